@@ -1,0 +1,77 @@
+"""The errors that bad input raises."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class PtxError(Exception):
+    """Bad input. `message` names the cause; an error in text also has a line and a column."""
+
+    line: int | None = None
+    column: int | None = None
+    excerpt = ""
+
+    @property
+    def message(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        if self.line is None:
+            return self.message
+        return f"line {self.line}, column {self.column}: {self.message}\n{self.excerpt}"
+
+
+class ParseError(PtxError):
+    """Text that is not PTX."""
+
+
+class QualifierError(PtxError):
+    """An opcode with a wrong, missing or conflicting qualifier."""
+
+
+class UnknownInstructionError(QualifierError):
+    """An opcode that the catalogue lacks."""
+
+
+class OperandError(PtxError):
+    """An operand that does not fit its slot, or a bad declaration."""
+
+
+class FlowError(PtxError):
+    """Statements that are legal one by one but not together."""
+
+    statement: int | None = None
+
+
+class TargetError(PtxError):
+    """A target or PTX version that is unknown or lacks an instruction."""
+
+
+class LimitError(PtxError):
+    """Input past one of the limits in `ptxasm.limits`."""
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it, cut short if it is long."""
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"a number of {value.bit_length()} bits"
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def listed(choices: Iterable[object], last: str = "or") -> str:
+    """Choices as a message lists them: `1 to 5`, `a, b or c`."""
+    if isinstance(choices, range) and choices[2:]:
+        steps = f" in steps of {choices.step}" if choices.step > 1 else ""
+        return f"{choices[0]} to {choices[-1]}{steps}"
+    *others, final = map(str, choices)
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
+    """`; did you mean ...?` if one of `known` is close to `word`, else nothing."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word[:100], sorted(known), n=1)
+    return f"; did you mean {prefix}{close[0]}?" if close else ""

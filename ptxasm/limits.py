@@ -1,0 +1,8 @@
+"""Limits on input, far above real use, so that a runaway input is refused quickly."""
+
+TEXT_LENGTH = 2_000_000
+TOKEN_LENGTH = 255
+NESTING = 64
+VECTOR_LENGTH = 1024
+REGISTERS = 32_768
+STATEMENTS = 32_768

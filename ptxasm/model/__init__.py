@@ -1,0 +1,18 @@
+"""How an instruction is declared. A file of the catalogue imports all that it needs from here."""
+
+from ptxasm.model.call import Instruction
+from ptxasm.model.effects import ATOMIC, BARRIER, COLLECTIVE, ISSUE, MEMORY, PURE, VOLATILE, Effect
+from ptxasm.model.form import Agree, Given, Rule, Rules
+from ptxasm.model.op import NoOperands, Op, instruction
+from ptxasm.model.operands import Operand, Operands, Result, Results, Special
+from ptxasm.model.slots import Slot, address, bracket, constant, pair, read, update, write
+from ptxasm.model.statement import constant_in
+from ptxasm.targets import needs
+
+__all__ = [
+    "ATOMIC", "BARRIER", "COLLECTIVE", "ISSUE", "MEMORY", "PURE", "VOLATILE",
+    "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
+    "Result", "Results", "Rule", "Rules", "Slot", "Special",
+    "address", "bracket", "constant", "constant_in", "instruction", "needs", "pair", "read",
+    "update", "write",
+]  # fmt: skip

@@ -1,0 +1,114 @@
+"""Calling an op with operands."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from ptxasm import limits
+from ptxasm.cache import remember
+from ptxasm.errors import LimitError, OperandError, listed, suggestion
+from ptxasm.model.form import Form
+from ptxasm.model.operands import Argument, Ref, Value, describe, to_atom
+from ptxasm.model.statement import Statement
+
+_STATEMENTS: dict[Hashable, Statement] = {}
+
+
+class Instruction:
+    """An op with its operands, ready for `Builder.emit`."""
+
+    __slots__ = ("owner", "statement")
+
+    def __init__(self, statement: Statement, owner: object) -> None:
+        self.statement = statement
+        #: The builder that the operands are from, if any is a register.
+        self.owner = owner
+
+
+def call(
+    form: Form,
+    parameters: Sequence[str],
+    positional: Sequence[object],
+    named: Mapping[str, object],
+) -> Instruction:
+    """Bind operands to a form. `parameters` names the positional ones."""
+    owner = None
+    shape: list[Hashable] = [form]
+    for operand in (*positional, *named.values()) if named else positional:
+        if type(operand) is Value and (owner is None or operand.owner is owner):
+            owner = operand.owner
+            shape.append(operand.ref)
+        else:
+            owner = common_owner(owner, operand)
+            shape.append(to_argument(operand))
+    key = (*shape, *named) if named else tuple(shape)
+    statement = _STATEMENTS.get(key)
+    if statement is None:
+        operands = by_name(form.opcode, parameters, positional, named)
+        arguments = dict(zip(operands, shape[1:], strict=True))
+        statement = remember(_STATEMENTS, key, _bind(form, operands, arguments))  # type: ignore[arg-type]
+    return Instruction(statement, owner)
+
+
+def by_name(
+    subject: str,
+    parameters: Sequence[str],
+    positional: Sequence[object],
+    named: Mapping[str, object],
+) -> dict[str, object]:
+    if len(positional) > len(parameters):
+        takes = f"only {listed(parameters, 'and')}" if parameters else "no operands"
+        raise OperandError(f"{subject} takes {takes} by position, but {len(positional)} are given")
+    operands = dict(zip(parameters, positional, strict=False))
+    for name in named:
+        if name in operands:
+            raise OperandError(f"{subject}: operand {name} is given twice")
+    return {**operands, **named}
+
+
+def to_argument(operand: object) -> Argument | None:
+    if operand is None:
+        return None
+    if not _is_vector(operand):
+        return to_atom(operand)
+    if len(operand) > limits.VECTOR_LENGTH:  # type: ignore[arg-type]
+        raise LimitError(f"a vector has at most {limits.VECTOR_LENGTH} elements")
+    return tuple([to_atom(element) for element in operand])  # type: ignore[attr-defined]
+
+
+def common_owner(owner: object, operand: object) -> object:
+    """The one builder that `operand` and those before it are from."""
+    for value in _values_in(operand):
+        if value.owner is not owner:
+            if owner is not None:
+                raise OperandError(f"{value} is from another Builder than the other operands")
+            owner = value.owner
+    return owner
+
+
+def _is_vector(operand: object) -> bool:
+    return type(operand) in (tuple, list, range)
+
+
+def _values_in(operand: object) -> list[Value]:
+    items: Iterable[object] = operand if type(operand) in (tuple, list) else (operand,)  # type: ignore[assignment]
+    return [item for item in items if isinstance(item, Value)]
+
+
+def _bind(
+    form: Form, operands: dict[str, object], arguments: dict[str, Argument | None]
+) -> Statement:
+    given = {name: argument for name, argument in arguments.items() if argument is not None}
+    names = [slot.name for slot in form.slots]
+    for name in given:
+        if name not in names:
+            takes = listed(names, "and") if names else "none"
+            raise OperandError(
+                f"{form.opcode} has no operand {name} (it takes {takes}){suggestion(name, names)}"
+            )
+
+    def name_of(ref: Ref) -> str:
+        values = (value for operand in operands.values() for value in _values_in(operand))
+        return next((value.name for value in values if value.ref == ref), describe(ref))
+
+    return Statement(form, given, name_of)

@@ -1,0 +1,39 @@
+"""What an instruction does besides writing its results."""
+
+from enum import Flag, auto
+
+
+class Effect(Flag):
+    NONE = 0
+    #: The host compiler may not drop, merge or reorder it.
+    SIDE = auto()
+    #: It touches or orders memory.
+    CLOBBER = auto()
+    #: The host compiler may not change which threads reach it together.
+    CONVERGENT = auto()
+    #: Running it twice differs from running it once.
+    ONCE = auto()
+    #: All threads of the warp must run it. The `.aligned` qualifier implies this.
+    ALIGNED = auto()
+    #: Its predicate result differs between the lanes of a warp.
+    ELECTS = auto()
+    #: The thread does not go on.
+    STOPS = auto()
+    READS_CARRY = auto()
+    WRITES_CARRY = auto()
+
+
+#: Arithmetic.
+PURE = Effect.NONE
+#: No memory, but each run counts: reading a clock, sleeping.
+VOLATILE = Effect.SIDE
+#: Loads, plain stores, prefetches, fences and waits: a second run changes nothing.
+MEMORY = Effect.SIDE | Effect.CLOBBER
+#: Atomics, arrivals and asynchronous copies.
+ATOMIC = MEMORY | Effect.ONCE
+#: Threads exchange registers.
+COLLECTIVE = Effect.SIDE | Effect.CONVERGENT
+#: Threads meet, and memory is touched or ordered.
+BARRIER = MEMORY | Effect.CONVERGENT
+#: Tensor copies and the like, and the safest choice for an unknown instruction.
+ISSUE = BARRIER | Effect.ONCE

@@ -1,0 +1,209 @@
+"""What can stand in an operand slot.
+
+A `Value` is what users hold. Everything behind it works on atoms, which carry no names, so that
+the work done for one snippet serves every snippet of the same shape.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import Literal, NamedTuple
+
+from ptxasm.errors import OperandError, shown
+from ptxasm.targets import Needs
+from ptxasm.types import Type, imm, pred
+
+Role = Literal["input", "output", "temp", "label"]
+
+
+class Ref(NamedTuple):
+    """A register, or with a `length` a run of them, by its number within the block."""
+
+    first: int
+    length: int | None
+    type: Type
+    role: Role
+    negated: bool = False
+    offset: int | Ref = 0
+
+    @property
+    def mask(self) -> int:
+        """The registers as a set of bits."""
+        return ((1 << (self.length or 1)) - 1) << self.first
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + (self.length or 1))
+
+    def element(self, index: int) -> Ref:
+        return Ref(self.first + index, None, self.type, self.role)
+
+
+class Constant(NamedTuple):
+    """A number. `text` tells 1 from 1.0 and 0.0 from -0.0, and holds a literal's spelling."""
+
+    number: int | float
+    text: str
+    #: Written in PTX text, so it means what it means to ptxas.
+    literal: bool = False
+    #: Set when it replaces a register of this type; `number` is then the register's content.
+    type: Type | None = None
+
+
+class Special(NamedTuple):
+    """A special register, such as `%laneid`."""
+
+    name: str
+    type: Type
+    needs: Needs
+    #: It can change between two reads.
+    volatile: bool = False
+    #: Other widths at which it may be read.
+    legacy_bits: tuple[int, ...] = ()
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Symbol(NamedTuple):
+    """The address of a variable of the module."""
+
+    name: str
+    offset: int = 0
+
+    def __add__(self, offset: int) -> Symbol:  # type: ignore[override]
+        return Symbol(self.name, self.offset + _whole_bytes(offset))
+
+    def __repr__(self) -> str:
+        return f"{self.name}+{self.offset}" if self.offset else self.name
+
+
+class Sink(Enum):
+    SINK = "_"
+
+    def __repr__(self) -> str:
+        return "_"
+
+
+#: Stands for a result that nobody needs.
+sink = Sink.SINK
+
+Atom = Ref | Constant | Special | Symbol | Sink
+Argument = Atom | tuple[Atom, ...]
+
+
+def symbol(name: str) -> Symbol:
+    """A variable of the module, for an address slot, `mov` or `cvta`."""
+    pattern = r"(?!__[tL]\d+$|WARP_SZ$)([A-Za-z][\w$]{0,1023}|[_$][\w$]{1,1023})"
+    if not isinstance(name, str) or not re.fullmatch(pattern, name, re.ASCII):
+        raise OperandError(f"{shown(name)} cannot be the name of a module variable")
+    return Symbol(name)
+
+
+def _whole_bytes(offset: object) -> int:
+    if type(offset) is not int:
+        raise OperandError(f"an offset is a constant integer, not {shown(offset)}")
+    return offset
+
+
+class Value:
+    """An operand, temporary or label of one `Builder`.
+
+    A vector can be indexed and sliced, `~p` negates a predicate, and `p + 32` offsets an address.
+    """
+
+    __slots__ = ("name", "owner", "ref")
+
+    def __init__(self, owner: object, name: str, ref: Ref) -> None:
+        self.owner = owner
+        self.name = name
+        self.ref = ref
+
+    @property
+    def type(self) -> Type:
+        return self.ref.type
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __bool__(self) -> bool:
+        raise OperandError(f"{self} has no value until the kernel runs; to negate it write ~{self}")
+
+    def __len__(self) -> int:
+        if self.ref.length is None:
+            raise OperandError(f"{self} is not a vector; declare it with a count")
+        return self.ref.length
+
+    def __iter__(self) -> Iterator[Value]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int | slice) -> Value:
+        size, ref = len(self), self.ref
+        if type(index) is int and -size <= index < size:
+            return Value(self.owner, f"{self}[{index % size}]", ref.element(index % size))
+        if type(index) is slice and index.step in (None, 1):
+            bounds = [bound for bound in (index.start, index.stop) if bound is not None]
+            inside = all(type(bound) is int and abs(bound) <= size for bound in bounds)
+            if inside and (run := range(size)[index]):
+                part = Ref(ref.first + run.start, len(run), ref.type, ref.role)
+                return Value(self.owner, f"{self}[{run.start}:{run.stop}]", part)
+        hint = f"; for steps, slice list({self})" if type(index) is slice else ""
+        raise OperandError(f"{self} has {size} registers, so it has no [{shown(index)}]{hint}")
+
+    def __invert__(self) -> Value:
+        ref = self.ref
+        if ref.type is not pred or ref.length:
+            raise OperandError(f"only a predicate can be negated, and {self} is {describe(ref)}")
+        return Value(self.owner, self.name, ref._replace(negated=not ref.negated))
+
+    def __add__(self, offset: int | Value) -> Value:
+        ref = self.ref
+        kind, bits = ref.type.kind, ref.type.bits
+        if ref.length or kind not in ("pointer", "int", "bits") or not 16 <= bits <= 64:
+            raise OperandError(f"{self} is {describe(ref)}, which takes no offset")
+        if isinstance(offset, Value) and offset.type is imm and offset.owner is self.owner:
+            return Value(self.owner, self.name, shifted(ref, offset.ref))
+        return Value(self.owner, self.name, shifted(ref, _whole_bytes(offset)))
+
+    __radd__ = __add__
+
+    def __sub__(self, offset: int) -> Value:
+        return self + -_whole_bytes(offset)
+
+
+def shifted(ref: Ref, offset: int | Ref) -> Ref:
+    if isinstance(offset, int) and isinstance(ref.offset, int):
+        return ref._replace(offset=ref.offset + offset)
+    if offset != 0 and ref.offset != 0:
+        raise OperandError("an address takes one offset: a number or an imm operand, not both")
+    return ref._replace(offset=offset or ref.offset)
+
+
+def describe(ref: Ref) -> str:
+    return f"{ref.type}[{ref.length}]" if ref.length else ref.type.name
+
+
+def to_atom(operand: object) -> Atom:
+    """An operand as the user gave it, without its name."""
+    if isinstance(operand, Value):
+        return operand.ref
+    if isinstance(operand, (Constant, Special, Symbol, Sink)):
+        return operand
+    if isinstance(operand, float):
+        return Constant(float(operand), repr(float(operand)))
+    if hasattr(operand, "__index__") and not hasattr(operand, "__len__"):
+        number = int(operand.__index__())
+        return Constant(number, shown(number))
+    hint = "; pass what Builder.input or .output returned" if isinstance(operand, str) else ""
+    raise OperandError(f"{shown(operand)} cannot be an operand{hint}")
+
+
+#: A register or a constant to read.
+Operand = Value | int | float | Special | Symbol
+#: A register to write.
+Result = Value | Sink
+#: A vector, or its elements one by one.
+Operands = Operand | Sequence[Operand | Sink]
+Results = Result | Sequence[Result]

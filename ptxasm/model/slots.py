@@ -1,0 +1,161 @@
+"""Operand slots, and the words that a declaration uses to lay them out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, cast
+
+from ptxasm.model.operands import Operands, Results
+from ptxasm.types import Type, fits, fits_address, imm, pointer_to, type_named
+
+Direction = Literal["read", "write", "read-write"]
+
+
+class Slot(NamedTuple):
+    """One operand of an instruction."""
+
+    name: str
+    #: What the instruction takes here. Only an unchecked statement has None, for anything.
+    type: Type | None
+    direction: Direction
+    #: The number of registers in braces, or None for a single one.
+    count: int | None = None  # type: ignore[assignment]
+    register: bool = True
+    immediate: bool = False
+    #: The constants that are allowed, where that is narrower than the type.
+    values: Sequence[int] | None = None
+    optional: bool = False
+    #: `_` may stand here.
+    sink: bool = False
+    #: A wider register may stand here, as in `ld`, `st` and `cvt`.
+    wider: bool = False
+    #: Further register types that the instruction takes.
+    also: tuple[Type, ...] = ()
+    #: A single register may be written as `{r}`.
+    braced: bool = False
+    special: bool = False
+    symbol: bool = False
+    #: It is written `[a]`, followed by `suffix`.
+    address: bool = False
+    suffix: str = ""
+    #: The constant that is used when the caller gives none.
+    default: int | float | None = None
+    #: A result that the caller may leave out, so that `_` stands for it.
+    unwanted: bool = False
+
+    def takes(self, type: Type) -> bool:
+        """Whether a value of `type` fits."""
+        if self.type is None:
+            return True
+        if type is imm:
+            return self.direction == "read" and self.type.kind not in ("float", "half", "label")
+        if not self.register:
+            return False
+        if self.address:
+            return fits_address(type, self.type) or type in self.also
+        return fits(type, self.type, wider=self.wider) or type in self.also
+
+
+class Group(NamedTuple):
+    """Slots that share one operand position: `[a, b]` or `d|p`."""
+
+    kind: Literal["bracket", "pair"]
+    slots: tuple[Slot, ...]
+
+
+Layout = tuple[Slot | Group, ...]
+#: A declaration writes `self.multicast and read(...)`, so anything false is left out.
+Entry = Slot | Group | Literal[False] | None
+
+
+def slots_of(layout: Layout) -> tuple[Slot, ...]:
+    return tuple(s for item in layout for s in (item.slots if isinstance(item, Group) else (item,)))
+
+
+def _name(operand: object) -> str:
+    # A declared `__call__` runs once for each form, with its parameters' names as the arguments.
+    return cast(str, operand)
+
+
+def read(
+    operand: Operands | None,
+    type: Type | str,
+    count: int | None = None,
+    *,
+    immediate: bool | None = None,
+    values: Sequence[int] | None = None,
+    optional: bool = False,
+    sink: bool = False,
+    wider: bool = False,
+    also: tuple[Type, ...] = (),
+    braced: bool = False,
+    special: bool = False,
+    symbol: bool = False,
+) -> Slot:
+    """A source. Unless told otherwise it takes an immediate if PTX has any of this type."""
+    type = type_named(type)
+    if immediate is None:
+        immediate = type.kind in ("pred", "bits", "int", "float") and type.bits <= 64
+    return Slot(
+        _name(operand), type, "read", count, True, immediate, values,
+        optional, sink, wider, also, braced, special, symbol,
+    )  # fmt: skip
+
+
+def constant(
+    operand: Operands | None,
+    type: Type | str,
+    values: Sequence[int] | None = None,
+    *,
+    optional: bool = False,
+) -> Slot:
+    """A source that must be known when the code is compiled."""
+    return Slot(_name(operand), type_named(type), "read", None, False, True, values, optional)
+
+
+def write(
+    operand: Results | None,
+    type: Type | str,
+    count: int | None = None,
+    *,
+    optional: bool = False,
+    sink: bool = False,
+    wider: bool = False,
+    also: tuple[Type, ...] = (),
+    braced: bool = False,
+) -> Slot:
+    """A destination."""
+    return Slot(
+        _name(operand), type_named(type), "write", count, True, False, None,
+        optional, sink, wider, also, braced,
+    )  # fmt: skip
+
+
+def update(operand: Results, type: Type | str, count: int | None = None) -> Slot:
+    """A destination whose old value is read too."""
+    return Slot(_name(operand), type_named(type), "read-write", count)
+
+
+def address(
+    operand: Operands | None,
+    space: str | None,
+    *,
+    optional: bool = False,
+    also: tuple[Type, ...] = (),
+    suffix: str = "",
+) -> Slot:
+    """`[a]` or `[a+offset]` in a state space, spelled as in the opcode. None is generic."""
+    return Slot(
+        _name(operand), pointer_to(space), "read",
+        optional=optional, also=also, symbol=True, address=True, suffix=suffix,
+    )  # fmt: skip
+
+
+def bracket(*slots: Slot | Literal[False] | None) -> Group:
+    """`[a, b]`, as a tensor map and its coordinates are written."""
+    return Group("bracket", tuple(slot for slot in slots if slot))
+
+
+def pair(first: Slot, second: Slot) -> Group:
+    """`d|p`."""
+    return Group("pair", (first, second))

@@ -1,0 +1,302 @@
+"""A form bound to its operands, with every operand checked against its slot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from ptxasm.errors import OperandError, listed
+from ptxasm.model.effects import Effect
+from ptxasm.model.form import Form, Given, Rule, Traits
+from ptxasm.model.numbers import content, spelling
+from ptxasm.model.operands import (
+    Argument,
+    Atom,
+    Constant,
+    Ref,
+    Sink,
+    Special,
+    Symbol,
+    describe,
+    sink,
+    to_atom,
+)
+from ptxasm.model.slots import Group, Slot
+from ptxasm.types import Type, b64, f64, imm, label, local_ptr
+
+#: The carry flag is register 0 of every block.
+CARRY = 1
+
+
+class Staged(NamedTuple):
+    """A source that the slot cannot take as it is, so it goes through a temporary."""
+
+    type: Type
+    source: str | Ref
+
+
+Part = str | Ref | Staged
+#: Gives a register's name, for a message.
+Namer = Callable[[Ref], str]
+
+
+class Statement:
+    """One checked instruction. It holds no names, and never changes once made."""
+
+    __slots__ = ("arguments", "form", "is_label", "jump", "parts", "reads", "traits", "writes")
+
+    def __init__(self, form: Form, arguments: Given, name_of: Namer = describe) -> None:
+        self.form, self.arguments = form, arguments
+        #: The text, in pieces.
+        self.parts: list[Part] = []
+        #: Sets of registers, as bits.
+        self.reads = self.writes = 0
+        #: The label that it names.
+        self.jump: Ref | None = None
+        #: Whether it places that label, rather than going there.
+        self.is_label = form.opcode == ":"
+        self.traits = _Binder(self, name_of).bind()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Statement, (self.form, self.arguments)
+
+
+class _Binder:
+    """Checks the operands of a new statement and fills it in."""
+
+    def __init__(self, statement: Statement, name_of: Namer) -> None:
+        self.statement, self.name_of = statement, name_of
+        self.parts = statement.parts
+        self.rules: list[Rule] = []
+
+    def bind(self) -> Traits:
+        statement, form = self.statement, self.statement.form
+        arguments = statement.arguments
+        self.parts.append(form.opcode)
+        separator = " "
+        for item in form.layout:
+            if isinstance(item, Group):
+                opening, between, closing = (
+                    ("[", ", ", "]") if item.kind == "bracket" else ("", "|", "")
+                )
+                self.parts.append(separator + opening)
+                for index, slot in enumerate(item.slots):
+                    self.bind_slot(slot, arguments.get(slot.name), between if index else "")
+                self.parts.append(closing)
+            elif not self.bind_slot(item, arguments.get(item.name), separator):
+                continue
+            separator = ", "
+        if form.check:
+            self.rules += form.check({k: v for k, v in arguments.items() if v is not sink})
+        traits = (
+            Traits(form.opcode, form.traits.rules() + self.rules) if self.rules else form.traits
+        )
+        if traits.refusal:
+            raise OperandError(f"{form.opcode}: {traits.refusal}")
+        if traits.effects is not Effect.NONE:
+            statement.reads |= CARRY * (Effect.READS_CARRY in traits.effects)
+            statement.writes |= CARRY * (Effect.WRITES_CARRY in traits.effects)
+        return traits
+
+    def bind_slot(self, slot: Slot, argument: Argument | None, separator: str) -> bool:
+        """Add one operand, unless it is optional and left out."""
+        try:
+            if argument is None:
+                if slot.optional:
+                    return False
+                argument = _when_absent(slot)
+            self.parts.append(separator)
+            if slot.address:
+                self.bind_address(slot, self.single(slot, argument))
+            elif slot.count is None:
+                self.bind_atom(slot, self.single(slot, argument))
+            else:
+                self.bind_vector(slot, argument)
+        except OperandError as error:
+            opcode = self.statement.form.opcode or "keep"
+            where = f"operand {slot.name} of {opcode}" if slot.type else opcode
+            raise OperandError(f"{where}: {error.message}") from None
+        return True
+
+    def single(self, slot: Slot, argument: Argument) -> Atom:
+        atoms = elements(argument)
+        if _size(atoms) != 1:
+            raise OperandError(f"it takes one value, not a vector of {_size(atoms)}")
+        return atoms[0]
+
+    def bind_vector(self, slot: Slot, argument: Argument) -> None:
+        atoms = elements(argument)
+        if _size(atoms) != slot.count:
+            raise OperandError(f"it takes {slot.count} registers, not {_size(atoms)}")
+        if all(atom is sink for atom in atoms):
+            raise OperandError("at least one element must be a register")
+        types = {
+            atom.type: atom for atom in atoms if isinstance(atom, Ref) and atom.type is not imm
+        }
+        floats = any(type.kind == "float" for type in types)
+        for index, atom in enumerate(atoms):
+            self.parts.append(", " if index else "{")
+            self.bind_atom(slot, atom, among_floats=floats)
+        self.parts.append("}")
+        if slot.type and len({type.bits for type in types}) > 1:
+            mixed = (f"{self.name_of(ref)} is {type}" for type, ref in types.items())
+            raise OperandError(f"a vector's registers have one width, but {listed(mixed, 'and')}")
+
+    def bind_address(self, slot: Slot, atom: Atom) -> None:
+        self.parts.append("[")
+        if isinstance(atom, Ref) and atom.type is not imm:
+            self.check_register(slot, atom)
+            self.parts.append(atom)
+            if isinstance(atom.offset, Ref):
+                self.parts += "+", atom.offset
+            elif atom.offset:
+                self.parts.append(f"+{_checked_offset(atom.offset, 32)}")
+        elif isinstance(atom, Constant) and atom.literal and slot.type not in (local_ptr, None):
+            raise OperandError("only a .local address can be a literal; use a register")
+        else:
+            literal = isinstance(atom, Constant) and atom.literal
+            self.bind_atom(slot._replace(immediate=literal), atom)
+        self.parts.append("]" + slot.suffix)
+
+    def bind_atom(self, slot: Slot, atom: Atom, *, among_floats: bool = False) -> None:
+        if isinstance(atom, Ref):
+            self.bind_register(slot, atom)
+        elif isinstance(atom, Sink):
+            if not slot.sink:
+                raise OperandError("it does not take the sink _; give a register")
+            self.parts.append("_")
+        elif slot.direction != "read":
+            raise OperandError(f"it is written, so it takes a register, not {_spelled(atom)}")
+        elif isinstance(atom, Constant):
+            self.bind_constant(slot, atom, among_floats)
+        elif isinstance(atom, Special):
+            self.bind_special(slot, atom)
+        else:
+            if not slot.symbol:
+                raise OperandError(f"it takes no variable; move the address of {atom.name} first")
+            _checked_offset(atom.offset, 32)
+            self.parts.append(repr(atom))
+
+    def bind_register(self, slot: Slot, ref: Ref) -> None:
+        self.check_register(slot, ref)
+        if ref.offset:
+            if isinstance(ref.offset, int):
+                _checked_offset(ref.offset, ref.type.bits)
+            self.parts.append(Staged(ref.type, ref))
+        elif ref.type is imm and slot.type and not slot.immediate:
+            self.parts.append(Staged(slot.type, ref))
+        else:
+            if ref.negated:
+                self.parts.append("!")
+            self.parts.append(ref)
+
+    def check_register(self, slot: Slot, ref: Ref) -> None:
+        statement, mask = self.statement, ref.mask
+        if not slot.takes(ref.type) or (ref.type is label and slot.type is None):
+            raise OperandError(_misfit(slot, self.name_of(ref), ref.type))
+        if ref.type is label:
+            statement.jump = ref
+            return
+        if slot.direction != "write":
+            statement.reads |= mask | (ref.offset.mask if isinstance(ref.offset, Ref) else 0)
+        if slot.direction != "read":
+            name = self.name_of
+            if ref.role == "input":
+                raise OperandError(f"it is written, but {name(ref)} is an input; make it an output")
+            if ref.negated or ref.offset:
+                raise OperandError(f"it is written, so {name(ref)} takes no negation or offset")
+            if statement.writes & mask and ref.role != "temp":
+                raise OperandError(f"{name(ref)} would be written twice by one instruction")
+            statement.writes |= mask
+
+    def bind_constant(self, slot: Slot, constant: Constant, among_floats: bool) -> None:
+        type = constant.type or slot.type
+        if type is None or slot.type is None:
+            self.parts.append(_unchecked_constant(constant))
+            return
+        if constant.type and slot.register and not slot.takes(type):
+            raise OperandError(_misfit(slot, constant.text, type))
+        if constant.literal and not slot.immediate:
+            raise OperandError(
+                f"it takes a register, not the literal {constant.text}; "
+                "give the number through `constants`, and it is moved into a temporary"
+            )
+        if constant.literal and among_floats and isinstance(constant.number, int):
+            raise OperandError(f"the integer {constant.text} cannot stand beside float registers")
+        number = content(constant, type)
+        if slot.values is not None and number not in slot.values:
+            raise OperandError(f"it takes {listed(slot.values)}, not {constant.text}")
+        if slot.immediate and (type.bits == slot.type.bits or not slot.register):
+            self.parts.append(spelling(constant, slot.type, as_float=among_floats))
+        else:
+            self.parts.append(Staged(type, spelling(constant, type)))
+
+    def bind_special(self, slot: Slot, special: Special) -> None:
+        type = slot.type or special.type
+        if not slot.special:
+            raise OperandError(
+                f"it takes no special register; move {special} into a register first"
+            )
+        widths = (special.type.bits, *special.legacy_bits)
+        if type.bits not in widths or type.kind not in ("bits", special.type.kind):
+            raise OperandError(f"it takes {type}, but {special} is {special.type}")
+        self.parts.append(special.name)
+        self.rules.append((special.name, special.needs))
+        if special.volatile:
+            self.rules.append(Effect.SIDE)
+
+
+def elements(argument: Argument) -> tuple[Atom, ...]:
+    """The atoms of an argument. A `Ref` among them may still be a run of registers."""
+    return argument if type(argument) is tuple else (argument,)  # type: ignore[return-value]
+
+
+def _size(atoms: tuple[Atom, ...]) -> int:
+    return sum([(atom.length or 1) if isinstance(atom, Ref) else 1 for atom in atoms])
+
+
+def _when_absent(slot: Slot) -> Atom:
+    if slot.default is not None:
+        return to_atom(slot.default)
+    if slot.unwanted:
+        return sink
+    raise OperandError("it is missing")
+
+
+def _spelled(atom: Constant | Special | Symbol) -> str:
+    return atom.text if isinstance(atom, Constant) else repr(atom)
+
+
+def _checked_offset(offset: int, bits: int) -> int:
+    if not -(1 << bits - 1) <= offset < 1 << bits - 1:
+        raise OperandError(f"the offset does not fit in {bits} signed bits")
+    return offset
+
+
+def _unchecked_constant(constant: Constant) -> str:
+
+    if constant.literal:
+        return constant.text
+    return spelling(constant, constant.type or (f64 if isinstance(constant.number, float) else b64))
+
+
+def _misfit(slot: Slot, name: str, type: Type) -> str:
+    wanted = slot.type
+    if wanted is None or type is imm:
+        return f"{name} is of type {type}, which cannot stand here"
+    if not slot.register:
+        allowed = f" ({listed(slot.values)})" if slot.values else ""
+        return f"it takes a constant{allowed}, but {name} is a register"
+    if wanted.space and type.space:
+        return (
+            f"it takes a {wanted.space} address ({wanted}), but {name} is a {type.space} one "
+            f"({type}); convert it with cvta or use the instruction's form for that space"
+        )
+    width = f" ({type.bits} bits, not {wanted.bits})" if 1 < type.bits != wanted.bits > 1 else ""
+    return f"it takes {wanted}, but {name} is {type}{width}"
+
+
+def constant_in(given: Mapping[str, Argument], name: str) -> int | float | None:
+    """The number given for an operand, or None if it is a register or absent."""
+    argument = given.get(name)
+    return argument.number if isinstance(argument, Constant) else None

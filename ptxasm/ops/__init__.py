@@ -1,0 +1,37 @@
+"""The catalogue: one module for each family of instructions, imported on first use."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+
+from ptxasm.model.op import Op
+
+#: Each family with the first words of its opcodes.
+FAMILIES = {
+    "control": "bra brkpt exit nanosleep pmevent setmaxnreg trap",
+    "mbarrier": "mbarrier",
+    "mov": "mov",
+    "tma": "cp",
+    "wgmma": "wgmma",
+}
+
+FAMILIES_OF: dict[str, list[str]] = {}
+for _family, _roots in FAMILIES.items():
+    for _root in _roots.split():
+        FAMILIES_OF.setdefault(_root, []).append(_family)
+
+
+@cache
+def classes_in(family: str) -> tuple[type[Op], ...]:
+    """The instructions that a family declares, in the order of its file."""
+    module = import_module(f"{__name__}.{family}")
+    own = (c for c in vars(module).values() if getattr(c, "__module__", "") == module.__name__)
+    return tuple(c for c in own if isinstance(c, type) and "declaration" in vars(c))
+
+
+@cache
+def classes_of(root: str) -> tuple[type[Op], ...]:
+    """The instructions whose opcode starts with the word `root`."""
+    classes = (cls for family in FAMILIES_OF[root] for cls in classes_in(family))
+    return tuple(cls for cls in classes if cls.declaration.head.partition(".")[0] == root)

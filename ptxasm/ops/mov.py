@@ -1,0 +1,65 @@
+"""Moves, and packing and unpacking of vectors."""
+
+from typing import Annotated, Literal
+
+from ptxasm.model import (
+    PURE,
+    Instruction,
+    Op,
+    Operand,
+    Operands,
+    Result,
+    Results,
+    Rules,
+    instruction,
+    needs,
+    read,
+    write,
+)
+from ptxasm.types import Type, bits_type, type_named
+
+_WIDE = {"b128": needs(ptx="8.3")}
+
+
+@instruction("mov {type}", PURE, since=_WIDE)
+class Mov(Op):
+    """Copy a register, a constant, a special register or the address of a variable."""
+
+    type: Literal[
+        "pred", "b16", "b32", "b64", "b128", "u16", "u32", "u64", "s16", "s32", "s64", "f32", "f64"
+    ]
+
+    def __call__(self, d: Result, a: Operand) -> Instruction:
+        holds_address = self.type[0] in "bus" and self.type[1:] in ("32", "64")
+        return self.operands(
+            write(d, self.type), read(a, self.type, special=True, symbol=holds_address)
+        )
+
+
+class _Packing(Op):
+    type: Literal["b16", "b32", "b64", "b128"]
+    count: Annotated[int, (2, 4)] = 2
+
+    @property
+    def element(self) -> Type:
+        return bits_type(type_named(self.type).bits // self.count)
+
+    def rules(self) -> Rules:
+        if self.type == "b16" and self.count == 4:
+            yield ".b16 has two elements, not four"
+
+
+@instruction("mov {type}", PURE, since=_WIDE)
+class Pack(_Packing):
+    """Join `count` elements. The first is the lowest."""
+
+    def __call__(self, d: Result, a: Operands) -> Instruction:
+        return self.operands(write(d, self.type), read(a, self.element, self.count))
+
+
+@instruction("mov {type}", PURE, since=_WIDE)
+class Unpack(_Packing):
+    """Split into `count` elements. The first is the lowest."""
+
+    def __call__(self, d: Results, a: Operand) -> Instruction:
+        return self.operands(write(d, self.element, self.count, sink=True), read(a, self.type))

@@ -1,0 +1,52 @@
+"""Checked inline PTX for every host compiler."""
+
+from ptxasm.build.builder import Builder
+from ptxasm.build.snippet import Asm, Parameter
+from ptxasm.dialects import DIALECTS
+from ptxasm.dialects.rendered import Rendered
+from ptxasm.errors import PtxError
+from ptxasm.model import Effect, Op
+from ptxasm.model.operands import Value, sink, symbol
+from ptxasm.targets import TARGETS
+from ptxasm.text.cached import asm
+from ptxasm.types import (
+    Type,
+    b8,
+    b16,
+    b32,
+    b64,
+    b128,
+    bf16,
+    bf16x2,
+    cluster_ptr,
+    const_ptr,
+    f16,
+    f16x2,
+    f32,
+    f32x2,
+    f64,
+    generic_ptr,
+    global_ptr,
+    imm,
+    local_ptr,
+    param_ptr,
+    pred,
+    s8,
+    s16,
+    s32,
+    s64,
+    shared_ptr,
+    tmem_ptr,
+    u8,
+    u16,
+    u32,
+    u64,
+)
+
+__all__ = [
+    "DIALECTS", "TARGETS", "Asm", "Builder", "Effect", "Op", "Parameter", "PtxError", "Rendered",
+    "Type", "Value", "asm", "b8", "b16", "b32", "b64", "b128", "bf16", "bf16x2", "cluster_ptr",
+    "const_ptr", "f16", "f16x2", "f32", "f32x2", "f64", "generic_ptr", "global_ptr", "imm",
+    "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol",
+    "tmem_ptr", "u8", "u16", "u32", "u64",
+]  # fmt: skip

@@ -1,0 +1,1 @@
+"""`Builder`, and the `Asm` that it builds."""

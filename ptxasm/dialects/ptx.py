@@ -1,0 +1,42 @@
+"""Plain PTX, for generators of whole kernels: operands are registers under their own names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ptxasm.dialects.lowering import Dialect, Lowering
+from ptxasm.dialects.names import avoiding
+from ptxasm.dialects.template import MARK
+from ptxasm.flow.numbering import Port
+from ptxasm.types import Type
+
+_KEYWORDS = ("function_name", "inlined_at")
+
+
+class Ptx(Dialect):
+    ties = False
+
+    def carriers(self, type: Type) -> tuple[Type, ...]:
+        return ()
+
+    def template(self, marked: str, ports: Sequence[Port]) -> str:
+        return marked
+
+    def constraints(self, outputs: Sequence[Port], inputs: Sequence[Port], memory: bool) -> str:
+        return ""
+
+    def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:
+        spelled = registers(lowering, names)
+        return re.sub(MARK + r"(\d+)", lambda match: spelled[int(match[1])], lowering.template)
+
+    code = named_template
+
+
+def registers(lowering: Lowering, names: Sequence[str]) -> list[str]:
+    """Each port's register. A vector's are those of `.reg .f32 acc<128>`: `acc0`, `acc1`, ..."""
+    ports = lowering.outputs + lowering.inputs
+    plain = [
+        names[p.variable.position] + ("" if p.element is None else str(p.element)) for p in ports
+    ]
+    return avoiding(_KEYWORDS, plain)

@@ -1,0 +1,1 @@
+"""A block of statements, and what follows from it: directions, early clobbers and numbers."""

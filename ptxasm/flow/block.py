@@ -1,0 +1,151 @@
+"""A checked block: its steps, and the direction of each of its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from ptxasm.errors import FlowError
+from ptxasm.flow.dataflow import Flow
+from ptxasm.flow.divergence import first_divergent
+from ptxasm.flow.steps import Step
+from ptxasm.model.effects import Effect
+from ptxasm.model.form import Traits
+from ptxasm.model.operands import Ref
+from ptxasm.model.slots import Direction
+from ptxasm.model.statement import CARRY
+
+
+class Variable(NamedTuple):
+    """An input or output of a block."""
+
+    #: Its place among the declarations, and so among the names.
+    position: int
+    ref: Ref
+    direction: Direction
+    only_guards: bool
+
+
+class Block:
+    """Steps that are sound together. It holds no names: `names` only serves the messages."""
+
+    __slots__ = (
+        "declared", "flow", "lowerings", "operands", "steps", "traits", "used", "written",
+    )  # fmt: skip
+
+    def __init__(
+        self, declared: tuple[Ref, ...], steps: tuple[Step, ...], names: Sequence[str] = ()
+    ) -> None:
+        self.declared, self.steps = declared, steps
+        #: What each dialect made of it.
+        self.lowerings: dict[Hashable, Any] = {}
+        checker = _Checker(declared, steps, names)
+        checker.check_labels()
+        self.flow = Flow(steps)
+        self.traits = checker.traits(self.flow)
+        exposed = checker.exposed(self.flow)
+        read = written = guards = 0
+        for statement, guard in steps:
+            read |= statement.reads
+            written |= statement.writes
+            guards |= guard.mask if guard else 0
+        self.used, self.written = read | written | guards, written
+
+        operands = []
+        carried = exposed | ~self.flow.written | ~written
+        for position, ref in enumerate(declared):
+            if ref.role in ("input", "output"):
+                mask = ref.mask
+                checker.check_use(ref, used=mask & self.used, written=mask & written)
+                if ref.role == "input":
+                    operands.append(Variable(position, ref, "read", not mask & read))
+                else:
+                    direction: Direction = "read-write" if mask & carried else "write"
+                    operands.append(Variable(position, ref, direction, False))
+        #: In the order of declaration, with those that are only guards last.
+        self.operands = tuple(sorted(operands, key=lambda operand: operand.only_guards))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Block, (self.declared, self.steps)
+
+
+def register_name(declared: Sequence[Ref], names: Sequence[str], part: Ref) -> str:
+    """What the user calls the first register of `part`, or the variable if it is all of one."""
+    whole, name = next(
+        pair for pair in zip(declared, names, strict=True) if part.first in pair[0].numbers
+    )
+    return name if whole.length == part.length else f"{name}[{part.first - whole.first}]"
+
+
+class _Checker:
+    """The ways in which a block can be wrong."""
+
+    def __init__(
+        self, declared: Sequence[Ref], steps: Sequence[Step], names: Sequence[str]
+    ) -> None:
+        self.declared, self.steps, self.names = declared, steps, names
+
+    def name(self, ref: Ref) -> str:
+        return register_name(self.declared, self.names, ref)
+
+    def error(self, index: int, message: str) -> FlowError:
+        error = FlowError(f"{self.steps[index][0].form.opcode or 'keep'} {message}")
+        error.statement = index
+        return error
+
+    def check_labels(self) -> None:
+        if not self.steps:
+            raise FlowError("there is no instruction")
+        placed = {statement.jump for statement, _ in self.steps if statement.is_label}
+        for index, (statement, _) in enumerate(self.steps):
+            if statement.jump and statement.jump not in placed:
+                raise self.error(
+                    index, f"goes to {self.name(statement.jump)}, which is never placed"
+                )
+
+    def traits(self, flow: Flow) -> Traits:
+        distinct = {statement.traits: index for index, (statement, _) in enumerate(self.steps)}
+        if len(distinct) == 1 and not flow.loops:
+            return next(iter(distinct))
+        chosen: dict[str, object] = {}
+        for traits, index in distinct.items():
+            for qualifier, value in traits.agreements:
+                if chosen.setdefault(qualifier, value) != value:
+                    raise self.error(
+                        index,
+                        f"has {qualifier} {value}, but an earlier one has {chosen[qualifier]}; "
+                        f"a kernel takes one {qualifier}",
+                    )
+        rules = dict.fromkeys(rule for traits in distinct for rule in traits.rules())
+        total = Traits("", [*rules, Effect.SIDE] if flow.loops else rules)
+        if Effect.ELECTS in total.effects and (found := first_divergent(self.steps)):
+            raise self.error(
+                found[0],
+                f"must run in every lane of the warp, but its guard {self.name(found[1])} comes "
+                "from elect and holds in only some",
+            )
+        return total
+
+    def exposed(self, flow: Flow) -> int:
+        """The registers whose first value can be read. Temporaries and the carry have none."""
+        unset, exposed = CARRY, 0
+        for ref in self.declared:
+            if ref.role == "temp":
+                unset |= ref.mask
+        for index, reads in enumerate(flow.exposed):
+            exposed |= reads
+            if reads & CARRY:
+                raise self.error(
+                    index, "reads the carry, but no .cc instruction before it in this block sets it"
+                )
+            if early := reads & unset:
+                first = (early & -early).bit_length() - 1
+                name = self.name(self.declared[0]._replace(first=first, length=None))
+                raise self.error(index, f"can read the temporary {name} before it is written")
+        return exposed
+
+    def check_use(self, ref: Ref, *, used: int, written: int) -> None:
+        if not used:
+            raise FlowError(f"the {ref.role} {self.name(ref)} is unused; use it or remove it")
+        if ref.role == "output" and not written:
+            raise FlowError(f"the output {self.name(ref)} is never written; make it an input")

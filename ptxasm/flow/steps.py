@@ -1,0 +1,36 @@
+"""The steps of a block, and the statements that the builder itself adds."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from ptxasm.model.effects import VOLATILE
+from ptxasm.model.form import Form, plain_form
+from ptxasm.model.operands import Ref
+from ptxasm.model.slots import Slot
+from ptxasm.model.statement import Statement
+from ptxasm.types import Type, label
+
+#: A statement and its guard.
+Step = tuple[Statement, Ref | None]
+
+_TARGET = (Slot("label", label, "read"),)
+#: Places a label. The dialects spell it.
+PLACE = plain_form(":", _TARGET)
+JUMP = plain_form("bra", _TARGET)
+
+
+@lru_cache(maxsize=64)
+def keep_form(count: int) -> Form:
+    """Reads and writes `count` registers. It has no opcode, so nothing is printed."""
+    return plain_form("", (Slot("registers", None, "read-write", count),), VOLATILE)
+
+
+def move_opcode(type: Type) -> str:
+    return "cvt.u8.u8" if type.bits == 8 else f"mov.{type.register}"
+
+
+@lru_cache(maxsize=64)
+def move_form(type: Type) -> Form:
+    layout = Slot("d", type, "write"), Slot("a", type, "read", immediate=True)
+    return plain_form(move_opcode(type), layout)

@@ -1,0 +1,1 @@
+"""Calling snippets from kernels. An adapter only converts values; each needs its own extra."""

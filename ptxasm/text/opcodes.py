@@ -1,0 +1,119 @@
+"""An opcode's text to the ops that it can stand for."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import product
+
+from ptxasm.errors import QualifierError, UnknownInstructionError, listed, suggestion
+from ptxasm.model.op import Op, make
+from ptxasm.ops import FAMILIES_OF, classes_of
+
+# ptxas takes qualifiers in any order, but within each of these kinds the order carries meaning.
+_ORDERED = {
+    "state spaces": r"(global|shared|local|const|param)(::\w+)?",
+    "layouts": r"row|col",
+    "operations": r"and|xor|popc",
+    "types": r"([bsuf]|bf|tf)\d+(x\d+(_p\d+)?)?|pred|u?e\dm\d\w*|s2f6x2",
+}
+
+#: How far a reading is from being right, and why. Only the nearest one is put into words.
+_Miss = tuple[tuple[int, ...], Callable[[], str] | str]
+
+
+@lru_cache(maxsize=4096)
+def ops_for(opcode: str) -> tuple[Op, ...]:
+    """Every op that is spelled so. There are several where only the operands tell them apart."""
+    root = opcode.partition(".")[0]
+    if root not in FAMILIES_OF:
+        raise _unknown(opcode, suggestion(root, FAMILIES_OF))
+    classes = classes_of(root)
+    found: list[Op] = []
+    misses: list[_Miss] = []
+    for cls in classes:
+        head = cls.declaration.head
+        if (opcode + ".").startswith(head + "."):
+            for reading in _readings(cls, opcode.split(".")[head.count(".") + 1 :]):
+                if isinstance(reading, Op):
+                    found.append(reading)
+                else:
+                    misses.append(reading)
+    if found:
+        return tuple(found)
+    if misses:
+        why = min(misses, key=lambda miss: miss[0])[1]
+        raise QualifierError(why if isinstance(why, str) else why())
+    heads = {cls.declaration.head for cls in classes}
+    start = ".".join(opcode.split(".")[: max(2, min(head.count(".") for head in heads) + 1)])
+    raise _unknown(opcode, suggestion(start, heads))
+
+
+def _unknown(opcode: str, hint: str) -> UnknownInstructionError:
+    advice = hint or "; for one that is newer than the catalogue, write .unchecked before it"
+    return UnknownInstructionError(f"unknown instruction {opcode}{advice}")
+
+
+def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
+    declaration = cls.declaration
+    pattern, head = declaration.pattern, declaration.head
+    values, strays = pattern.read(qualifiers)
+    if strays:
+        yield (3, len(strays), -len(head)), partial(_stray_message, cls, strays[0], qualifiers)
+        return
+    spelled = {field: piece for piece in pattern.pieces for field in piece.fields}
+    fields, unspelled = {}, {}
+    for field, domain in declaration.domains.items():
+        if field not in spelled:
+            default = declaration.defaults.get(field)
+            unspelled[field] = sorted(domain, key=lambda value: value != default)
+        elif field in values or domain[0] is None or domain[0] is False:
+            fields[field] = values.get(field, domain[0])
+        else:
+            choices = listed(f".{q}" for q in spelled[field].spellings or [spelled[field].source])
+            yield (2, 0, -len(head)), f"{head} needs its {field}: {choices}"
+            return
+    for choice in product(*unspelled.values()):
+        try:
+            op = make(cls, {**fields, **dict(zip(unspelled, choice, strict=True))})
+        except QualifierError as error:
+            yield (1, 0, -len(head)), error.message
+        else:
+            difference = _difference(qualifiers, op)
+            yield op if difference is None else ((0, 0, -len(head)), difference)
+
+
+def _difference(qualifiers: list[str], op: Op) -> str | None:
+    """Why `qualifiers` is not a spelling of `op`, if it is not."""
+    head = op.declaration.head
+    own = op.opcode.split(".")[head.count(".") + 1 :]
+    if own == qualifiers:
+        return None
+    missing, extra = Counter(own) - Counter(qualifiers), Counter(qualifiers) - Counter(own)
+    if missing or extra:
+        takes = f"needs .{next(iter(missing))}" if missing else "does not take"
+        instead = f"{', not' if missing else ''} .{next(iter(extra))}" if extra else ""
+        return f"this form of {head} {takes}{instead}"
+    for kind, pattern in _ORDERED.items():
+        given, wanted = ([q for q in qs if re.fullmatch(pattern, q)] for qs in (qualifiers, own))
+        if given != wanted:
+            return f"{head} takes these {kind} in the order .{'.'.join(wanted)}"
+    return None
+
+
+def _stray_message(cls: type[Op], stray: str, qualifiers: list[str]) -> str:
+    head = cls.declaration.head
+    for piece in cls.declaration.pattern.pieces:
+        if piece.read(stray) is not None:
+            others = [q for q in qualifiers if q != stray and piece.read(q) is not None]
+            if others:
+                return f"{head} cannot have .{stray} as well as .{others[0]}"
+            return f"{head} has .{stray} too often"
+    related = [other.declaration for other in classes_of(head.partition(".")[0])]
+    known = {q for d in related if d.head == head for p in d.pattern.pieces for q in p.spellings}
+    if stray in known:
+        return f"{head} does not take .{stray} with these other qualifiers"
+    known.update(word for other in related for word in other.head.split("."))
+    return f"{head} has no qualifier .{stray} here{suggestion(stray, known - {stray}, '.')}"

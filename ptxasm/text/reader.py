@@ -1,0 +1,103 @@
+"""A whole text as an `Asm`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ptxasm.build.builder import Builder
+from ptxasm.build.single import check_names, checked_mapping, single_instruction
+from ptxasm.build.snippet import Asm
+from ptxasm.errors import FlowError, OperandError, PtxError, shown
+from ptxasm.model.op import Op
+from ptxasm.model.operands import Constant, to_atom
+from ptxasm.text.emitter import Emitter
+from ptxasm.text.inference import Inference
+from ptxasm.text.opcodes import ops_for
+from ptxasm.text.parser import Parser
+from ptxasm.types import Type, pred, type_named
+
+#: A type, or for a vector `"f32[4]"`.
+TypeSpec = Type | str
+
+
+def read_text(
+    text: str,
+    types: Mapping[str, TypeSpec] | None = None,
+    constants: Mapping[str, int | float] | None = None,
+    target: str | None = None,
+    ptx: str | None = None,
+    *,
+    guard: bool = False,
+    open_constants: bool = False,
+) -> Asm:
+    """As `ptxasm.asm`. `guard` puts the whole text under a predicate called `guard`."""
+    types, constants = checked_mapping("types", types), checked_mapping("constants", constants)
+    builder = Builder(target, ptx)
+    parser = Parser(text, {name: _constant(name, number) for name, number in constants.items()})
+    if op := _opcode_alone(parser):
+        return single_instruction(op, guard, (), types, constants, target, ptx)
+
+    named = {e.name: e for e in parser.entities if e.type is None}
+    check_names("the text", types, named)
+    if constants:
+        check_names("the text", constants, [*named, *constants.keys() & parser.used_constants])
+    for name, spec in types.items():
+        named[name].type, named[name].count = _parse_type(spec)
+    inference = Inference(parser, open_constants=open_constants)
+
+    values = {}
+    for entity in parser.entities:
+        if entity.kind == "operand":
+            assert entity.type is not None
+            declare = builder.output if entity in inference.written else builder.input
+            try:
+                values[entity] = declare(entity.name, entity.type, entity.count)
+            except PtxError as error:
+                raise parser.tokens.locate(error, entity.at) from None
+    emitter = Emitter(builder, inference, values)
+    if guard:
+        with builder.guard(builder.input(_unused_name("guard", builder), pred)):
+            emitter.places.append(0)
+            emitter.run()
+    else:
+        emitter.run()
+    try:
+        return builder.build()
+    except FlowError as error:
+        if error.statement is None:
+            raise
+        raise parser.tokens.locate(error, emitter.places[error.statement]) from None
+
+
+def _opcode_alone(parser: Parser) -> Op | None:
+    """The op, if the text is only the opcode of one that takes operands."""
+    if len(parser.lines) != 1:
+        return None
+    line = parser.lines[0]
+    if line.kind != "instruction" or line.operands or line.guard is not None or parser.entities:
+        return None
+    try:
+        ops = ops_for(line.opcode)
+    except PtxError as error:
+        raise parser.tokens.locate(error, line.at) from None
+    return ops[0] if ops[0].form.layout else None
+
+
+def _unused_name(name: str, builder: Builder) -> str:
+    while name in builder.scope:
+        name += "_"
+    return name
+
+
+def _constant(name: object, number: object) -> Constant:
+    if not isinstance(number, (str, tuple)) and isinstance(atom := to_atom(number), Constant):
+        return atom
+    raise OperandError(f"the constant {shown(name)} must be a number, not {shown(number)}")
+
+
+def _parse_type(spec: TypeSpec) -> tuple[Type, int | None]:
+    if isinstance(spec, str) and spec.endswith("]"):
+        name, _, count = spec[:-1].partition("[")
+        if count.isascii() and count.isdigit() and len(count) < 10 and int(count):
+            return type_named(name), int(count)
+    return type_named(spec), None

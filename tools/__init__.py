@@ -1,0 +1,1 @@
+"""Tools for developing ptxasm. They are not installed with it."""

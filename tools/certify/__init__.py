@@ -1,0 +1,1 @@
+"""Certification: the catalogue's verdicts against those of ptxas."""

@@ -9,9 +9,14 @@ from ptxasm.model.op import Op
 
 #: Each family with the first words of its opcodes.
 FAMILIES = {
+    "address": "cvta getctarank isspacep mapa",
+    "atomic": "atom red",
     "control": "bra brkpt exit nanosleep pmevent setmaxnreg trap",
+    "load": "ld ldu",
+    "matrix": "ldmatrix movmatrix stmatrix",
     "mbarrier": "mbarrier",
     "mov": "mov",
+    "store": "st",
     "tma": "cp",
     "wgmma": "wgmma",
 }

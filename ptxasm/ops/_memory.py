@@ -1,0 +1,95 @@
+"""What the instructions that read and write memory share."""
+
+from typing import Annotated, Literal
+
+from ptxasm.model import Op, Rules, needs
+from ptxasm.types import type_named
+
+SINCE = {
+    "shared::cta": needs(ptx="7.8"),
+    "shared::cluster cluster": needs("sm_90+", "7.8"),
+    "param::entry param::func b128": needs(ptx="8.3"),
+    "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate": needs(
+        ptx="7.4"
+    ),
+    "L2::64B L2::128B": needs("sm_75+", "7.4"),
+    "L2::256B L2::cache_hint": needs("sm_80+", "7.4"),
+    "mmio": needs(ptx="8.2"),
+}
+
+Space = Literal["global", "shared", "shared::cta", "shared::cluster"] | None
+Scope = Literal["cta", "cluster", "gpu", "sys"]
+Vec = Annotated[int, (2, 4, 8)] | None
+DataType = Literal[
+    "b8", "b16", "b32", "b64", "b128", "u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64",
+    "f32", "f64",
+]  # fmt: skip
+
+#: The spaces in which an address can be global.
+GLOBAL = ("global", None)
+
+
+class Cached(Op):
+    """The data and the cache qualifiers of `ld`, `ld.global.nc` and `st`."""
+
+    type: DataType
+    vec: Vec = None
+    l1_eviction: (
+        Literal["evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate"]
+        | None
+    ) = None
+    l2_eviction: Literal["evict_normal", "evict_first", "evict_last"] | None = None
+    cache_hint: bool = False
+
+    @property
+    def bits(self) -> int:
+        return type_named(self.type).bits * (self.vec or 1)
+
+    def cache_rules(self, space: str | None, cop: str | None) -> Rules:
+        if space not in GLOBAL:
+            if self.cache_hint or self.l1_eviction or self.l2_eviction:
+                yield "cache hints and eviction priorities are for .global or generic addresses"
+        elif cop and (self.l1_eviction or self.l2_eviction):
+            yield f"give the cache operator .{cop} or an eviction priority, not both"
+        if self.vec == 8 and self.bits != 256:
+            yield ".v8 is for 32-bit types"
+        if self.vec and self.type == "b128":
+            yield ".b128 comes in no vectors"
+        if self.bits == 256:
+            if space not in GLOBAL:
+                yield "256 bits at once are for .global or generic addresses"
+            yield "a 256-bit access", needs("sm_100+", "8.8")
+        elif self.l2_eviction:
+            yield "an L2 eviction priority needs 256 bits: .v8 of 32 or .v4 of 64"
+
+
+class Ordered(Cached):
+    """The place of `ld` and `st` in the memory model."""
+
+    scope: Scope | None = None
+    mmio: bool = False
+
+    def order_rules(self, sem: str | None, space: str | None, cop: str | None) -> Rules:
+        if sem in (None, "weak", "volatile"):
+            if self.scope or self.mmio:
+                yield "a scope or .mmio needs .relaxed, or .acquire or .release"
+        elif not self.scope:
+            yield f".{sem} needs a scope: .cta, .cluster, .gpu or .sys"
+        if sem not in (None, "weak"):
+            if cop:
+                yield f".{sem} takes no cache operator"
+            if space == "local" and sem == "volatile":
+                yield ".volatile in .local", needs(ptx="9.1")
+            elif space not in GLOBAL and not str(space).startswith("shared"):
+                yield f".{sem} is for global or shared memory, not .{space}"
+        if (self.mmio or sem == "volatile") and (
+            self.cache_hint or self.l1_eviction or self.l2_eviction
+        ):
+            yield ".volatile and .mmio take no cache hint or eviction priority"
+        if self.mmio and (self.scope != "sys" or space not in GLOBAL or self.vec):
+            yield ".mmio is for one value at a .global or generic address, with the scope .sys"
+        if self.mmio and sem != "relaxed":
+            yield f".mmio with .{sem}", needs("sm_75+", "9.3")
+        yield from self.cache_rules(space, cop)
+        if self.type == "b128" and self.scope == "sys":
+            yield ".sys with .b128", needs(ptx="8.4")

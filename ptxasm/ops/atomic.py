@@ -1,0 +1,157 @@
+"""Atomic operations. Each element of a vector or a packed pair is atomic by itself."""
+
+from typing import Literal
+
+from ptxasm.errors import listed
+from ptxasm.model import (
+    ATOMIC,
+    Instruction,
+    Op,
+    Operand,
+    Operands,
+    Result,
+    Results,
+    Rules,
+    address,
+    instruction,
+    needs,
+    read,
+    write,
+)
+from ptxasm.ops._memory import GLOBAL, SINCE, Scope, Space, Vec
+from ptxasm.types import type_named, u64
+
+_HALVES = ("f16", "f16x2", "bf16", "bf16x2")
+_SINCE = SINCE | {
+    "f16x2": needs(ptx="6.2"),
+    "f16 b16": needs(ptx="6.3"),
+    "bf16 bf16x2": needs("sm_90+", "7.8"),
+    "v2 v4 v8": needs("sm_90+", "8.1"),
+    "b128": needs("sm_90+", "8.3"),
+}
+_TYPES = {
+    "add": ("u32", "s32", "u64", "f32", "f64", *_HALVES),
+    **dict.fromkeys(("min", "max"), ("u32", "s32", "u64", "s64")),
+    **dict.fromkeys(("inc", "dec"), ("u32",)),
+    **dict.fromkeys(("and", "or", "xor"), ("b32", "b64")),
+}
+_REDUCTION = "{sem}.{scope}.{space}.{op}.{noftz}.{cache_hint=L2::cache_hint}.v{vec}.{type}"
+
+Sem = Literal["relaxed", "acquire", "release", "acq_rel"] | None
+
+
+class _Atomic(Op):
+    scope: Scope | None = None
+    space: Space = "global"
+
+    def space_rules(self, type: str, cache_hint: bool) -> Rules:
+        if cache_hint and self.space not in GLOBAL:
+            yield "a cache hint is for .global or generic addresses"
+        if type == "b128" and self.scope == "sys":
+            yield ".sys with .b128", needs(ptx="8.4")
+
+
+class _Reduction(_Atomic):
+    op: Literal["add", "min", "max", "inc", "dec", "and", "or", "xor"]
+    type: Literal[
+        "b32", "b64", "u32", "u64", "s32", "s64", "f32", "f64", "f16", "f16x2", "bf16", "bf16x2"
+    ]
+    vec: Vec = None
+    noftz: bool = False
+    cache_hint: bool = False
+
+    def rules(self) -> Rules:
+        half = self.type in _HALVES
+        if half and self.op in ("min", "max"):
+            if not self.vec:
+                yield f".{self.op} of .{self.type} needs a vector, such as .v2"
+        elif self.type not in _TYPES[self.op]:
+            yield f".{self.op} takes {listed(f'.{t}' for t in _TYPES[self.op])}, not .{self.type}"
+        if self.type == "f32" and self.noftz:
+            yield ".noftz with .f32", needs("sm_90+", "9.4")
+        elif self.noftz != half:
+            yield f".{self.type} {'needs' if half else 'takes no'} .noftz"
+        if self.vec:
+            if not (half or self.type == "f32") or type_named(self.type).bits * self.vec > 128:
+                yield "a vector holds at most 128 bits of .f32 or of a half type"
+            if self.space not in GLOBAL:
+                yield "vectors are for .global or generic addresses"
+        yield from self.space_rules(self.type, self.cache_hint)
+
+
+@instruction("atom " + _REDUCTION, ATOMIC, since=_SINCE)
+class Atom(_Reduction):
+    """Combine `b` with the value at `a`, and give the old value in `d`.
+
+    `inc` and `dec` step by one and wrap within 0 to `b`. Half types need `noftz`. Without it, an
+    `f32` sum in global memory flushes subnormals to zero.
+    """
+
+    sem: Sem = None
+
+    def __call__(
+        self, d: Results, a: Operand, b: Operands, cache_policy: Operand | None = None
+    ) -> Instruction:
+        return self.operands(
+            write(d, self.type, self.vec, sink=True, braced=True),
+            address(a, self.space),
+            read(b, self.type, self.vec, braced=True),
+            self.cache_hint and read(cache_policy, u64),
+        )
+
+
+@instruction(
+    "atom {sem}.{scope}.{space}.exch.{cache_hint=L2::cache_hint}.{type}", ATOMIC, since=_SINCE
+)
+class Exch(_Atomic):
+    """Store `b` at `a`, and give the old value in `d`."""
+
+    type: Literal["b32", "b64", "b128"]
+    sem: Sem = None
+    cache_hint: bool = False
+
+    def __call__(
+        self, d: Result, a: Operand, b: Operand, cache_policy: Operand | None = None
+    ) -> Instruction:
+        return self.operands(
+            write(d, self.type, sink=True, braced=True),
+            address(a, self.space),
+            read(b, self.type, braced=True),
+            self.cache_hint and read(cache_policy, u64),
+        )
+
+    def rules(self) -> Rules:
+        return self.space_rules(self.type, self.cache_hint)
+
+
+@instruction("atom {sem}.{scope}.{space}.cas.{type}", ATOMIC, since=_SINCE)
+class Cas(_Atomic):
+    """If the value at `a` equals `b`, store `c` there. Either way, give the old value in `d`."""
+
+    type: Literal["b16", "b32", "b64", "b128"]
+    sem: Sem = None
+
+    def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
+        return self.operands(
+            write(d, self.type, sink=True, braced=True),
+            address(a, self.space),
+            read(b, self.type, braced=True),
+            read(c, self.type, braced=True),
+        )
+
+    def rules(self) -> Rules:
+        return self.space_rules(self.type, cache_hint=False)
+
+
+@instruction("red " + _REDUCTION, ATOMIC, since=_SINCE)
+class Red(_Reduction):
+    """Combine `b` with the value at `a`, as `atom` does, but give nothing back."""
+
+    sem: Literal["relaxed", "release"] | None = None
+
+    def __call__(self, a: Operand, b: Operands, cache_policy: Operand | None = None) -> Instruction:
+        return self.operands(
+            address(a, self.space),
+            read(b, self.type, self.vec, braced=True),
+            self.cache_hint and read(cache_policy, u64),
+        )

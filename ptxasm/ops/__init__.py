@@ -40,3 +40,8 @@ def classes_of(root: str) -> tuple[type[Op], ...]:
     """The instructions whose opcode starts with the word `root`."""
     classes = (cls for family in FAMILIES_OF[root] for cls in classes_in(family))
     return tuple(cls for cls in classes if cls.declaration.head.partition(".")[0] == root)
+
+
+def all_classes() -> list[type[Op]]:
+    """Every instruction. This imports the whole catalogue."""
+    return [cls for family in FAMILIES for cls in classes_in(family)]

@@ -3,7 +3,8 @@
 In `mbarrier.arrive {sem}.{scope}.{space}.b64`, the head before the blank is the instruction's name
 and must stand first. Each piece after it is one qualifier, which is left out when its field is None
 or False. A true flag prints its own name, or the text after `=` in `{cache_hint=L2::cache_hint}`.
-A placeholder may name a property instead of a field.
+A placeholder may name a property instead of a field. A name with an optional word has a second
+blank, as in `barrier {cta}.arrive {aligned}`: the pieces between the blanks keep their place too.
 """
 
 from __future__ import annotations
@@ -74,7 +75,11 @@ class Piece:
 class Pattern:
     def __init__(self, source: str, domain: Callable[[str], Domain]) -> None:
         self.head, _, qualifiers = source.partition(" ")
-        self.pieces = [Piece(piece, domain) for piece in qualifiers.split(".") if piece]
+        self.pieces = [Piece(p, domain) for p in qualifiers.replace(" ", ".").split(".") if p]
+        #: The first pieces, if they are the rest of the name.
+        self.leading = self.pieces[
+            : qualifiers.partition(" ")[0].count(".") + 1 if " " in qualifiers else 0
+        ]
 
     def qualifiers(self, op: object) -> list[str]:
         spelled = (p.spell([getattr(op, field) for field in p.fields]) for p in self.pieces)

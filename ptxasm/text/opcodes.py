@@ -96,6 +96,9 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
         takes = f"needs .{next(iter(missing))}" if missing else "does not take"
         instead = f"{', not' if missing else ''} .{next(iter(extra))}" if extra else ""
         return f"this form of {head} {takes}{instead}"
+    leading = [q for q in own if any(q in p.spellings for p in op.declaration.pattern.leading)]
+    if qualifiers[: len(leading)] != leading:
+        return f"this instruction starts with {'.'.join([head, *leading])}"
     for kind, pattern in _ORDERED.items():
         given, wanted = ([q for q in qs if re.fullmatch(pattern, q)] for qs in (qualifiers, own))
         if given != wanted:

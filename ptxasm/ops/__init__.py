@@ -11,13 +11,19 @@ from ptxasm.model.op import Op
 FAMILIES = {
     "address": "cvta getctarank isspacep mapa",
     "atomic": "atom red",
+    "barrier": "bar barrier",
+    "bulk": "cp",
     "control": "bra brkpt exit nanosleep pmevent setmaxnreg trap",
     "load": "ld ldu",
     "matrix": "ldmatrix movmatrix stmatrix",
+    "cp_async": "cp",
+    "fence": "fence membar",
+    "launch": "clusterlaunchcontrol griddepcontrol",
     "mbarrier": "mbarrier",
     "mov": "mov",
     "store": "st",
     "tma": "cp",
+    "warp": "activemask elect match redux shfl vote",
     "wgmma": "wgmma",
 }
 

@@ -73,3 +73,30 @@ class Load(Op):
             yield f".{self.load_mode} needs 3 dimensions or more"
         if self.load_mode in ("tile::gather4", "im2col::w"):
             yield _BLACKWELL if self.space == "shared::cluster" else needs("sm_100+", "8.6")
+
+
+@instruction(
+    "cp.async.bulk.tensor {dim}d.global.shared::cta.{load_mode}.bulk_group.{cache_hint=L2::cache_hint}",
+    ISSUE,
+    needs("sm_90+", "8.0"),
+)
+class Store(Op):
+    """Copy shared memory to a box of a tensor, as part of the next bulk group."""
+
+    dim: Annotated[int, range(1, 6)]
+    load_mode: Literal["tile"] | None = None
+    cache_hint: bool = False
+
+    def __call__(
+        self,
+        tensor_map: Operand,
+        coords: Operands,
+        src: Operand,
+        *,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            bracket(read(tensor_map, generic_ptr, symbol=True), read(coords, s32, self.dim)),
+            address(src, "shared::cta"),
+            self.cache_hint and read(cache_policy, u64),
+        )

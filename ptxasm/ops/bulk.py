@@ -1,0 +1,278 @@
+"""Bulk copies of contiguous bytes. Addresses and sizes are multiples of 16 bytes."""
+
+from typing import Literal
+
+from ptxasm.model import (
+    ATOMIC,
+    BARRIER,
+    ISSUE,
+    MEMORY,
+    Instruction,
+    NoOperands,
+    Op,
+    Operand,
+    Rules,
+    Slot,
+    address,
+    constant,
+    instruction,
+    needs,
+    read,
+)
+from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, mask_of
+from ptxasm.types import b16, u32, u64
+
+Scope = Literal["cta", "cluster", "gpu", "sys"]
+
+_ORDERING = {"weak relaxed": needs("sm_90a sm_100f sm_110f", "9.3")}
+
+
+def _bytes(size: Operand) -> Slot:
+    return read(size, u32, values=range(0, 1 << 32, 16))
+
+
+class _Copy(Op):
+    sem: Literal["weak", "relaxed"] | None = None
+    scope: Scope | None = None
+
+    @property
+    def b128(self) -> bool:
+        """A relaxed copy is atomic in pieces of this type."""
+        return self.sem == "relaxed"
+
+    def rules(self) -> Rules:
+        if (self.sem == "relaxed") != (self.scope is not None):
+            yield ".relaxed and a scope come together or not at all"
+
+
+@instruction(
+    "cp.async.bulk {sem}.{scope}.{space}.global.mbarrier::complete_tx::bytes.{report}"
+    ".{multicast=multicast::cluster}.{cache_hint=L2::cache_hint}.{ignore_oob}.{b128}",
+    ISSUE,
+    BULK,
+    {**LOAD_SINCE, **_ORDERING, "ignore_oob": needs(ptx="9.2")},
+)
+class Load(_Copy):
+    """Copy `size` bytes from global to shared memory, and count them on the barrier `mbar`.
+
+    With `ignore_oob`, up to 15 bytes at each end of the source may lie outside its allocation.
+    """
+
+    space: Literal["shared::cluster", "shared::cta"] = "shared::cluster"
+    multicast: Multicast = False
+    cache_hint: bool = False
+    ignore_oob: bool = False
+    report: Report | None = None
+
+    def __call__(
+        self,
+        dst: Operand,
+        src: Operand,
+        size: Operand,
+        mbar: Operand,
+        cta_mask: Operand | None = None,
+        *,
+        ignore_bytes_left: Operand | None = None,
+        ignore_bytes_right: Operand | None = None,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            address(dst, self.space),
+            address(src, "global"),
+            _bytes(size),
+            self.ignore_oob and read(ignore_bytes_left, u32, values=range(16)),
+            self.ignore_oob and read(ignore_bytes_right, u32, values=range(16)),
+            address(mbar, self.space),
+            mask_of(cta_mask, self.multicast),
+            self.cache_hint and read(cache_policy, u64),
+        )
+
+    def rules(self) -> Rules:
+        yield from super().rules()
+        if self.multicast and self.space != "shared::cluster":
+            yield "multicast needs the .shared::cluster space"
+        if self.ignore_oob and self.space != "shared::cta":
+            yield ".ignore_oob needs the .shared::cta space"
+        if self.ignore_oob and self.report not in (None, "mbarrier::report::disabled"):
+            yield ".ignore_oob goes with no report but .mbarrier::report::disabled"
+
+
+@instruction(
+    "cp.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{cache_hint=L2::cache_hint}"
+    ".{cp_mask}.{b128}",
+    ISSUE,
+    BULK,
+    {**_ORDERING, "cp_mask": needs("sm_100+", "8.6")},
+)
+class Store(_Copy):
+    """Copy `size` bytes from shared to global memory, as part of the next bulk group.
+
+    With `cp_mask`, bit `i` of `byte_mask` says whether byte `i` of every 16 is copied.
+    """
+
+    cache_hint: bool = False
+    cp_mask: bool = False
+
+    def __call__(
+        self,
+        dst: Operand,
+        src: Operand,
+        size: Operand,
+        *,
+        cache_policy: Operand | None = None,
+        byte_mask: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            address(dst, "global"),
+            address(src, "shared::cta"),
+            _bytes(size),
+            self.cache_hint and read(cache_policy, u64),
+            self.cp_mask and read(byte_mask, b16),
+        )
+
+
+class _ToCluster(Op):
+    scope: Scope | None = None
+
+    def __call__(self, dst: Operand, src: Operand, size: Operand, mbar: Operand) -> Instruction:
+        return self.operands(
+            address(dst, "shared::cluster"),
+            address(src, "shared::cta"),
+            _bytes(size),
+            address(mbar, "shared::cluster"),
+        )
+
+    def rules(self) -> Rules:
+        if self.scope in ("gpu", "sys"):
+            yield "within a cluster the scope is .cta or .cluster"
+        yield from super().rules()
+
+
+@instruction(
+    "cp.async.bulk {sem}.{scope}.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.{b128}",
+    ISSUE,
+    BULK,
+    _ORDERING,
+)
+class CopyToCluster(_ToCluster, _Copy):
+    """Copy `size` bytes to another CTA's shared memory, and count them on its barrier `mbar`."""
+
+
+_BITS = ("and", "or", "xor")
+_CLUSTER_TYPES = {
+    "add": "u32 s32 u64",
+    **dict.fromkeys(("min", "max"), "u32 s32"),
+    **dict.fromkeys(("inc", "dec"), "u32"),
+    **dict.fromkeys(_BITS, "b32"),
+}
+_GLOBAL_TYPES = {
+    "add": "u32 s32 u64 f16 bf16 f32 f64",
+    **dict.fromkeys(("min", "max"), "u32 s32 u64 s64 f16 bf16"),
+    **dict.fromkeys(("inc", "dec"), "u32"),
+    **dict.fromkeys(_BITS, "b32 b64"),
+}
+_SCOPED = {"relaxed": needs(ptx="9.3")}
+
+
+class _Reduction(Op):
+    op: RedOp
+    type: Literal["b32", "u32", "s32", "b64", "u64", "s64", "f16", "bf16", "f32", "f64"]
+    sem: Literal["relaxed"] | None = None
+    scope: Scope | None = None
+
+    def _combining(self, types: dict[str, str]) -> Rules:
+        if self.type not in types[self.op].split():
+            yield f"here .{self.op} takes .{types[self.op].replace(' ', ' or .')}"
+        if (self.sem is None) != (self.scope is None):
+            yield ".relaxed and a scope come together or not at all"
+
+
+@instruction(
+    "cp.reduce.async.bulk {sem}.{scope}.global.shared::cta.bulk_group"
+    ".{cache_hint=L2::cache_hint}.{op}.{noftz}.{type}",
+    ISSUE,
+    BULK,
+    _SCOPED,
+)
+class Reduce(_Reduction):
+    """Combine `size` bytes of shared memory into global memory, as part of the next bulk group."""
+
+    noftz: bool = False
+    cache_hint: bool = False
+
+    def __call__(
+        self, dst: Operand, src: Operand, size: Operand, *, cache_policy: Operand | None = None
+    ) -> Instruction:
+        return self.operands(
+            address(dst, "global"),
+            address(src, "shared::cta"),
+            _bytes(size),
+            self.cache_hint and read(cache_policy, u64),
+        )
+
+    def rules(self) -> Rules:
+        yield from self._combining(_GLOBAL_TYPES)
+        if self.op == "add" and self.type in ("f16", "bf16"):
+            if not self.noftz:
+                yield f".add of .{self.type} needs .noftz"
+        elif self.noftz:
+            if (self.op, self.type) != ("add", "f32"):
+                yield ".noftz is for .add of .f16, .bf16 or .f32"
+            yield ".noftz with .f32", needs(ptx="9.4")
+
+
+@instruction(
+    "cp.reduce.async.bulk {sem}.{scope}.shared::cluster.shared::cta.mbarrier::complete_tx::bytes"
+    ".{op}.{type}",
+    ISSUE,
+    BULK,
+    _SCOPED,
+)
+class ReduceToCluster(_ToCluster, _Reduction):
+    """Combine `size` bytes into another CTA's shared memory, and count them on its `mbar`."""
+
+    def rules(self) -> Rules:
+        yield from self._combining(_CLUSTER_TYPES)
+        yield from super().rules()
+
+
+@instruction(
+    "cp.async.bulk.prefetch L2.global.{cache_hint=L2::cache_hint}.{eviction_priority}",
+    BARRIER,
+    BULK,
+    {"L2::evict_last": SM107},
+)
+class Prefetch(Op):
+    """Ask for `size` bytes to be brought into L2."""
+
+    cache_hint: bool = False
+    eviction_priority: Literal["L2::evict_last"] | None = None
+
+    def __call__(
+        self, src: Operand, size: Operand, *, cache_policy: Operand | None = None
+    ) -> Instruction:
+        return self.operands(
+            address(src, "global"), _bytes(size), self.cache_hint and read(cache_policy, u64)
+        )
+
+    def rules(self) -> Rules:
+        if self.cache_hint and self.eviction_priority:
+            yield "give a cache hint or an eviction priority, not both"
+
+
+@instruction("cp.async.bulk.commit_group", ATOMIC, BULK)
+class CommitGroup(NoOperands):
+    """Close the group of this thread's bulk and tensor stores since the last commit."""
+
+
+@instruction("cp.async.bulk.wait_group {read}", MEMORY, BULK)
+class WaitGroup(Op):
+    """Wait until at most `n` of this thread's bulk groups, the latest ones, are pending.
+
+    With `read`, only until the sources have been read: the writes may not be visible yet.
+    """
+
+    read: bool = False
+
+    def __call__(self, n: Operand) -> Instruction:
+        return self.operands(constant(n, u32, range(1 << 31)))

@@ -1,0 +1,99 @@
+"""Fences, which order a thread's memory accesses within a proxy or between two."""
+
+from typing import Literal
+
+from ptxasm.model import (
+    MEMORY,
+    Instruction,
+    NoOperands,
+    Op,
+    Operand,
+    address,
+    constant,
+    instruction,
+    needs,
+)
+from ptxasm.types import u32
+
+Scope = Literal["cta", "cluster", "gpu", "sys"]
+
+_ONE_WAY = needs("sm_90+", "8.6")
+_ALIAS, _ASYNC, _TENSORMAP = needs(ptx="7.5"), needs("sm_90+", "8.0"), needs("sm_90+", "8.3")
+
+
+@instruction(
+    "fence {sem}.{scope}",
+    MEMORY,
+    since={"cluster": needs("sm_90+", "7.8"), "acquire release": _ONE_WAY},
+)
+class Fence(NoOperands):
+    """Order this thread's accesses as the threads of `scope` see them. No `sem` is `acq_rel`."""
+
+    scope: Scope
+    sem: Literal["sc", "acq_rel", "acquire", "release"] | None = None
+
+
+@instruction("membar {level}", MEMORY)
+class Membar(NoOperands):
+    """The older name of `fence.sc`. The level `gl` is the scope `gpu`."""
+
+    level: Literal["cta", "gl", "sys"]
+
+
+@instruction("fence mbarrier_init.release.cluster", MEMORY, _ASYNC)
+class MbarrierInit(NoOperands):
+    """Release this thread's `mbarrier.init`s, and nothing else, to the cluster."""
+
+
+class _Restricted(NoOperands):
+    sem: Literal["acquire", "release"]
+
+    @property
+    def space(self) -> Literal["shared::cta", "shared::cluster"]:
+        return "shared::cta" if self.sem == "release" else "shared::cluster"
+
+
+@instruction("fence {sem}.sync_restrict::{space}.cluster", MEMORY, _ONE_WAY)
+class SyncRestrict(_Restricted):
+    """Release only the CTA's shared memory, or acquire only the cluster's."""
+
+
+@instruction("fence.proxy alias", MEMORY, _ALIAS)
+class ProxyAlias(NoOperands):
+    """Order accesses that reach one location through different virtual addresses."""
+
+
+@instruction("membar.proxy {proxykind}", MEMORY, _ALIAS, {"async": _ASYNC})
+class MembarProxy(NoOperands):
+    """The older name of `fence.proxy`."""
+
+    proxykind: Literal["alias", "async"]
+
+
+@instruction("fence.proxy async.{space}", MEMORY, _ASYNC)
+class ProxyAsync(NoOperands):
+    """Order ordinary accesses with those of bulk copies and tensor cores, in `space` or in all."""
+
+    space: Literal["global", "shared::cta", "shared::cluster"] | None = None
+
+
+@instruction("fence.proxy async::generic.{sem}.sync_restrict::{space}.cluster", MEMORY, _ONE_WAY)
+class ProxyAsyncSyncRestrict(_Restricted):
+    """As `SyncRestrict`, from ordinary accesses to later asynchronous ones."""
+
+
+@instruction("fence.proxy tensormap::generic.release.{scope}", MEMORY, _TENSORMAP)
+class ProxyTensormapRelease(NoOperands):
+    """Release ordinary writes to a tensor map, for a `ProxyTensormapAcquire` to take up."""
+
+    scope: Scope
+
+
+@instruction("fence.proxy tensormap::generic.acquire.{scope}", MEMORY, _TENSORMAP)
+class ProxyTensormapAcquire(Op):
+    """Let tensor copies see a changed tensor map. `addr` is generic and lies in global memory."""
+
+    scope: Scope
+
+    def __call__(self, addr: Operand, size: Operand = 128) -> Instruction:
+        return self.operands(address(addr, None), constant(size, u32, (128,)))

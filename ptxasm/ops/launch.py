@@ -1,0 +1,78 @@
+"""Dependent launches, and taking over the work of a cluster that has not started."""
+
+from typing import Literal
+
+from ptxasm.model import (
+    ATOMIC,
+    MEMORY,
+    PURE,
+    Instruction,
+    NoOperands,
+    Op,
+    Operand,
+    Result,
+    Results,
+    address,
+    instruction,
+    needs,
+    read,
+    write,
+)
+from ptxasm.types import b32, b128, pred
+
+_DEPENDENTS, _CANCELLING = needs("sm_90+", "7.8"), needs("sm_100+", "8.6")
+
+
+@instruction("griddepcontrol launch_dependents", MEMORY, _DEPENDENTS)
+class LaunchDependents(NoOperands):
+    """Let dependent grids start, once every CTA has said so. It makes no write visible to them."""
+
+
+@instruction("griddepcontrol wait", MEMORY, _DEPENDENTS)
+class Wait(NoOperands):
+    """Wait until the grids that this one depends on have ended and their writes are visible."""
+
+
+@instruction(
+    "clusterlaunchcontrol.try_cancel.async {space}.mbarrier::complete_tx::bytes"
+    ".{multicast=multicast::cluster::all}.b128",
+    ATOMIC,
+    _CANCELLING,
+    {"multicast::cluster::all": needs("sm_100f sm_110f sm_120f")},
+)
+class TryCancel(Op):
+    """Try to cancel a pending cluster. The response goes to `addr`, and counts 16 bytes on `mbar`."""
+
+    space: Literal["shared::cta"] | None = "shared::cta"
+    multicast: bool = False
+
+    def __call__(self, addr: Operand, mbar: Operand) -> Instruction:
+        return self.operands(address(addr, self.space), address(mbar, self.space))
+
+
+@instruction("clusterlaunchcontrol.query_cancel is_canceled.pred.b128", PURE, _CANCELLING)
+class IsCanceled(Op):
+    """Whether a response of `TryCancel` says that a cluster was cancelled."""
+
+    def __call__(self, p: Result, try_cancel_response: Operand) -> Instruction:
+        return self.operands(write(p, pred), read(try_cancel_response, b128))
+
+
+@instruction("clusterlaunchcontrol.query_cancel get_first_ctaid.v4.b32.b128", PURE, _CANCELLING)
+class GetFirstCtaid(Op):
+    """The x, y and z of the cancelled cluster's first CTA. The fourth element means nothing."""
+
+    def __call__(self, d: Results, try_cancel_response: Operand) -> Instruction:
+        return self.operands(write(d, b32, 4, sink=True), read(try_cancel_response, b128))
+
+
+@instruction(
+    "clusterlaunchcontrol.query_cancel get_first_ctaid::{dimension}.b32.b128", PURE, _CANCELLING
+)
+class GetFirstCtaidDim(Op):
+    """One coordinate of the cancelled cluster's first CTA."""
+
+    dimension: Literal["x", "y", "z"]
+
+    def __call__(self, d: Result, try_cancel_response: Operand) -> Instruction:
+        return self.operands(write(d, b32), read(try_cancel_response, b128))

@@ -63,7 +63,7 @@ label = Type("label", 32, "label")
 for _bits, _names in (
     (8, "e2m1x2"),
     (16, "e4m3x2 e5m2x2 e2m3x2 e3m2x2 ue8m0x2 ue5m3x2 s2f6x2 e2m1x4"),
-    (32, "tf32 e4m3x4 e5m2x4 e2m3x4 e3m2x4 ue8m0x4 u16x2 s16x2 u8x4 s8x4"),
+    (32, "tf32 e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1p4x4 ue8m0x4 u16x2 s16x2 u8x4 s8x4"),
 ):
     for _name in _names.split():
         Type(_name, _bits, "packed")

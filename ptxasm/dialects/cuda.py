@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.dialects.lowering import Dialect, Lowering
+from ptxasm.dialects.lowering import Dialect, Lowering, port_name
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.dialects.template import MARK
 from ptxasm.flow.numbering import Port
@@ -24,7 +24,7 @@ class Cuda(Dialect):
         names = avoiding(CPP_KEYWORDS, names)
         before, after, outputs = [], [], []
         for index, port in enumerate(lowering.outputs):
-            variable = _variable(port, names)
+            variable = port_name(port, names)
             if port.type is not port.variable.ref.type:
                 carrier = f"__out{index}"
                 first = f" = {_value(port, names)}" if port.variable.direction != "write" else ""
@@ -55,13 +55,8 @@ class Cuda(Dialect):
         return "{\n  " + body.replace("\n", "\n  ") + "\n}"
 
 
-def _variable(port: Port, names: Sequence[str]) -> str:
-    name = names[port.variable.position]
-    return name if port.element is None else f"{name}[{port.element}]"
-
-
 def _value(port: Port, names: Sequence[str]) -> str:
-    variable, type = _variable(port, names), port.variable.ref.type
+    variable, type = port_name(port, names), port.variable.ref.type
     if type is pred:
         return f"{variable} ? 1u : 0u"
     if type.bits == 8:

@@ -98,6 +98,8 @@ class Flow:
                         later = at_labels.get(jump.first, 0) | (later if guard else 0)
                 # `keep` prints no instruction, so it touches no register.
                 if statement.form.opcode:
+                    if exposed and Effect.APART in statement.traits.effects:
+                        later |= exposed
                     if statement.writes and later:
                         hazards.append((statement.writes, later))
                     if exposed:

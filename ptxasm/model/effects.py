@@ -19,6 +19,8 @@ class Effect(Flag):
     ELECTS = auto()
     #: The thread does not go on.
     STOPS = auto()
+    #: Its results share no register with its sources.
+    APART = auto()
     READS_CARRY = auto()
     WRITES_CARRY = auto()
 

@@ -94,6 +94,8 @@ class _Binder:
         if traits.refusal:
             raise OperandError(f"{form.opcode}: {traits.refusal}")
         if traits.effects is not Effect.NONE:
+            if statement.reads & statement.writes and Effect.APART in traits.effects:
+                raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
             statement.reads |= CARRY * (Effect.READS_CARRY in traits.effects)
             statement.writes |= CARRY * (Effect.WRITES_CARRY in traits.effects)
         return traits
@@ -296,7 +298,10 @@ def _misfit(slot: Slot, name: str, type: Type) -> str:
     return f"it takes {wanted}, but {name} is {type}{width}"
 
 
-def constant_in(given: Mapping[str, Argument], name: str) -> int | float | None:
-    """The number given for an operand, or None if it is a register or absent."""
+def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int | float | None:
+    """The number given for an operand, or for element `index` of it. Else None."""
     argument = given.get(name)
+    if type(argument) is tuple:
+        spread = [x for x in argument for _ in range(_size((x,)))]
+        argument = spread[index]
     return argument.number if isinstance(argument, Constant) else None

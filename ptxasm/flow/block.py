@@ -39,7 +39,7 @@ class Block:
         self.declared, self.steps = declared, steps
         #: What each dialect made of it.
         self.lowerings: dict[Hashable, Any] = {}
-        checker = _Checker(declared, steps, names)
+        checker = Checker(declared, steps, names)
         checker.check_labels()
         self.flow = Flow(steps)
         self.traits = checker.traits(self.flow)
@@ -77,7 +77,7 @@ def register_name(declared: Sequence[Ref], names: Sequence[str], part: Ref) -> s
     return name if whole.length == part.length else f"{name}[{part.first - whole.first}]"
 
 
-class _Checker:
+class Checker:
     """The ways in which a block can be wrong."""
 
     def __init__(

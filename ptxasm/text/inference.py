@@ -45,24 +45,24 @@ class Inference:
                 self._note([(_GUARD, (line.guard,))])
             if line.kind in ("label", "open", "close"):
                 continue
-            try:
-                found = [] if line.kind != "instruction" else readings(line)
-            except PtxError as error:
-                raise self.parser.tokens.locate(error, line.at) from None
+            found = [] if line.kind != "instruction" else self._readings(line)
             if len(found) == 1:
                 self._take(line, found[0])
             else:
                 open_lines.append((line, found))
         for line, found in open_lines:
-            try:
-                found = found or readings(line)
-            except PtxError as error:
-                raise self.parser.tokens.locate(error, line.at) from None
+            found = found or self._readings(line)
             names = [n for _, leaves in found[0][1] for n in leaves if isinstance(n, Name)]
             known: dict[object, Type] = {
                 n.entity: type for n in names if (type := _common_type(self._typed_slots(n.entity)))
             }
             self._take(line, next((r for r in found if fits_types(r[1], known)), found[0]))
+
+    def _readings(self, line: Line) -> list[Reading]:
+        try:
+            return readings(line)
+        except PtxError as error:
+            raise self.parser.tokens.locate(error, line.at) from None
 
     def _typed_slots(self, entity: Entity) -> tuple[Slot, ...]:
         return tuple(slot for slot in self._slots[entity] if slot.type)

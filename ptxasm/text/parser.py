@@ -28,8 +28,8 @@ class _Scope:
 class Parser:
     """`lines` are the statements, and `entities` what they name, in order of first appearance."""
 
-    def __init__(self, text: str, constants: Mapping[str, Constant]) -> None:
-        self.tokens = Tokens(text)
+    def __init__(self, text: str | Tokens, constants: Mapping[str, Constant]) -> None:
+        self.tokens = text if isinstance(text, Tokens) else Tokens(text)
         self.constants = constants
         self.used_constants: set[str] = set()
         self.lines: list[Line] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import TypeVar
 
@@ -32,7 +33,7 @@ class Tokens:
             raise ParseError(f"PTX text is a string, not {shown(text)}")
         if len(text) > limits.TEXT_LENGTH:
             raise LimitError(f"a text has at most {limits.TEXT_LENGTH} characters")
-        self.text = text
+        self.text = text = text.removeprefix("\ufeff")
         self.at = 0
         self.items: list[str] = _TOKEN.findall(text)
         if "/" in text:
@@ -46,7 +47,7 @@ class Tokens:
     def _check_comments(self) -> None:
         for match in _TOKEN.finditer(self.text) if "/*" in self.text else ():
             if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
-                raise self._place(ParseError("this comment is never closed"), match.start())
+                raise placed(ParseError("this comment is never closed"), self.text, match.start())
 
     def peek(self) -> str:
         return self.items[self.at]
@@ -74,13 +75,19 @@ class Tokens:
         """Point `error` at a token, unless it has a place already."""
         if error.line is not None:
             return error
-        starts = (match.start() for match in _TOKEN.finditer(self.text) if match[1])
-        return self._place(error, next(islice(starts, index, None), len(self.text.rstrip())))
+        offset = next(islice(self.starts(), index, None), len(self.text.rstrip()))
+        return placed(error, self.text, offset)
 
-    def _place(self, error: E, offset: int) -> E:
-        before = re.split(r"\r\n|\r|\n", self.text[:offset])
-        error.line, error.column = len(before), len(before[-1]) + 1
-        left, right = before[-1][-60:], re.split(r"[\r\n]", self.text[offset : offset + 100])[0]
-        line = "".join(c if c.isprintable() else " " for c in left + right)
-        error.excerpt = f"  {line}\n  {' ' * len(left)}^"
-        return error
+    def starts(self) -> Iterator[int]:
+        """The offset of each token in the text."""
+        return (match.start() for match in _TOKEN.finditer(self.text) if match[1])
+
+
+def placed(error: E, text: str, offset: int) -> E:
+    """`error` with the line, column and excerpt of an offset in `text`."""
+    before = re.split(r"\r\n|\r|\n", text[:offset])
+    error.line, error.column = len(before), len(before[-1]) + 1
+    left, right = before[-1][-60:], re.split(r"[\r\n]", text[offset : offset + 100])[0]
+    line = "".join(c if c.isprintable() else " " for c in left + right)
+    error.excerpt = f"  {line}\n  {' ' * len(left)}^"
+    return error

@@ -27,7 +27,7 @@ class Ternary(Op):
         return self.operands(write(d, self.type), *(read(x, self.type) for x in (a, b, c)))
 
 
-def only_for(qualifier: str | None | bool, type: str, types: str) -> Rules:
+def only_for(qualifier: str | bool | None, type: str, types: str) -> Rules:
     """Refuse `qualifier`, if it is there, unless `type` is one of the words in `types`."""
     if qualifier and type not in types.split():
         yield f".{qualifier} is for {listed(['.' + name for name in types.split()])}, not .{type}"

@@ -100,7 +100,7 @@ class Bmsk(Op):
     mode: Literal["clamp", "wrap"] = "clamp"
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, b32), read(a, b32), read(b, b32))
+        return self.operands(write(d, u32), read(a, u32), read(b, u32))
 
 
 @instruction("prmt {type}.{mode}", PURE)

@@ -22,7 +22,7 @@ class SubCc(Binary):
     type: Limb
 
 
-@instruction("mad {mode}.cc.{type}", Effect.WRITES_CARRY)
+@instruction("mad {mode} cc.{type}", Effect.WRITES_CARRY)
 class MadCc(Ternary):
     """Half of `a * b`, plus `c`, which sets the carry."""
 
@@ -52,7 +52,7 @@ class Subc(_Continued):
     """`a - b` less the borrow. `cc` sets the borrow anew."""
 
 
-@instruction("madc {mode}.{cc}.{type}", Effect.READS_CARRY)
+@instruction("madc {mode} {cc}.{type}", Effect.READS_CARRY)
 class Madc(Ternary):
     """Half of `a * b`, plus `c` and the carry. `cc` sets the carry anew."""
 

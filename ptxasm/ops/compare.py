@@ -11,6 +11,7 @@ from ptxasm.model import (
     Operand,
     Result,
     Rules,
+    Slot,
     instruction,
     needs,
     pair,
@@ -42,6 +43,10 @@ class _Comparison(Op):
     bool_op: Literal["and", "or", "xor"] | None = None
     ftz: bool = False
 
+    def combined(self, c: Operand | None, *types: str) -> Slot | None:
+        # Beside bfloat operands, ptxas takes no constant at all.
+        return self.bool_op and read(c, pred, immediate=not any("bf16" in t for t in types))
+
 
 @instruction("setp {cmp_op}.{bool_op}.{ftz}.{type}", PURE, since=_SINCE)
 class Setp(_Comparison):
@@ -69,7 +74,7 @@ class Setp(_Comparison):
             else pair(write(p, pred, sink=True), second),
             read(a, self.type),
             read(b, self.type),
-            self.bool_op and read(c, pred),
+            self.combined(c, self.type),
         )
 
     def rules(self) -> Rules:
@@ -102,7 +107,7 @@ class Set(_Comparison):
             write(d, self.dtype),
             read(a, self.stype),
             read(b, self.stype),
-            self.bool_op and read(c, pred),
+            self.combined(c, self.dtype, self.stype),
         )
 
     def rules(self) -> Rules:

@@ -47,14 +47,6 @@ NarrowPair = Literal[
 ]
 
 
-def _destination(d: Result, type: str) -> Slot:
-    return write(d, type, wider=type not in ("bf16", "bf16x2", "tf32"))
-
-
-def _source(a: Operand, type: str, *, special: bool = False) -> Slot:
-    return read(a, type, wider=type not in ("bf16", "bf16x2"), special=special)
-
-
 def _rounding(rnd: str | None, allowed: tuple[str | None, ...], what: str) -> Rules:
     if rnd not in allowed:
         choices = listed([f".{mode}" if mode else "no rounding" for mode in allowed])
@@ -105,7 +97,11 @@ class Cvt(_Clamped):
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
         integers = "f" not in self.dtype + self.atype
-        return self.operands(_destination(d, self.dtype), _source(a, self.atype, special=integers))
+        return self.operands(
+            # The manual lets an f32 result go to a wider register too, but ptxas can fail on it.
+            write(d, self.dtype, wider=self.dtype not in ("bf16", "tf32", "f32")),
+            read(a, self.atype, wider=self.atype != "bf16", special=integers),
+        )
 
     def rules(self) -> Rules:
         dtype, atype = self.dtype, self.atype
@@ -163,7 +159,9 @@ class _Narrowing(_Clamped):
         yield from only_for(self.scaled and f"scaled::{self.scaled}::ue8m0", dtype, scalable)
         if halves and self.satfinite:
             yield _SATFINITE
-        if self.rnd == "rz" and dtype in _MINIFLOATS.split():
+        if self.pzo and self.rnd == "rs":
+            yield ".pzo does not go with .rs"
+        if self.rnd == "rz" and not (halves or dtype.startswith("ue")):
             yield f".rz to .{dtype}", RUBIN
 
 
@@ -191,9 +189,9 @@ class Pair(_Narrowing):
         rbits: Operand | None = None,
     ) -> Instruction:
         return self.operands(
-            _destination(d, self.dtype),
-            _source(hi, "f32"),
-            _source(lo, "f32"),
+            write(d, self.dtype),
+            read(hi, f32),
+            read(lo, f32),
             self.scale(scale_factor),
             self.rnd == "rs" and read(rbits, b32, immediate=False),
         )
@@ -208,9 +206,7 @@ class Narrow(_Narrowing):
     rnd: Literal["rn", "rz", "rp"] = "rn"
 
     def __call__(self, d: Result, a: Operand, scale_factor: Operand | None = None) -> Instruction:
-        return self.operands(
-            _destination(d, self.dtype), _source(a, self.atype), self.scale(scale_factor)
-        )
+        return self.operands(write(d, self.dtype), read(a, self.atype), self.scale(scale_factor))
 
     def rules(self) -> Rules:
         if self.dtype in ("ue8m0x2", "s2f6x2"):
@@ -237,8 +233,8 @@ class Widen(Op):
 
     def __call__(self, d: Result, a: Operand, scale_factor: Operand | None = None) -> Instruction:
         return self.operands(
-            _destination(d, self.dtype),
-            _source(a, self.atype),
+            write(d, self.dtype),
+            read(a, self.atype),
             self.scaled and read(scale_factor, b16),
         )
 
@@ -252,7 +248,7 @@ class Widen(Op):
             yield needs(_BLACKWELL, "9.2")
 
 
-@instruction("cvt rs.{relu}.satfinite.{pzo}.{dtype}.f32", PURE, since=_SINCE)
+@instruction("cvt rs.{relu}.satfinite.{dtype}.f32", PURE, since=_SINCE)
 class Quad(Op):
     """Round four `f32` stochastically, with the random bits in `rbits`, and pack them.
 
@@ -261,11 +257,10 @@ class Quad(Op):
 
     dtype: Literal["e4m3x4", "e5m2x4", "e2m3x4", "e3m2x4", "e2m1x4"]
     relu: bool = False
-    pzo: bool = False
 
     def __call__(self, d: Result, hi_to_lo: Operands, rbits: Operand) -> Instruction:
         return self.operands(
-            _destination(d, self.dtype), read(hi_to_lo, f32, 4), read(rbits, b32, immediate=False)
+            write(d, self.dtype), read(hi_to_lo, f32, 4), read(rbits, b32, immediate=False)
         )
 
 

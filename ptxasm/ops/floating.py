@@ -103,15 +103,23 @@ class Mad(Ternary):
 
 @instruction("div {rnd}.{ftz}.{type}", PURE)
 class Div(Binary):
-    """`a / b`. `full` is within 2 ulp. So is the faster `approx`, while `|b|` is up to 2**126."""
+    """`a / b`. `approx` is within 2 ulp, but only while `|b|` is from 2**-126 to 2**126."""
 
     type: Literal["f32", "f64"]
-    rnd: Literal[Rounding, "approx", "full"] = "rn"
+    rnd: Literal[Rounding, "approx"] = "rn"
     ftz: bool = False
 
     def rules(self) -> Rules:
-        yield from only_for(self.rnd in ("approx", "full") and self.rnd, self.type, "f32")
+        yield from only_for(self.rnd == "approx" and "approx", self.type, "f32")
         yield from only_for(self.ftz and "ftz", self.type, "f32")
+
+
+@instruction("div.full {ftz}.{type}", PURE)
+class DivFull(Binary):
+    """`a / b` to within 2 ulp, over the whole range."""
+
+    type: Literal["f32"] = "f32"
+    ftz: bool = False
 
 
 class _Sign(Unary):

@@ -66,7 +66,7 @@ def _saturation(sat: bool, mode: str, type: str) -> Rules:
         yield ".sat is only for .hi with .s32"
 
 
-@instruction("mul {mode}.{type}", PURE)
+@instruction("mul {mode} {type}", PURE)
 class Mul(_Product):
     """The low half of `a * b`, its high half, or with `wide` all of it."""
 
@@ -74,7 +74,7 @@ class Mul(_Product):
         return self.operands(write(d, self.product), read(a, self.type), read(b, self.type))
 
 
-@instruction("mad {mode}.{sat}.{type}", PURE)
+@instruction("mad {mode} {sat}.{type}", PURE)
 class Mad(_Product):
     """`c` plus what `mul` gives for `a` and `b`. With `wide`, `c` is as wide as `d`."""
 
@@ -90,7 +90,7 @@ class Mad(_Product):
         yield from _saturation(self.sat, self.mode, self.type)
 
 
-@instruction("clmad {mode}.{type}", PURE, needs("sm_80+", "9.3"))
+@instruction("clmad {mode} {type}", PURE, needs("sm_80+", "9.3"))
 class Clmad(Ternary):
     """Half of the carryless product of `a` and `b`, XOR `c`."""
 
@@ -98,7 +98,7 @@ class Clmad(Ternary):
     mode: Literal["lo", "hi"] = "lo"
 
 
-@instruction("mul24 {mode}.{type}", PURE)
+@instruction("mul24 {mode} {type}", PURE)
 class Mul24(Binary):
     """Multiply 24-bit numbers. Of the 48-bit product, `hi` is bits 16 to 47."""
 
@@ -106,7 +106,7 @@ class Mul24(Binary):
     mode: Literal["lo", "hi"] = "lo"
 
 
-@instruction("mad24 {mode}.{sat}.{type}", PURE)
+@instruction("mad24 {mode} {sat}.{type}", PURE)
 class Mad24(Ternary):
     """`c` plus what `mul24` gives for `a` and `b`."""
 
@@ -187,7 +187,7 @@ class Dp4a(_Dot):
     """`c` plus the dot product of the four bytes of `a` and of `b`. The types give their signs."""
 
 
-@instruction("dp2a {mode}.{atype}.{btype}", PURE)
+@instruction("dp2a {mode} {atype}.{btype}", PURE)
 class Dp2a(_Dot):
     """`c` plus the dot product of the halves of `a` and the two low or high bytes of `b`."""
 

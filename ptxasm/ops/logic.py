@@ -84,7 +84,7 @@ class Lop3(Op):
         )
 
 
-@instruction("shf {direction}.{mode}.b32", PURE)
+@instruction("shf {direction} {mode}.b32", PURE)
 class Shf(Op):
     """Shift the 64 bits whose low word is `a` and whose high word is `b` by `c`.
 

@@ -21,13 +21,14 @@ from ptxasm.types import Type, bits_type, type_named
 _WIDE = {"b128": needs(ptx="8.3")}
 
 
+Scalar = Literal["b16", "b32", "b64", "u16", "u32", "u64", "s16", "s32", "s64", "f32", "f64"]
+
+
 @instruction("mov {type}", PURE, since=_WIDE)
 class Mov(Op):
     """Copy a register, a constant, a special register or the address of a variable."""
 
-    type: Literal[
-        "pred", "b16", "b32", "b64", "b128", "u16", "u32", "u64", "s16", "s32", "s64", "f32", "f64"
-    ]
+    type: Literal["pred", Scalar, "b128"]
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
         holds_address = self.type[0] in "bus" and self.type[1:] in ("32", "64")
@@ -36,9 +37,24 @@ class Mov(Op):
         )
 
 
+@instruction("mov v{count}.{type}", PURE)
+class Vector(Op):
+    """Copy `count` registers at once."""
+
+    type: Scalar
+    count: Annotated[int, (2, 4)]
+
+    def __call__(self, d: Results, a: Operands) -> Instruction:
+        return self.operands(write(d, self.type, self.count), read(a, self.type, self.count))
+
+    def rules(self) -> Rules:
+        if self.count * type_named(self.type).bits > 128:
+            yield "a vector has at most 128 bits"
+
+
 class _Packing(Op):
     type: Literal["b16", "b32", "b64", "b128"]
-    count: Annotated[int, (2, 4)] = 2
+    count: Annotated[int, (1, 2, 4)] = 2
 
     @property
     def element(self) -> Type:
@@ -54,7 +70,7 @@ class Pack(_Packing):
     """Join `count` elements. The first is the lowest."""
 
     def __call__(self, d: Result, a: Operands) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.element, self.count))
+        return self.operands(write(d, self.type), read(a, self.element, self.count, special=True))
 
 
 @instruction("mov {type}", PURE, since=_WIDE)

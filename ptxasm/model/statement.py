@@ -240,7 +240,8 @@ class _Binder:
                 f"it takes no special register; move {special} into a register first"
             )
         widths = (special.type.bits, *special.legacy_bits)
-        if type.bits not in widths or type.kind not in ("bits", special.type.kind):
+        has_width = type.bits in widths or (slot.wider and type.bits < special.type.bits)
+        if not has_width or type.kind not in ("bits", "int", special.type.kind):
             raise OperandError(f"it takes {type}, but {special} is {special.type}")
         self.parts.append(special.name)
         self.rules.append((special.name, special.needs))
@@ -305,3 +306,9 @@ def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int
         spread = [x for x in argument for _ in range(_size((x,)))]
         argument = spread[index]
     return argument.number if isinstance(argument, Constant) else None
+
+
+def type_in(given: Mapping[str, Argument], name: str) -> Type | None:
+    """The type of the register given for an operand. Else None."""
+    atom = elements(given.get(name, sink))[0]
+    return atom.type if isinstance(atom, Ref) else None

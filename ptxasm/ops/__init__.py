@@ -14,6 +14,7 @@ FAMILIES = {
     "barrier": "bar barrier",
     "bits": "bfe bfi bfind bmsk brev clz fns popc prmt szext",
     "bulk": "cp",
+    "cache": "applypriority createpolicy discard prefetch prefetchu",
     "carry": "add addc mad madc sub subc",
     "compare": "selp set setp slct",
     "control": "bra brkpt exit nanosleep pmevent setmaxnreg trap",
@@ -29,11 +30,19 @@ FAMILIES = {
     "launch": "clusterlaunchcontrol griddepcontrol",
     "mbarrier": "mbarrier",
     "mixed": "add fma mul sub",
+    "mma": "mma",
     "mov": "mov",
+    "multimem": "multimem",
+    "sparse": "spcompress spdecompress",
     "store": "st",
-    "tma": "cp",
+    "tcgen05": "tcgen05",
+    "tcgen05_mma": "tcgen05",
+    "tcgen05_registers": "tcgen05",
+    "tensormap": "tensormap",
+    "tma": "applypriority cp",
     "warp": "activemask elect match redux shfl vote",
     "wgmma": "wgmma",
+    "wmma": "wmma",
 }
 
 FAMILIES_OF: dict[str, list[str]] = {}

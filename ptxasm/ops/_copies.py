@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 from ptxasm.model import Operand, Slot, needs, read
-from ptxasm.types import b16, b32
+from ptxasm.types import u16, u32
 
 BULK = needs("sm_90+", "8.0")
 SM107 = needs("sm_107f", "9.4")
@@ -11,12 +11,12 @@ SM107 = needs("sm_107f", "9.4")
 #: True has a mask of 16 bits, and is the only spelling before PTX 9.4.
 Multicast = bool | Literal["multicast::cluster::16b", "multicast::cluster::32b"]
 Report = Literal[
-    "mbarrier::report::disabled",
-    "mbarrier::report::validity::per_16bytes::80000000",
-    "mbarrier::report::validity::per_16bytes::8000",
-    "mbarrier::report::validity::per_16bytes::80",
-    "mbarrier::report::validity::per_16bytes::8",
-    "mbarrier::report::validity::per_element::ff",
+    "disabled",
+    "validity::per_16bytes::80000000",
+    "validity::per_16bytes::8000",
+    "validity::per_16bytes::80",
+    "validity::per_16bytes::8",
+    "validity::per_element::ff",
 ]
 RedOp = Literal["add", "min", "max", "inc", "dec", "and", "or", "xor"]
 
@@ -24,7 +24,8 @@ RedOp = Literal["add", "min", "max", "inc", "dec", "and", "or", "xor"]
 LOAD_SINCE = {
     "shared::cta": needs(ptx="8.6"),
     "multicast::cluster::16b": needs(ptx="9.4"),
-    " ".join(("multicast::cluster::32b", *get_args(Report))): SM107,
+    "multicast::cluster::32b": SM107,
+    **{f"mbarrier::report::{report}": SM107 for report in get_args(Report)},
 }
 
 
@@ -32,4 +33,4 @@ def mask_of(cta_mask: Operand | None, multicast: Multicast) -> Slot | None:
     """The CTAs that a multicast reaches, with one bit for each rank in the cluster."""
     if not multicast:
         return None
-    return read(cta_mask, b32 if multicast == "multicast::cluster::32b" else b16)
+    return read(cta_mask, u32 if multicast == "multicast::cluster::32b" else u16)

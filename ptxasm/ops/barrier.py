@@ -17,7 +17,7 @@ from ptxasm.model import (
     read,
     write,
 )
-from ptxasm.types import b32, pred, u32
+from ptxasm.types import pred, u32
 
 _CTA = {"cta": needs(ptx="7.8")}
 
@@ -102,7 +102,7 @@ class WarpSync(Op):
     """Wait for the lanes in `membermask`, and order their memory accesses."""
 
     def __call__(self, membermask: Operand) -> Instruction:
-        return self.operands(read(membermask, b32))
+        return self.operands(read(membermask, u32))
 
 
 _CLUSTERS = needs("sm_90+", "7.8")

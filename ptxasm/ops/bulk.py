@@ -28,7 +28,7 @@ _ORDERING = {"weak relaxed": needs("sm_90a sm_100f sm_110f", "9.3")}
 
 
 def _bytes(size: Operand) -> Slot:
-    return read(size, u32, values=range(0, 1 << 32, 16))
+    return read(size, u32, values=range(0, 1 << 20, 16))
 
 
 class _Copy(Op):
@@ -46,8 +46,9 @@ class _Copy(Op):
 
 
 @instruction(
-    "cp.async.bulk {sem}.{scope}.{space}.global.mbarrier::complete_tx::bytes.{report}"
-    ".{multicast=multicast::cluster}.{cache_hint=L2::cache_hint}.{ignore_oob}.{b128}",
+    "cp.async.bulk {sem}.{scope}.{space}.global.mbarrier::complete_tx::bytes"
+    ".mbarrier::report::{report}.{multicast=multicast::cluster}.{cache_hint=L2::cache_hint}"
+    ".{ignore_oob}.{b128}",
     ISSUE,
     BULK,
     {**LOAD_SINCE, **_ORDERING, "ignore_oob": needs(ptx="9.2")},
@@ -93,7 +94,7 @@ class Load(_Copy):
             yield "multicast needs the .shared::cluster space"
         if self.ignore_oob and self.space != "shared::cta":
             yield ".ignore_oob needs the .shared::cta space"
-        if self.ignore_oob and self.report not in (None, "mbarrier::report::disabled"):
+        if self.ignore_oob and self.report not in (None, "disabled"):
             yield ".ignore_oob goes with no report but .mbarrier::report::disabled"
 
 
@@ -237,7 +238,7 @@ class ReduceToCluster(_ToCluster, _Reduction):
 
 
 @instruction(
-    "cp.async.bulk.prefetch L2.global.{cache_hint=L2::cache_hint}.{eviction_priority}",
+    "cp.async.bulk.prefetch L2.global.{cache_hint=L2::cache_hint}.L2::{eviction_priority}",
     BARRIER,
     BULK,
     {"L2::evict_last": SM107},
@@ -246,7 +247,7 @@ class Prefetch(Op):
     """Ask for `size` bytes to be brought into L2."""
 
     cache_hint: bool = False
-    eviction_priority: Literal["L2::evict_last"] | None = None
+    eviction_priority: Literal["evict_last"] | None = None
 
     def __call__(
         self, src: Operand, size: Operand, *, cache_policy: Operand | None = None

@@ -1,6 +1,6 @@
 """Asynchronous copies of up to 16 bytes a thread from global to shared memory, and their groups."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from ptxasm.model import (
     ATOMIC,
@@ -18,20 +18,16 @@ from ptxasm.model import (
     needs,
     read,
 )
-from ptxasm.types import pred, u32, u64
+from ptxasm.types import b32, pred, s32, u32, u64
 
 _SM80 = needs("sm_80+", "7.0")
-_SINCE = {
-    "shared::cta": needs(ptx="7.8"),
-    "L2::cache_hint L2::64B L2::128B L2::256B": needs(ptx="7.4"),
-}
 
 
 @instruction(
-    "cp.async {cop}.{space}.global.{cache_hint=L2::cache_hint}.{prefetch_size}",
+    "cp.async {cop}.{space}.global.{cache_hint=L2::cache_hint}.L2::{prefetch_size}B",
     ATOMIC,
     _SM80,
-    _SINCE,
+    {"L2::cache_hint L2::64B L2::128B L2::256B": needs(ptx="7.4")},
 )
 class Copy(Op):
     """Start a copy of `cp_size` bytes. `cg` bypasses L1, and only copies 16.
@@ -42,7 +38,7 @@ class Copy(Op):
     cop: Literal["ca", "cg"]
     space: Literal["shared", "shared::cta"] = "shared"
     cache_hint: bool = False
-    prefetch_size: Literal["L2::64B", "L2::128B", "L2::256B"] | None = None
+    prefetch_size: Annotated[int, (64, 128, 256)] | None = None
 
     def __call__(
         self,
@@ -91,7 +87,9 @@ class WaitAll(NoOperands):
     """Wait for all of this thread's copies, committed or not."""
 
 
-@instruction("cp.async.mbarrier.arrive {noinc}.{space}.b64", ATOMIC, _SM80, _SINCE)
+@instruction(
+    "cp.async.mbarrier.arrive {noinc}.{space}.b64", ATOMIC, _SM80, {"shared::cta": needs(ptx="7.8")}
+)
 class MbarrierArrive(Op):
     """Hold up the barrier's phase until this thread's earlier copies are done.
 
@@ -102,4 +100,5 @@ class MbarrierArrive(Op):
     space: Literal["shared", "shared::cta"] | None = "shared"
 
     def __call__(self, addr: Operand) -> Instruction:
-        return self.operands(address(addr, self.space))
+        # ptxas takes the low half of a generic address here, which is still not a shared one.
+        return self.operands(address(addr, self.space, also=(b32, u32, s32)))

@@ -82,6 +82,14 @@ class ProxyAsyncSyncRestrict(_Restricted):
     """As `SyncRestrict`, from ordinary accesses to later asynchronous ones."""
 
 
+@instruction("fence.proxy {proxykinds}.alias.{sem}.sys", MEMORY, needs("sm_100+", "9.3"))
+class ProxyFabric(NoOperands):
+    """Order accesses into or out of the fabric proxy. `proxykinds` reads `to::from`."""
+
+    proxykinds: Literal["generic::fabric", "fabric::generic", "fabric::fabric"]
+    sem: Literal["acquire", "release"]
+
+
 @instruction("fence.proxy tensormap::generic.release.{scope}", MEMORY, _TENSORMAP)
 class ProxyTensormapRelease(NoOperands):
     """Release ordinary writes to a tensor map, for a `ProxyTensormapAcquire` to take up."""

@@ -41,7 +41,7 @@ class Wait(NoOperands):
     {"multicast::cluster::all": needs("sm_100f sm_110f sm_120f")},
 )
 class TryCancel(Op):
-    """Try to cancel a pending cluster. The response goes to `addr`, and counts 16 bytes on `mbar`."""
+    """Try to cancel a pending cluster. The response at `addr` counts 16 bytes on `mbar`."""
 
     space: Literal["shared::cta"] | None = "shared::cta"
     multicast: bool = False

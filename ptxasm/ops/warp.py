@@ -41,7 +41,7 @@ class Shfl(Op):
         p: Result | None = None,
     ) -> Instruction:
         return self.operands(
-            pair(write(d, b32), write(p, pred, optional=True)),
+            pair(write(d, b32), write(p, pred, optional=True, sink=True)),
             read(a, b32),
             read(b, b32),
             read(c, b32),
@@ -70,7 +70,7 @@ class MatchAny(Op):
     type: Literal["b32", "b64"] = "b32"
 
     def __call__(self, d: Result, a: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(d, b32), read(a, self.type), read(membermask, u32))
+        return self.operands(write(d, u32), read(a, self.type), read(membermask, u32))
 
 
 @instruction("match all.sync.{type}", COLLECTIVE)
@@ -83,7 +83,7 @@ class MatchAll(Op):
         self, d: Result, a: Operand, membermask: Operand, *, p: Result | None = None
     ) -> Instruction:
         return self.operands(
-            pair(write(d, b32, sink=True), write(p, pred, optional=True, sink=True)),
+            pair(write(d, u32, sink=True), write(p, pred, optional=True, sink=True)),
             read(a, self.type),
             read(membermask, u32),
         )
@@ -123,7 +123,9 @@ class Redux(Op):
     nan: bool = False
 
     def __call__(self, dst: Result, src: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(dst, self.type), read(src, self.type), read(membermask, u32))
+        # Here ptxas takes no float register for .b32.
+        type = "u32" if self.type == "b32" else self.type
+        return self.operands(write(dst, type), read(src, type), read(membermask, u32))
 
     def rules(self) -> Rules:
         if self.type not in _REDUCIBLE[self.op]:
@@ -137,4 +139,4 @@ class Elect(Op):
     """Set `p` in one lane, always the same for one `membermask`. `d` gets that lane's number."""
 
     def __call__(self, p: Result, membermask: Operand, *, d: Result | None = None) -> Instruction:
-        return self.operands(pair(write(d, b32, sink=True), write(p, pred)), read(membermask, u32))
+        return self.operands(pair(write(d, u32, sink=True), write(p, pred)), read(membermask, u32))

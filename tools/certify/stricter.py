@@ -6,10 +6,19 @@ Each pattern is searched in `statement @ target version -- the catalogue's refus
 import re
 
 REASONS = {
+    r"^set\.(lo|ls|hi|hs)\..* result takes \.lt": "A half result has only the float comparisons.",
+    r"^fma\.r[zmp]\S*\.bf16(x2)? .* not \.bf16": "A bfloat fma rounds to nearest.",
+    r"^fma\.rn\.oob\.sat\S*\.f16.* neither": "Of the clamps, fma.oob has only .relu.",
+    r"^rcp\.r[nzmp]\.ftz\.f64 ": "A rounded rcp has .ftz only for .f32.",
+    r"^(add|sub)\S*f16x2\.f32x2\.f32x2 .* exactly \.rz": "A narrowing sum states its .rz.",
     r"too often$": "No syntax repeats a qualifier.",
     r"takes \w+_ptr, but": "An address is an integer of the space's width.",
     r"the float \S+ (is not|does not)": "A constant has the type of its operand.",
     r"it takes -?\d.*, not -?\d+$": "The manual gives the operand's range.",
+    r"^fence\S+ ?; @ sm_7[02] .* needs sm_90": "Fences that only acquire or release need sm_90.",
+    r"^nanosleep.* 6\.2 -- needs": "nanosleep came with PTX 6.3.",
+    r"^cp\.async\.bulk\S*\.weak.* -- needs sm_(90a|100f)": "The manual lists the targets of .weak.",
+    r"^applypriority.* is for 2 dimensions$": "A gather takes four rows of a matrix.",
 }
 
 

@@ -37,9 +37,12 @@ def judged(text: str, *, near_miss: bool = False) -> Case:
     """The verdict that a user gets for `text`."""
     types = {match[0]: REGISTERS[match[1]] for match in _REGISTER.finditer(text)}
     try:
-        return Case(text, ptxasm.asm(text, types=types).needs, "", near_miss)
+        snippet = ptxasm.asm(text, types=types)
     except PtxError as error:
         return Case(text, None, error.message, near_miss)
+    if not types and snippet.operands:
+        return Case(text, None, "an opcode alone is given operands, which this lacks", near_miss)
+    return Case(text, snippet.needs, "", near_miss)
 
 
 class _Operands:

@@ -14,7 +14,7 @@ E = TypeVar("E", bound=PtxError)
 
 # A comment matches outside the group, and so comes out as an empty token.
 _TOKEN = re.compile(
-    r"""(\.?[A-Za-z_$%][\w$]*(?:(?:\.|::)[\w$]+)*|[,;{}\[\]]|\.\.\.
+    r"""(\.?[A-Za-z_$%][\w$]*(?:\.[\w$]+|::[\w$]+(?::\d+)?)*|[,;{}\[\]]|\.\.\.
          |0[xXfFdD]\w+|\.?\d(?:[eE][+-]|[\w.])*|"[^"\n]*"|<<|>>|[<>=!]=|&&|\|\||[^\s/]|/(?![/*]))
         |//[^\r\n]*|/\*.*?(?:\*/|\Z)""",
     re.ASCII | re.DOTALL | re.VERBOSE,

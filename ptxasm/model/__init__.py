@@ -6,7 +6,7 @@ from ptxasm.model.form import Agree, Given, Rule, Rules
 from ptxasm.model.op import NoOperands, Op, instruction
 from ptxasm.model.operands import Operand, Operands, Result, Results, Special
 from ptxasm.model.slots import Slot, address, bracket, constant, pair, read, update, write
-from ptxasm.model.statement import constant_in
+from ptxasm.model.statement import constant_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [
@@ -14,5 +14,5 @@ __all__ = [
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
     "address", "bracket", "constant", "constant_in", "instruction", "needs", "pair", "read",
-    "update", "write",
+    "type_in", "update", "write",
 ]  # fmt: skip

@@ -53,6 +53,9 @@ class Slot(NamedTuple):
             return False
         if self.address:
             return fits_address(type, self.type) or type in self.also
+        if self.direction == "write" and type.space and self.type.space:
+            # The result goes into the value, so here it is the value that may be the more general.
+            return fits(self.type, type)
         return fits(type, self.type, wider=self.wider) or type in self.also
 
 

@@ -22,7 +22,8 @@ from ptxasm.model.operands import (
     to_atom,
 )
 from ptxasm.model.slots import Group, Slot
-from ptxasm.types import Type, b64, f64, imm, label, local_ptr
+from ptxasm.targets import needs
+from ptxasm.types import Type, b64, b128, f64, imm, label, local_ptr
 
 #: The carry flag is register 0 of every block.
 CARRY = 1
@@ -199,6 +200,8 @@ class _Binder:
         if ref.type is label:
             statement.jump = ref
             return
+        if ref.type is b128:
+            self.rules.append(("a 128-bit register", needs(ptx="8.3")))
         if slot.direction != "write":
             statement.reads |= mask | (ref.offset.mask if isinstance(ref.offset, Ref) else 0)
         if slot.direction != "read":

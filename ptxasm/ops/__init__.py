@@ -19,6 +19,8 @@ FAMILIES = {
     "compare": "selp set setp slct",
     "control": "bra brkpt exit nanosleep pmevent setmaxnreg trap",
     "cvt": "cvt",
+    "fabric": "fabric",
+    "fabric_tensor": "fabric",
     "floating": "abs add copysign div fma mad max min mul neg sub testp",
     "functions": "cos ex2 lg2 rcp rsqrt sin sqrt tanh",
     "integer": "abs add clmad div dp2a dp4a mad mad24 max min mul mul24 neg rem sad sub",

@@ -1,14 +1,16 @@
 """What the instructions that read and write memory share."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from ptxasm.model import Op, Rules, needs
+from ptxasm.errors import listed
+from ptxasm.model import Effect, Op, Rules, needs
 from ptxasm.types import type_named
 
 SINCE = {
     "shared::cta": needs(ptx="7.8"),
     "shared::cluster cluster": needs("sm_90+", "7.8"),
-    "param::entry param::func b128": needs(ptx="8.3"),
+    "param::entry b128": needs(ptx="8.3"),
     "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate": needs(
         ptx="7.4"
     ),
@@ -19,17 +21,34 @@ SINCE = {
 
 Space = Literal["global", "shared", "shared::cta", "shared::cluster"] | None
 Scope = Literal["cta", "cluster", "gpu", "sys"]
+Operation = Literal["add", "min", "max", "and", "or", "xor"]
 Vec = Annotated[int, (2, 4, 8)] | None
-DataType = Literal[
-    "b8", "b16", "b32", "b64", "b128", "u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64",
-    "f32", "f64",
-]  # fmt: skip
+WordType = Literal["b32", "b64", "u32", "u64", "s32", "s64", "f32", "f64"]
+ScalarType = Literal["b8", "b16", "u8", "u16", "s8", "s16", WordType]
+DataType = Literal[ScalarType, "b128"]
 
 #: The spaces in which an address can be global.
 GLOBAL = ("global", None)
+#: Where `multimem` and `fabric` instructions reduce 8-bit floats.
+FP8_REDUCTIONS = needs("sm_100f sm_110f sm_120a sm_121a", "8.6")
 
 
-class Cached(Op):
+def reduction_rules(op: str, type: str, table: Mapping[str, str]) -> Rules:
+    """`table` has operations, and the types that they take."""
+    types = next(types for ops, types in table.items() if op in ops.split()).split()
+    if type not in types:
+        yield f"here .{op} takes {listed(f'.{name}' for name in types)}, not .{type}"
+
+
+def scope_rules(sem: str | None, scope: str | None) -> Rules:
+    if sem in (None, "weak", "volatile"):
+        if scope:
+            yield f"the scope .{scope} needs an ordering, such as .relaxed"
+    elif not scope:
+        yield f".{sem} needs a scope: .cta, .cluster, .gpu or .sys"
+
+
+class _Cached(Op):
     """The data and the cache qualifiers of `ld`, `ld.global.nc` and `st`."""
 
     type: DataType
@@ -63,18 +82,20 @@ class Cached(Op):
             yield "an L2 eviction priority needs 256 bits: .v8 of 32 or .v4 of 64"
 
 
-class Ordered(Cached):
+class _Ordered(_Cached):
     """The place of `ld` and `st` in the memory model."""
 
     scope: Scope | None = None
     mmio: bool = False
 
     def order_rules(self, sem: str | None, space: str | None, cop: str | None) -> Rules:
-        if sem in (None, "weak", "volatile"):
-            if self.scope or self.mmio:
-                yield "a scope or .mmio needs .relaxed, or .acquire or .release"
-        elif not self.scope:
-            yield f".{sem} needs a scope: .cta, .cluster, .gpu or .sys"
+        yield from scope_rules(sem, self.scope)
+        if self.mmio:
+            if self.scope != "sys" or space not in GLOBAL or self.vec:
+                yield ".mmio is for one value at a .global or generic address, with the scope .sys"
+            if sem != "relaxed":
+                yield f".mmio with .{sem}", needs("sm_75+", "9.3")
+            yield Effect.ONCE
         if sem not in (None, "weak"):
             if cop:
                 yield f".{sem} takes no cache operator"
@@ -86,10 +107,21 @@ class Ordered(Cached):
             self.cache_hint or self.l1_eviction or self.l2_eviction
         ):
             yield ".volatile and .mmio take no cache hint or eviction priority"
-        if self.mmio and (self.scope != "sys" or space not in GLOBAL or self.vec):
-            yield ".mmio is for one value at a .global or generic address, with the scope .sys"
-        if self.mmio and sem != "relaxed":
-            yield f".mmio with .{sem}", needs("sm_75+", "9.3")
         yield from self.cache_rules(space, cop)
         if self.type == "b128" and self.scope == "sys":
             yield ".sys with .b128", needs(ptx="8.4")
+
+
+class _AsyncRelease(Op):
+    """The qualifiers of an asynchronous store or reduction in global memory."""
+
+    scope: Literal["gpu", "sys"]
+    space: Literal["global"] | None = "global"
+
+
+class _AsyncMmio(_AsyncRelease):
+    mmio: bool = False
+
+    def rules(self) -> Rules:
+        if self.mmio and self.scope != "sys":
+            yield ".mmio needs the scope .sys"

@@ -2,7 +2,21 @@
 
 from typing import Literal
 
-from ptxasm.model import PURE, Instruction, Op, Operand, Result, instruction, needs, read, write
+from ptxasm.model import (
+    PURE,
+    Given,
+    Instruction,
+    Op,
+    Operand,
+    Result,
+    Rules,
+    Slot,
+    instruction,
+    needs,
+    read,
+    type_in,
+    write,
+)
 from ptxasm.ops._memory import SINCE
 from ptxasm.types import Type, generic_ptr, pointer_to, pred, type_named, u32
 
@@ -10,7 +24,15 @@ _SINCE = SINCE | {"param": needs(ptx="7.7")}
 _CLUSTERS = needs("sm_90+", "7.8")
 
 
-class _Window(Op):
+class _Addressing(Op):
+    def check(self, given: Given) -> Rules:
+        # A 64-bit shared address has no pointer type, so its slot alone would take any pointer.
+        for slot in self.slots:
+            if slot.type is u64 and (type := type_in(given, slot.name)) and type.space:
+                yield f"{slot.name} is a shared address in a u64, not a {type.space} one ({type})"
+
+
+class _Window(_Addressing):
     space: Literal[
         "global", "shared", "shared::cta", "shared::cluster", "local", "const",
         "param", "param::entry",
@@ -36,7 +58,7 @@ class Cvta(_Window):
         )
 
 
-@instruction("cvta to.{space}.u64", PURE, since=_SINCE)
+@instruction("cvta.to {space}.u64", PURE, since=_SINCE)
 class CvtaTo(_Window):
     """Give the address in `space` of the generic address `a`, which must point there.
 
@@ -55,7 +77,7 @@ class Isspacep(_Window):
         return self.operands(write(p, pred), read(a, generic_ptr))
 
 
-class _InCluster(Op):
+class _InCluster(_Addressing):
     space: Literal["shared::cluster"] | None = "shared::cluster"
     type: Literal["u32", "u64"] = "u32"
 
@@ -63,15 +85,23 @@ class _InCluster(Op):
     def pointer(self) -> Type:
         return _pointer(self.space, self.type)
 
+    def source(self, a: Operand) -> Slot:
+        return read(a, self.pointer, immediate=bool(self.space), symbol=bool(self.space))
+
+    def rules(self) -> Rules:
+        if not self.space and self.type == "u32":
+            yield "a generic address has 64 bits; use .u64, or name .shared::cluster"
+
 
 @instruction("mapa {space}.{type}", PURE, _CLUSTERS)
 class Mapa(_InCluster):
-    """Give the address that matches `a` in the shared memory of the CTA of rank `b`."""
+    """Give the address that matches `a` in the shared memory of the CTA of rank `b`.
+
+    The result is a `cluster_ptr`, which only `.shared::cluster` instructions take.
+    """
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(
-            write(d, self.pointer), read(a, self.pointer, symbol=bool(self.space)), read(b, u32)
-        )
+        return self.operands(write(d, self.pointer), self.source(a), read(b, u32))
 
 
 @instruction("getctarank {space}.{type}", PURE, _CLUSTERS)
@@ -79,4 +109,4 @@ class Getctarank(_InCluster):
     """Give the rank of the CTA whose shared memory holds the address `a`."""
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(write(d, u32), read(a, self.pointer, symbol=bool(self.space)))
+        return self.operands(write(d, u32), self.source(a))

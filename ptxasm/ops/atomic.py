@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from ptxasm.errors import listed
 from ptxasm.model import (
     ATOMIC,
     Instruction,
@@ -18,7 +17,8 @@ from ptxasm.model import (
     read,
     write,
 )
-from ptxasm.ops._memory import GLOBAL, SINCE, Scope, Space, Vec
+from ptxasm.ops._copies import RedOp
+from ptxasm.ops._memory import GLOBAL, SINCE, Scope, Space, Vec, _AsyncMmio, reduction_rules
 from ptxasm.types import type_named, u64
 
 _HALVES = ("f16", "f16x2", "bf16", "bf16x2")
@@ -30,11 +30,12 @@ _SINCE = SINCE | {
     "b128": needs("sm_90+", "8.3"),
 }
 _TYPES = {
-    "add": ("u32", "s32", "u64", "f32", "f64", *_HALVES),
-    **dict.fromkeys(("min", "max"), ("u32", "s32", "u64", "s64")),
-    **dict.fromkeys(("inc", "dec"), ("u32",)),
-    **dict.fromkeys(("and", "or", "xor"), ("b32", "b64")),
+    "add": "u32 s32 u64 f32 f64 f16 f16x2 bf16 bf16x2",
+    "min max": "u32 s32 u64 s64 f16 f16x2 bf16 bf16x2",
+    "inc dec": "u32",
+    "and or xor": "b32 b64",
 }
+_ASYNC_TYPES = {"add": "u32 s32 u64", "min max": "u32 s32", "inc dec": "u32", "and or xor": "b32"}
 _REDUCTION = "{sem}.{scope}.{space}.{op}.{noftz}.{cache_hint=L2::cache_hint}.v{vec}.{type}"
 
 Sem = Literal["relaxed", "acquire", "release", "acq_rel"] | None
@@ -52,7 +53,7 @@ class _Atomic(Op):
 
 
 class _Reduction(_Atomic):
-    op: Literal["add", "min", "max", "inc", "dec", "and", "or", "xor"]
+    op: RedOp
     type: Literal[
         "b32", "b64", "u32", "u64", "s32", "s64", "f32", "f64", "f16", "f16x2", "bf16", "bf16x2"
     ]
@@ -61,12 +62,10 @@ class _Reduction(_Atomic):
     cache_hint: bool = False
 
     def rules(self) -> Rules:
+        yield from reduction_rules(self.op, self.type, _TYPES)
         half = self.type in _HALVES
-        if half and self.op in ("min", "max"):
-            if not self.vec:
-                yield f".{self.op} of .{self.type} needs a vector, such as .v2"
-        elif self.type not in _TYPES[self.op]:
-            yield f".{self.op} takes {listed(f'.{t}' for t in _TYPES[self.op])}, not .{self.type}"
+        if half and self.op != "add" and not self.vec:
+            yield f".{self.op} of .{self.type} needs a vector, such as .v2"
         if self.type == "f32" and self.noftz:
             yield ".noftz with .f32", needs("sm_90+", "9.4")
         elif self.noftz != half:
@@ -155,3 +154,32 @@ class Red(_Reduction):
             read(b, self.type, self.vec, braced=True),
             self.cache_hint and read(cache_policy, u64),
         )
+
+
+@instruction(
+    "red.async relaxed.cluster.{space}.mbarrier::complete_tx::bytes.{op}.{type}",
+    ATOMIC,
+    needs("sm_90+", "8.1"),
+)
+class RedAsync(Op):
+    """Start a reduction in another CTA's shared memory, and count its bytes on its `mbar`."""
+
+    op: RedOp
+    type: Literal["b32", "u32", "s32", "u64"]
+    space: Literal["shared::cluster"] | None = "shared::cluster"
+
+    def __call__(self, a: Operand, b: Operand, mbar: Operand) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.type), address(mbar, self.space))
+
+    def rules(self) -> Rules:
+        return reduction_rules(self.op, self.type, _ASYNC_TYPES)
+
+
+@instruction("red.async {mmio}.release.{scope}.{space}.add.{type}", ATOMIC, needs("sm_100+", "8.7"))
+class RedAsyncRelease(_AsyncMmio):
+    """Start an addition in global memory that releases this thread's earlier writes."""
+
+    type: Literal["u32", "s32", "u64", "s64"]
+
+    def __call__(self, a: Operand, b: Operand) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.type))

@@ -7,6 +7,7 @@ from ptxasm.model import (
     Instruction,
     Op,
     Operand,
+    Result,
     Results,
     Rules,
     Slot,
@@ -16,7 +17,7 @@ from ptxasm.model import (
     read,
     write,
 )
-from ptxasm.ops._memory import GLOBAL, SINCE, Cached, DataType, Ordered, Space
+from ptxasm.ops._memory import GLOBAL, SINCE, DataType, Space, _Cached, _Ordered
 from ptxasm.types import type_named, u64
 
 _HINTS = (
@@ -32,13 +33,13 @@ def _loaded(d: Results, type: str, vec: int | None) -> Slot:
 
 
 @instruction("ld {mmio}.{sem}.{scope}.{space}.{cop}." + _HINTS, MEMORY, since=SINCE)
-class Ld(Ordered):
+class Ld(_Ordered):
     """Load a value, or `vec` of them, from `a`, which is aligned to their total size.
 
     A wider register gets the value extended: with its sign for an `s` type, else with zeros.
     """
 
-    space: Space | Literal["local", "const", "param", "param::entry", "param::func"] = "global"
+    space: Space | Literal["local", "const", "param", "param::entry"] = "global"
     sem: Literal["weak", "volatile", "relaxed", "acquire"] | None = None
     cop: Literal["ca", "cg", "cs", "lu", "cv"] | None = None
     prefetch_size: PrefetchSize = None
@@ -62,7 +63,7 @@ class Ld(Ordered):
 
 
 @instruction("ld global.{cop}.nc." + _HINTS, MEMORY, since=SINCE)
-class LdGlobalNc(Cached):
+class LdGlobalNc(_Cached):
     """Load through the non-coherent cache. Nothing may write the data while the kernel runs."""
 
     cop: Literal["ca", "cg", "cs"] | None = None
@@ -77,6 +78,17 @@ class LdGlobalNc(Cached):
 
     def rules(self) -> Rules:
         return self.cache_rules("global", self.cop)
+
+
+@instruction("ld proxy::readonly.{space}.{type}", MEMORY, needs("sm_90+", "9.4"))
+class LdReadonly(Op):
+    """Load through the read-only proxy. Nothing may write the data while the kernel runs."""
+
+    type: DataType
+    space: Literal["global"] | None = "global"
+
+    def __call__(self, d: Result, a: Operand) -> Instruction:
+        return self.operands(_loaded(d, self.type, None), address(a, self.space))
 
 
 @instruction("ldu {space}.v{vec}.{type}", MEMORY, since=SINCE)

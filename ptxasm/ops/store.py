@@ -1,10 +1,25 @@
 """Stores from registers to memory."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from ptxasm.model import MEMORY, Instruction, Operand, Operands, Rules, address, instruction, read
-from ptxasm.ops._memory import SINCE, Ordered, Space
-from ptxasm.types import u64
+from ptxasm.model import (
+    ATOMIC,
+    MEMORY,
+    Given,
+    Instruction,
+    Op,
+    Operand,
+    Operands,
+    Rules,
+    address,
+    constant,
+    instruction,
+    needs,
+    read,
+    type_in,
+)
+from ptxasm.ops._memory import SINCE, ScalarType, Space, WordType, _AsyncMmio, _Ordered
+from ptxasm.types import b32, s32, type_named, u32, u64
 
 
 @instruction(
@@ -13,7 +28,7 @@ from ptxasm.types import u64
     MEMORY,
     since=SINCE,
 )
-class St(Ordered):
+class St(_Ordered):
     """Store a value, or `vec` of them, at `a`, which is aligned to their total size.
 
     Of a wider register, the low bits are stored.
@@ -32,3 +47,61 @@ class St(Ordered):
 
     def rules(self) -> Rules:
         return self.order_rules(self.sem, self.space, self.cop)
+
+
+@instruction(
+    "st.async {weak}.{space}.mbarrier::complete_tx::bytes.v{vec}.{type}",
+    ATOMIC,
+    needs("sm_90+", "8.1"),
+    {"b128": needs(ptx="9.2")},
+)
+class StAsync(Op):
+    """Start a store to shared memory in the cluster, and count its bytes on the barrier `mbar`.
+
+    `a` and `mbar` belong to the same CTA, and the cluster has more than one.
+    """
+
+    type: Literal[WordType, "b128"]
+    vec: Annotated[int, (2, 4)] | None = None
+    space: Literal["shared::cluster"] | None = "shared::cluster"
+    weak: bool = False
+
+    def __call__(self, a: Operand, b: Operands, mbar: Operand) -> Instruction:
+        return self.operands(
+            address(a, self.space),
+            read(b, self.type, self.vec, braced=True),
+            address(mbar, self.space),
+        )
+
+    def rules(self) -> Rules:
+        if type_named(self.type).bits * (self.vec or 1) > 128:
+            yield "it stores at most 128 bits"
+
+
+@instruction("st.async {mmio}.release.{scope}.{space}.{type}", ATOMIC, needs("sm_100+", "8.7"))
+class StAsyncRelease(_AsyncMmio):
+    """Start a store to global memory that releases this thread's earlier writes."""
+
+    type: ScalarType
+
+    def __call__(self, a: Operand, b: Operand) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.type, braced=True))
+
+
+@instruction("st.bulk {weak}.{space}", MEMORY, needs("sm_100+", "8.6"))
+class StBulk(Op):
+    """Set `size` bytes of shared memory to zero. `size` is a multiple of 8."""
+
+    space: Literal["shared::cta"] | None = "shared::cta"
+    weak: bool = False
+
+    def __call__(self, a: Operand, size: Operand, initval: Operand = 0) -> Instruction:
+        return self.operands(
+            address(a, self.space),
+            read(size, u64, values=range(0, (1 << 24) + 1, 8), also=(b32, u32, s32)),
+            constant(initval, u64, (0,)),
+        )
+
+    def check(self, given: Given) -> Rules:
+        if (type := type_in(given, "size")) and type.bits == 32:
+            yield "a 32-bit size in st.bulk", needs(ptx="9.0")

@@ -1,0 +1,270 @@
+"""Asynchronous access to other devices through a logical endpoint's id and an offset in bytes.
+
+Sizes and addresses are multiples of 16 bytes. The barrier has the layout `v1`, and its phase may
+end only after `fabric.submit`. Fetching counts bytes on it; all else counts units of 16 bytes.
+With `counted`, the bytes are also counted at a 256-byte-aligned offset of the endpoint.
+"""
+
+from typing import Literal
+
+from ptxasm.model import (
+    ISSUE,
+    MEMORY,
+    Effect,
+    Instruction,
+    NoOperands,
+    Op,
+    Operand,
+    Rules,
+    Slot,
+    address,
+    bracket,
+    constant,
+    instruction,
+    needs,
+    read,
+)
+from ptxasm.model.slots import Entry, Group
+from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, reduction_rules
+from ptxasm.types import b16, u32, u64
+
+_FABRIC = needs("sm_100+", "9.3")
+_SINCE = {"L2::cache_hint": needs(ptx="9.4"), "acc::f16 acc::f32 e4m3 e5m2": FP8_REDUCTIONS}
+_BYTES = "mbarrier::complete_tx::bytes.mbarrier::report::fabric"
+_UNITS = "mbarrier::complete_tx::16B.mbarrier::report::fabric"
+_HINT = "{cache_hint=L2::cache_hint}"
+_SENDING = "{counted=counted::bytes}." + _HINT
+
+_RED_TYPES = {
+    "add": "u32 u64 f16 bf16 f32 f64",
+    "min max": "u32 s32 u64 s64 f16 bf16",
+    "and or xor": "b32 b64",
+}
+_PULL_TYPES = _RED_TYPES | {
+    "add": "u32 u64 f16 bf16 f32 e4m3 e5m2",
+    "min max": "u32 s32 u64 s64 f16 bf16 e4m3 e5m2",
+}
+_ATOM_TYPES = _RED_TYPES | {
+    "add": "u32 u64 f16x2 bf16x2 f32 f64",
+    "min max": "u32 u64 f16x2 bf16x2",
+    "exch cas": "b32 b64 b128",
+}
+
+
+def _shared(pointer: Operand) -> Slot:
+    return address(pointer, "shared::cta")
+
+
+def _bytes(size: Operand) -> Slot:
+    return read(size, u32, values=range(0, 1 << 32, 16))
+
+
+def _handle(le_id: Operand, data_off: Operand, counter_off: Operand | None = None) -> Group:
+    counter = counter_off is not None and read(counter_off, u64)
+    return bracket(read(le_id, u32), read(data_off, u64), counter)
+
+
+class _Hinted(Op):
+    cache_hint: bool = False
+
+    def _policy(self, cache_policy: Operand | None) -> Entry:
+        return self.cache_hint and read(cache_policy, u64)
+
+
+@instruction(
+    f"fabric.try_get.async shared::cta.{_BYTES}.{_HINT}.relaxed.sys.b128", ISSUE, _FABRIC, _SINCE
+)
+class TryGet(_Hinted):
+    """Copy `size` bytes from a unicast endpoint to shared memory."""
+
+    def __call__(
+        self,
+        dst: Operand,
+        src_le_id: Operand,
+        src_data_off: Operand,
+        size: Operand,
+        bar: Operand,
+        *,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            _shared(dst),
+            _handle(src_le_id, src_data_off),
+            _bytes(size),
+            _shared(bar),
+            self._policy(cache_policy),
+        )
+
+
+class _Sending(_Hinted):
+    multimem: bool = False
+    counted: bool = False
+
+
+@instruction(
+    f"fabric.try_put.async {{multimem}}.shared::cta.{_UNITS}.{_SENDING}.{{cp_mask}}"
+    ".relaxed.sys.b128",
+    ISSUE,
+    _FABRIC,
+    _SINCE,
+)
+class TryPut(_Sending):
+    """Copy `size` bytes of shared memory to an endpoint, or with `multimem` a multicast one.
+
+    With `cp_mask`, bit `i` of `bytemask` says whether byte `i` of every 16 is copied.
+    """
+
+    cp_mask: bool = False
+
+    def __call__(
+        self,
+        dst_le_id: Operand,
+        dst_data_off: Operand,
+        src: Operand,
+        size: Operand,
+        bar: Operand,
+        *,
+        dst_counter_off: Operand | None = None,
+        bytemask: Operand | None = None,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            _handle(dst_le_id, dst_data_off, dst_counter_off if self.counted else None),
+            _shared(src),
+            _bytes(size),
+            _shared(bar),
+            self.cp_mask and read(bytemask, b16),
+            self._policy(cache_policy),
+        )
+
+    def rules(self) -> Rules:
+        if self.counted and self.cp_mask:
+            yield "give .counted::bytes or .cp_mask, not both"
+
+
+@instruction(
+    f"fabric.try_red.async {{multimem}}.shared::cta.{_UNITS}.{_SENDING}.relaxed.sys"
+    ".{op}.{type}",
+    ISSUE,
+    _FABRIC,
+    _SINCE,
+)
+class TryRed(_Sending):
+    """Combine `size` bytes of shared memory into an endpoint, element by element."""
+
+    op: Operation
+    type: Literal["b32", "b64", "u32", "s32", "u64", "s64", "f16", "bf16", "f32", "f64"]
+
+    def __call__(
+        self,
+        dst_le_id: Operand,
+        dst_data_off: Operand,
+        src: Operand,
+        size: Operand,
+        bar: Operand,
+        *,
+        dst_counter_off: Operand | None = None,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            _handle(dst_le_id, dst_data_off, dst_counter_off if self.counted else None),
+            _shared(src),
+            _bytes(size),
+            _shared(bar),
+            self._policy(cache_policy),
+        )
+
+    def rules(self) -> Rules:
+        return reduction_rules(self.op, self.type, _RED_TYPES)
+
+
+@instruction(
+    f"fabric.try_pullred.async multimem.shared::cta.{_BYTES}.relaxed.sys"
+    ".{op}.acc::{acc}.{type}.sync",
+    ISSUE | Effect.ALIGNED,
+    _FABRIC,
+    _SINCE,
+)
+class TryPullred(Op):
+    """Combine `size` bytes of all members of a multicast endpoint into shared memory.
+
+    All lanes of the warp run it, with the same operands.
+    """
+
+    op: Operation
+    type: Literal["b32", "b64", "u32", "s32", "u64", "s64", "f16", "bf16", "f32", "e4m3", "e5m2"]
+    acc: Literal["f16", "f32"] | None = None
+
+    def __call__(
+        self,
+        dst: Operand,
+        src_le_id: Operand,
+        src_data_off: Operand,
+        size: Operand,
+        bar: Operand,
+        membermask: Operand = 0xFFFFFFFF,
+    ) -> Instruction:
+        return self.operands(
+            _shared(dst),
+            _handle(src_le_id, src_data_off),
+            _bytes(size),
+            _shared(bar),
+            constant(membermask, u32, (0xFFFFFFFF,)),
+        )
+
+    def rules(self) -> Rules:
+        yield from reduction_rules(self.op, self.type, _PULL_TYPES)
+        if self.op == "add" and self.type in ("e4m3", "e5m2"):
+            if self.acc != "f16":
+                yield f".add of .{self.type} needs .acc::f16"
+        elif self.acc and (self.op, self.acc, self.type[-3:]) != ("add", "f32", "f16"):
+            yield ".acc::f32 is for .add of 16-bit floats, and .acc::f16 of 8-bit ones"
+
+
+@instruction(
+    f"fabric.try_atom.async shared::cta.{_UNITS}.{_HINT}.relaxed.sys.{{op}}.{{type}}",
+    ISSUE,
+    needs("sm_100+", "9.4"),
+)
+class TryAtom(_Hinted):
+    """Combine one element into an endpoint, and put the old value in shared memory.
+
+    The element sits `dst_data_off % 16` bytes into 16 at `smem_src` and `smem_dst`, and the rest
+    at `smem_dst` is overwritten too. `cas` compares with those, and stores from the next 16.
+    """
+
+    op: Literal[Operation, "exch", "cas"]
+    type: Literal["b32", "b64", "b128", "u32", "u64", "f16x2", "bf16x2", "f32", "f64"]
+
+    def __call__(
+        self,
+        dst_le_id: Operand,
+        dst_data_off: Operand,
+        smem_dst: Operand,
+        smem_src: Operand,
+        mbar: Operand,
+        *,
+        cache_policy: Operand | None = None,
+    ) -> Instruction:
+        return self.operands(
+            _handle(dst_le_id, dst_data_off),
+            _shared(smem_dst),
+            _shared(smem_src),
+            _shared(mbar),
+            self._policy(cache_policy),
+        )
+
+    def rules(self) -> Rules:
+        return reduction_rules(self.op, self.type, _ATOM_TYPES)
+
+
+@instruction("fabric.submit op_restrict::{op_restrict}", MEMORY, _FABRIC)
+class Submit(NoOperands):
+    """Submit this thread's fabric operations so far, or only those that fetch."""
+
+    op_restrict: Literal["fetching"] | None = None
+
+
+@instruction("fabric.wait sync_restrict::reads", MEMORY, _FABRIC)
+class Wait(NoOperands):
+    """Wait until the submitted operations have read their shared memory."""

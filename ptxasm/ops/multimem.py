@@ -1,0 +1,160 @@
+"""Operations on a multimem address, which stands for one location on each of several GPUs."""
+
+from typing import Literal
+
+from ptxasm.model import (
+    ATOMIC,
+    ISSUE,
+    MEMORY,
+    Instruction,
+    Op,
+    Operand,
+    Operands,
+    Results,
+    Rules,
+    address,
+    instruction,
+    needs,
+    read,
+    write,
+)
+from ptxasm.ops import bulk
+from ptxasm.ops._memory import (
+    FP8_REDUCTIONS,
+    Operation,
+    ScalarType,
+    Scope,
+    Vec,
+    WordType,
+    _AsyncRelease,
+    reduction_rules,
+    scope_rules,
+)
+from ptxasm.types import Type, b8, type_named
+
+_MULTIMEM, _BULK, _ASYNC = needs("sm_90+", "8.1"), needs("sm_90+", "9.1"), needs("sm_100+", "9.3")
+_HALVES = "f16 f16x2 bf16 bf16x2"
+_FP8 = "e5m2 e5m2x2 e5m2x4 e4m3 e4m3x2 e4m3x4"
+_SINCE = {"acc::f32": needs(ptx="8.2"), _FP8: FP8_REDUCTIONS}
+_TYPES = {
+    "add": f"u32 s32 u64 f32 f64 {_HALVES} {_FP8}",
+    "min max": f"u32 s32 u64 s64 {_HALVES} {_FP8}",
+    "and or xor": "b32 b64",
+}
+_RED_TYPES = _TYPES | {"add": f"u32 s32 u64 f32 f64 {_HALVES}", "min max": "u32 s32 u64 s64"}
+
+RedType = Literal[WordType, "f16", "f16x2", "bf16", "bf16x2"]
+
+
+class _Access(Op):
+    type: Literal[RedType, "e5m2", "e5m2x2", "e5m2x4", "e4m3", "e4m3x2", "e4m3x4"]
+    vec: Vec = None
+    scope: Scope | None = None
+    space: Literal["global"] | None = "global"
+
+    @property
+    def element(self) -> Type:
+        return b8 if self.type in ("e5m2", "e4m3") else type_named(self.type)
+
+    def rules(self) -> Rules:
+        if self.vec and (self.element.kind in ("bits", "int") or self.type == "f64"):
+            yield f".{self.type} comes in no vectors"
+        if (bits := self.element.bits * (self.vec or 1)) not in (32, 64, 128):
+            yield f"the type and its vector make 32, 64 or 128 bits, not {bits}"
+
+
+@instruction(
+    "multimem.ld_reduce {sem}.{scope}.{space}.{op}.acc::{acc}.v{vec}.{type}",
+    MEMORY,
+    _MULTIMEM,
+    _SINCE,
+)
+class LdReduce(_Access):
+    """Load from every GPU, and combine the values. A sum is made in `acc`, or else in `type`."""
+
+    op: Operation
+    acc: Literal["f32", "f16"] | None = None
+    sem: Literal["weak", "relaxed", "acquire"] | None = None
+
+    def __call__(self, d: Results, a: Operand) -> Instruction:
+        return self.operands(write(d, self.element, self.vec, braced=True), address(a, self.space))
+
+    def rules(self) -> Rules:
+        yield from reduction_rules(self.op, self.type, _TYPES)
+        yield from super().rules()
+        if self.acc and self.type not in (_HALVES if self.acc == "f32" else _FP8).split():
+            yield ".acc::f32 is for 16-bit floats, and .acc::f16 for 8-bit ones"
+        yield from scope_rules(self.sem, self.scope)
+
+
+class _Write(_Access):
+    def __call__(self, a: Operand, b: Operands) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.element, self.vec, braced=True))
+
+
+@instruction("multimem.st {sem}.{scope}.{space}.v{vec}.{type}", MEMORY, _MULTIMEM, _SINCE)
+class St(_Write):
+    """Store `b` on every GPU."""
+
+    sem: Literal["weak", "relaxed", "release"] | None = None
+
+    def rules(self) -> Rules:
+        yield from super().rules()
+        yield from scope_rules(self.sem, self.scope)
+
+
+@instruction("multimem.red {sem}.{scope}.{space}.{op}.v{vec}.{type}", ATOMIC, _MULTIMEM)
+class Red(_Write):
+    """Combine `b` with the value on every GPU. The default ordering is `.relaxed.sys`."""
+
+    op: Operation
+    type: RedType
+    sem: Literal["relaxed", "release"] | None = None
+
+    def rules(self) -> Rules:
+        yield from reduction_rules(self.op, self.type, _RED_TYPES)
+        yield from super().rules()
+
+
+@instruction("multimem.st.async release.{scope}.{space}.{type}", ATOMIC, _ASYNC)
+class StAsync(_AsyncRelease):
+    """Start a store on every GPU that releases this thread's earlier writes."""
+
+    type: ScalarType
+
+    def __call__(self, a: Operand, b: Operand) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.type))
+
+
+@instruction("multimem.red.async release.{scope}.{space}.add.{type}", ATOMIC, _ASYNC)
+class RedAsync(StAsync):
+    """Start an addition on every GPU that releases this thread's earlier writes."""
+
+    type: Literal["u32", "s32", "u64"]
+
+
+@instruction(
+    "multimem.cp.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{cp_mask}.{b128}",
+    ISSUE,
+    _BULK,
+    bulk.Store.declaration.since,
+)
+class CpAsyncBulk(bulk.Store):
+    """Copy `size` bytes from shared memory to every GPU, as part of the next bulk group.
+
+    With `cp_mask`, bit `i` of `byte_mask` says whether byte `i` of every 16 is copied.
+    """
+
+    cache_hint: Literal[False] = False
+
+
+@instruction(
+    "multimem.cp.reduce.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{op}.{noftz}.{type}",
+    ISSUE,
+    _BULK,
+    bulk.Reduce.declaration.since,
+)
+class CpReduceAsyncBulk(bulk.Reduce):
+    """Combine `size` bytes of shared memory into every GPU, as part of the next bulk group."""
+
+    cache_hint: Literal[False] = False

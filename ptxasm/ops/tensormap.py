@@ -1,0 +1,108 @@
+"""Changing a tensor map on the device."""
+
+from typing import Literal
+
+from ptxasm.model import (
+    BARRIER,
+    MEMORY,
+    Given,
+    Instruction,
+    Op,
+    Operand,
+    Rules,
+    address,
+    constant,
+    constant_in,
+    instruction,
+    needs,
+    read,
+)
+from ptxasm.ops._memory import Scope
+from ptxasm.types import u32
+
+_BLACKWELL = needs("sm_100f sm_110f sm_120f", "8.6")
+_REPLACE = needs("sm_90a", "8.3") | _BLACKWELL
+_PATTERN = "tensormap.replace tile.{field}.{space}.b1024."
+_CODES = {
+    "elemtype": range(16),
+    "interleave_layout": range(3),
+    "swizzle_mode": range(5),
+    "swizzle_atomicity": range(4),
+    "fill_mode": range(2),
+}
+
+
+class _Replacement(Op):
+    space: Literal["global", "shared::cta", "shared"] | None = "shared::cta"
+
+
+@instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
+class Replace(_Replacement):
+    """Set a tensor map's base address or rank. For the rank, `new_val` is one less than it."""
+
+    field: Literal["global_address", "rank"]
+
+    @property
+    def type(self) -> Literal["b32", "b64"]:
+        return "b32" if self.field == "rank" else "b64"
+
+    def __call__(self, addr: Operand, new_val: Operand) -> Instruction:
+        ranks = range(5) if self.field == "rank" else None
+        return self.operands(address(addr, self.space), read(new_val, self.type, values=ranks))
+
+
+@instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
+class ReplaceDim(_Replacement):
+    """Set a tensor map's size or stride in the dimension `ord`, of which 0 is the innermost."""
+
+    field: Literal["box_dim", "global_dim", "global_stride", "element_stride"]
+
+    @property
+    def type(self) -> Literal["b32", "b64"]:
+        return "b64" if self.field == "global_stride" else "b32"
+
+    def __call__(self, addr: Operand, ord: Operand, new_val: Operand) -> Instruction:
+        return self.operands(
+            address(addr, self.space), constant(ord, u32, range(5)), read(new_val, self.type)
+        )
+
+
+@instruction(_PATTERN + "b32", MEMORY, _REPLACE, {"swizzle_atomicity": _BLACKWELL})
+class ReplaceEnum(_Replacement):
+    """Set a tensor map's element type or one of its modes to a constant.
+
+    The codes of `elemtype` are PTX's own, and differ from those of `CUtensorMapDataType`.
+    """
+
+    field: Literal[
+        "elemtype", "interleave_layout", "swizzle_mode", "swizzle_atomicity", "fill_mode"
+    ]
+
+    def __call__(self, addr: Operand, new_val: Operand) -> Instruction:
+        return self.operands(address(addr, self.space), constant(new_val, u32, _CODES[self.field]))
+
+    def check(self, given: Given) -> Rules:
+        code = constant_in(given, "new_val")
+        if self.field == "elemtype" and code in (13, 14, 15):
+            yield f"the element type {code}", _BLACKWELL & needs(ptx="8.7")
+        if self.field == "swizzle_mode" and code == 4:
+            yield "the 96-byte swizzle", needs("sm_103a sm_107a", "8.8")
+
+
+@instruction(
+    "tensormap.cp_fenceproxy global.shared::cta.tensormap::generic.release.{scope}.sync.aligned",
+    BARRIER,
+    needs("sm_90+", "8.3"),
+)
+class CpFenceproxy(Op):
+    """As a warp, copy a tensor map from shared to global memory and release it to tensor copies.
+
+    Their thread acquires it with `fence.proxy.tensormap::generic.acquire`.
+    """
+
+    scope: Scope = "gpu"
+
+    def __call__(self, dst: Operand, src: Operand, size: Operand = 128) -> Instruction:
+        return self.operands(
+            address(dst, "global"), address(src, "shared::cta"), constant(size, u32, (128,))
+        )

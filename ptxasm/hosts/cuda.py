@@ -1,0 +1,208 @@
+"""A snippet as a complete `__device__` function, for NVRTC, CuPy or nvcc."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ptxasm import limits
+from ptxasm.build.snippet import Asm, Parameter
+from ptxasm.dialects.cuda import Cuda
+from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
+from ptxasm.errors import OperandError, listed, shown
+from ptxasm.hosts.common import Bindable, as_snippet
+from ptxasm.model.operands import Ref
+from ptxasm.model.statement import elements
+from ptxasm.types import Type, imm
+
+# NVRTC has `__int128` only under an option, so such a value travels in two halves.
+_DIALECT = Cuda(predicates=False, wide=False)
+
+_RESERVED = CPP_KEYWORDS | {"NULL", "main", "ptxasm"}
+_INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
+_EXACT = {"pred": "bool", "f32": "float", "f64": "double"}
+# An address in the shared window is also the cluster's address of that place.
+_TO_SPACE = {
+    "generic": "reinterpret_cast<unsigned long long>",
+    "global": "__cvta_generic_to_global",
+    "shared::cta": "__cvta_generic_to_shared",
+    "shared::cluster": "__cvta_generic_to_shared",
+    "local": "__cvta_generic_to_local",
+    "const": "__cvta_generic_to_constant",
+    "param": "__cvta_generic_to_grid_constant",
+}
+
+# C++ would convert a float or a __half to an integer parameter by value, and say nothing. So an
+# operand that PTX takes as bits has a deduced type, which is checked and then copied bit for bit.
+_PRELUDE = """\
+#ifndef PTXASM_PRELUDE
+#define PTXASM_PRELUDE
+namespace ptxasm {
+struct b128 { unsigned long long lo, hi; };
+enum { integer = 1, floating = 2, pointer = 4, object = 8 };
+template <class T> struct kind { enum { is = __is_class(T) || __is_union(T) ? object : integer }; };
+template <> struct kind<float> { enum { is = floating }; };
+template <> struct kind<double> { enum { is = floating }; };
+template <class T> struct kind<T*> { enum { is = pointer }; };
+template <class To, class From, bool = sizeof(To) == sizeof(From)> struct bits {
+  static __device__ __forceinline__ To of(From from) { return (To)(unsigned long long)from; }
+};
+template <class To, class From> struct bits<To, From, true> {
+  static __device__ __forceinline__ To of(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+  }
+};
+}
+#endif
+"""
+
+
+def device_function(what: Bindable, name: str) -> str:
+    """C++ source of a function called `name` that runs an `Asm`, an op or text.
+
+    It takes `Asm.operands` in order: results by reference, vectors as arrays, and `imm` operands
+    as template arguments. It needs no header, and several can be joined into one source.
+    """
+    snippet = as_snippet(what)
+    _check_name(name)
+    operands = snippet.operands
+    function = _Function()
+    variables = {
+        operand.name: function.declare(snippet, operand, spelled)
+        for operand, spelled in zip(operands, avoiding(_RESERVED | {name}, operands), strict=True)
+    }
+    names = [variables.get(name, name) for name in snippet.names]
+    body = [*function.before, _DIALECT.code(snippet.lower(_DIALECT), names), *function.after]
+    templates = ", ".join(function.constants + function.deduced)
+    return (
+        _PRELUDE * bool(function.deduced)
+        + f"template <{templates}>\n" * bool(templates)
+        + f"__device__ __forceinline__ void {name}({', '.join(function.parameters)}) {{\n  "
+        + "\n".join(body).replace("\n", "\n  ")
+        + "\n}\n"
+    )
+
+
+def _check_name(name: object) -> None:
+    pattern = rf"(?!__)[A-Za-z_]\w{{0,{limits.TOKEN_LENGTH - 1}}}"
+    if not isinstance(name, str) or not re.fullmatch(pattern, name, re.ASCII):
+        raise OperandError(
+            f"{shown(name)} cannot be a function's name: use up to {limits.TOKEN_LENGTH} ASCII "
+            "letters, digits and _, with no digit or __ first"
+        )
+    if name in _RESERVED:
+        raise OperandError(f"{name} cannot be a function's name: it is taken in C++")
+
+
+class _Function:
+    """The pieces of a function's source. Its own names start with `__`, as no operand's does."""
+
+    def __init__(self) -> None:
+        self.constants: list[str] = []
+        self.deduced: list[str] = []
+        self.parameters: list[str] = []
+        self.before: list[str] = []
+        self.after: list[str] = []
+
+    def declare(self, snippet: Asm, operand: Parameter, name: str) -> str:
+        """Add an operand, and return the variable that the asm is to use for it."""
+        type = operand.type
+        if type is imm:
+            self.constants.append(f"long long {name}")
+            for allowed in dict.fromkeys(_allowed_values(snippet, operand)):
+                self.require(_membership(name, allowed), f"{operand} takes {listed(allowed)}")
+            return name
+        if type.name in _EXACT or (type.kind == "int" and operand.direction == "read"):
+            self.parameters.append(_parameter(operand, _register_type(type), name))
+            return name
+        return self.declare_deduced(operand, name)
+
+    def declare_deduced(self, operand: Parameter, name: str) -> str:
+        index, own = len(self.deduced), _register_type(operand.type)
+        given, variable = f"__T{index}", f"__v{index}"
+        self.deduced.append(f"class {given}")
+        self.parameters.append(_parameter(operand, given, name))
+        condition, described = _accepted(operand, given)
+        self.require(condition, f"{operand} is {operand.type}, so it takes {described}")
+
+        count = operand.count
+        each = f"#pragma unroll\nfor (int __i = 0; __i < {count}; ++__i) " if count else ""
+        at = "[__i]" if count else ""
+        self.before.append(f"{own} {variable}{f'[{count}]' if count else ''};")
+        if operand.direction != "write":
+            value = f"ptxasm::bits<{own}, {given}>::of({name}{at})"
+            if convert := _TO_SPACE.get(operand.type.space or ""):
+                pointer = f"(const void*)(unsigned long long){name}{at}"
+                value = f"{_is(given, 'pointer')} ? ({own}){convert}({pointer}) : {value}"
+            self.before.append(f"{each}{variable}{at} = {value};")
+        if operand.direction != "read":
+            self.after.append(
+                f"{each}{name}{at} = ptxasm::bits<{given}, {own}>::of({variable}{at});"
+            )
+        return variable
+
+    def require(self, condition: str, message: str) -> None:
+        self.before.append(f'static_assert({condition},\n              "{message}");')
+
+
+def _register_type(type: Type) -> str:
+    if type.bits == 128:
+        return "ptxasm::b128"
+    signed = type.kind == "int" and type.name.startswith("s")
+    return _EXACT.get(type.name) or f"{'signed' if signed else 'unsigned'} {_INTEGERS[type.bits]}"
+
+
+def _parameter(operand: Parameter, type: str, name: str) -> str:
+    is_input = operand.direction == "read"
+    if operand.count:
+        return f"{'const ' * is_input}{type} (&{name})[{operand.count}]"
+    return f"{type}{'' if is_input else '&'} {name}"
+
+
+def _is(given: str, *kinds: str) -> str:
+    return f"(ptxasm::kind<{given}>::is & ({' | '.join(f'ptxasm::{kind}' for kind in kinds)}))"
+
+
+def _accepted(operand: Parameter, given: str) -> tuple[str, str]:
+    """Which C++ types can stand for an operand: as a condition on `given`, and in words."""
+    type, is_input = operand.type, operand.direction == "read"
+    size = type.bits // 8
+    sized = f"sizeof({given}) == {size}"
+    if type.space and is_input:
+        if type.space in _TO_SPACE:
+            return _is(given, "integer", "pointer"), "a pointer or an integer"
+        return _is(given, "integer"), "an integer"
+    if type.kind in ("int", "pointer"):
+        return f"{_is(given, 'integer')} && {sized}", f"an integer of {size} bytes"
+    if type.kind == "bits" or type.name == "tf32":
+        kinds, what = _is(given, "integer", "floating", "object"), "a number or struct"
+    else:
+        kinds, what = _is(given, "integer", "object"), "an integer or struct"
+    condition, described = f"{kinds} && {sized}", f"{what} of {size} bytes"
+    if is_input and type.kind != "half" and size <= 8:
+        return f"{_is(given, 'integer')} || ({condition})", f"any integer, or {described}"
+    return condition, described
+
+
+def _allowed_values(snippet: Asm, operand: Parameter) -> Iterator[Sequence[int]]:
+    """The limits of each slot in which an `imm` operand stands. ptxas is silent on many."""
+    (own,) = (v.ref for v in snippet.block.operands if snippet.names[v.position] == operand)
+    for statement, _ in snippet.block.steps:
+        for slot in statement.form.slots:
+            for atom in elements(statement.arguments.get(slot.name, ())):
+                if isinstance(atom, Ref) and atom.offset == own:
+                    yield range(-(1 << 31), 1 << 31)
+                elif atom == own and (values := slot.values) is not None:
+                    yield values if isinstance(values, range) else tuple(values)
+                elif atom == own and slot.type and (bits := slot.type.bits) < 64:
+                    yield range(-(1 << bits - 1), 1 << bits) if bits > 1 else (0, 1)
+
+
+def _membership(name: str, allowed: Sequence[int]) -> str:
+    if not isinstance(allowed, range):
+        return " || ".join(f"{name} == {value}" for value in allowed)
+    first, step = allowed[0], allowed.step
+    steps = f" && ({name} - {first}LL) % {step} == 0" * (step > 1)
+    return f"{first}LL <= {name} && {name} <= {allowed[-1]}LL{steps}"

@@ -18,7 +18,7 @@ from ptxasm.model import (
     write,
 )
 from ptxasm.ops._memory import SINCE
-from ptxasm.types import Type, generic_ptr, pointer_to, pred, type_named, u32
+from ptxasm.types import Type, generic_ptr, pointer_to, pred, type_named, u32, u64
 
 _SINCE = SINCE | {"param": needs(ptx="7.7")}
 _CLUSTERS = needs("sm_90+", "7.8")

@@ -17,7 +17,7 @@ from ptxasm.model import (
     read,
     write,
 )
-from ptxasm.ops._memory import GLOBAL, SINCE, DataType, Space, _Cached, _Ordered
+from ptxasm.ops._memory import GLOBAL, SINCE, DataType, ScalarType, Space, _Cached, _Ordered
 from ptxasm.types import type_named, u64
 
 _HINTS = (
@@ -84,7 +84,7 @@ class LdGlobalNc(_Cached):
 class LdReadonly(Op):
     """Load through the read-only proxy. Nothing may write the data while the kernel runs."""
 
-    type: DataType
+    type: ScalarType
     space: Literal["global"] | None = "global"
 
     def __call__(self, d: Result, a: Operand) -> Instruction:

@@ -89,7 +89,8 @@ class Setp(_Comparison):
 #: The results of `set` for the sources that are not `Scalar`.
 _SET_RESULTS = {
     "f16": ("u16", "s16", "u32", "s32", "f16", "bf16"),
-    "bf16": ("u16", "s16", "u32", "s32"),
+    # The manual leaves out .bf16.bf16, which ptxas takes and cuda_bf16.h uses.
+    "bf16": ("u16", "s16", "u32", "s32", "bf16"),
     "f16x2": ("u32", "s32", "f16x2"),
     "bf16x2": ("u32", "s32", "bf16x2"),
 }

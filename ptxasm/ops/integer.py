@@ -22,7 +22,8 @@ _SINCE = {"u16x2 s16x2 relu": _SM90, "u8x4 s8x4": _BYTE_LANES}
 
 Integer = Literal["u16", "u32", "u64", "s16", "s32", "s64"]
 Word = Literal["u32", "s32"]
-Halves, Bytes = Literal["u16x2", "s16x2"], Literal["u8x4", "s8x4"]
+Halves = Literal["u16x2", "s16x2"]
+Bytes = Literal["u8x4", "s8x4"]
 
 
 @instruction("add {sat}.{type}", PURE, since=_SINCE)

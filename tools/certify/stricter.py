@@ -19,6 +19,8 @@ REASONS = {
     r"^nanosleep.* 6\.2 -- needs": "nanosleep came with PTX 6.3.",
     r"^cp\.async\.bulk\S*\.weak.* -- needs sm_(90a|100f)": "The manual lists the targets of .weak.",
     r"^applypriority.* is for 2 dimensions$": "A gather takes four rows of a matrix.",
+    r"wmma\.\S+: [ABCD] of \.m\w+ is ": "The syntax of wmma lists the types of each shape.",
+    r"^mma\S*kind::f8f6f4.* @ sm_100a 8\.6 ": "The .kind of mma came with PTX 8.7.",
 }
 
 

@@ -1,0 +1,20 @@
+"""Snippets in Numba's CUDA kernels, and what launching those kernels takes."""
+
+from ptxasm.hosts.common import extra
+
+with extra("numba"):
+    # Without it, `numba.cuda` is the older target that Numba itself ships.
+    import numba_cuda  # noqa: F401
+
+    # These two register themselves with Numba.
+    from ptxasm.hosts.numba import caching, spaces  # noqa: F401
+    from ptxasm.hosts.numba.bound import bind
+    from ptxasm.hosts.numba.helpers import address_of, zeros
+    from ptxasm.hosts.numba.launch import configure
+    from ptxasm.hosts.numba.notes import Report, kernel_report, ptx_report
+    from ptxasm.hosts.numba.tensor_map import TensorMap, tensor_map
+
+__all__ = [
+    "Report", "TensorMap", "address_of", "bind", "configure", "kernel_report", "ptx_report",
+    "tensor_map", "zeros",
+]  # fmt: skip

@@ -1,0 +1,98 @@
+"""What kernels need around their snippets: addresses as integers, and accumulators."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.cuda import types
+
+from ptxasm import limits
+from ptxasm.errors import LimitError, OperandError, listed, shown
+from ptxasm.hosts.llvm_call import naming
+from ptxasm.hosts.numba.functions import KernelFunction
+from ptxasm.hosts.numba.values import Typed, Values, is_address, numba_type
+from ptxasm.model.call import by_name
+from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
+
+_SPACES = ("shared", "shared::cta", "shared::cluster", "global", "generic", "local", "const")
+_ACCUMULATORS = {numba_type(type): type for type in (f32, f64, s32, u32)}
+
+
+class _Helper(KernelFunction):
+    parameters: tuple[str, ...]
+    required: int
+
+    def arguments(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        given = by_name(self.name, self.parameters, positional, named)
+        if not {*self.parameters[: self.required]} <= given.keys() <= {*self.parameters}:
+            raise OperandError(f"{self.name} takes {listed(self.parameters, 'and')}")
+        return given
+
+
+class _AddressOf(_Helper):
+    """`address_of(array, "shared")`: where an array or pointer starts, as an integer in a space.
+
+    A shared address is a uint32, and any other a uint64.
+    """
+
+    name, parameters, required = "address_of", ("array", "space"), 2
+
+    def pointer_types(self, given: Mapping[str, Any]) -> Mapping[str, Type]:
+        space = getattr(given["space"], "literal_value", None)
+        if space not in _SPACES:
+            raise OperandError(f"address_of: space is the constant {listed(map(repr, _SPACES))}")
+        return {"array": pointer_to(space)}
+
+    def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        given = self.arguments(positional, named)
+        if not is_address(found := types.unliteral(given["array"])):
+            raise OperandError(
+                f"address_of takes an array or a pointer, not {found}; for an element, slice: a[i:]"
+            )
+        return numba_type(self.pointer_types(given)["array"])
+
+    def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
+        type = self.pointer_types({"space": given["space"][0]})["array"]
+        with naming("array"):
+            return Values(context, builder).register(Typed(*given["array"]), type)
+
+
+class _Zeros(_Helper):
+    """`zeros(128)` or `zeros(64, uint32)`: a tuple of zeros, float32 unless told otherwise.
+
+    The optimiser cannot see through them. From constant zeros, ptxas may serialise a wgmma loop.
+    """
+
+    name, parameters, required = "zeros", ("count", "dtype"), 1
+
+    def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+        given = self.arguments(positional, named)
+        count = getattr(given["count"], "literal_value", None)
+        if type(count) is not int or count < 1:
+            raise OperandError(
+                "zeros: count is a literal or a constant's name, from 1; do any arithmetic on it "
+                "outside the kernel"
+            )
+        if count > limits.VECTOR_LENGTH:
+            raise LimitError(f"a vector has at most {limits.VECTOR_LENGTH} elements, not {count}")
+        dtype = (
+            getattr(given["dtype"], "instance_type", None) if "dtype" in given else types.float32
+        )
+        if dtype not in _ACCUMULATORS:
+            found = shown(dtype or given["dtype"])
+            raise OperandError(f"zeros: dtype is {listed(_ACCUMULATORS)}, not {found}")
+        return types.UniTuple(dtype, count)
+
+    def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
+        type = _ACCUMULATORS[result_type.dtype]
+        signature = ir.FunctionType(context.get_value_type(result_type.dtype), [])
+        zero = ir.InlineAsm(signature, f"mov.b{type.bits} $0, 0;", f"={type.letter}", True)
+        return context.make_tuple(
+            builder, result_type, [builder.call(zero, []) for _ in result_type]
+        )
+
+
+address_of = _AddressOf()
+zeros = _Zeros()

@@ -69,7 +69,9 @@ class Program:
 
     @property
     def written(self):
-        pairs = (pair for s in self.statements() for pair in zip(s.operands, s.directions, strict=True))
+        pairs = (
+            pair for s in self.statements() for pair in zip(s.operands, s.directions, strict=True)
+        )
         return {name for name, direction in pairs if direction == "w"}
 
     def build(self):
@@ -133,16 +135,30 @@ def programs(draw, temps=True):
         return draw(st.sampled_from(["", "!"])) + name("pred")
 
     def item(depth):
-        kind = draw(st.sampled_from(["plain"] * 3 + ["guarded"] * 2 + ["block", "loop"] * (depth < 2)))
-        if kind in ("block", "loop"):
-            return Region(guard(), body(depth + 1, 3), loops=kind == "loop")
+        kind = draw(
+            st.sampled_from(["plain"] * 3 + ["guarded"] * 2 + ["block", "loop"] * (depth < 2))
+        )
+        if kind == "block":
+            return Region(guard(), body(depth + 1, 3))
+        if kind == "loop":
+            again = guard()
+            if draw(st.booleans()):
+                return Region(again, body(depth + 1, 2), loops=True)
+            counter = name("s32")
+            step = Statement("add.s32", "{}, {}, {}", [counter, counter, name("s32")], list("wrr"))
+            test = Statement(
+                "setp.lt.s32", "{}, {}, {}", [again.lstrip("!"), counter, counter], list("wrr")
+            )
+            return Region(again, [*body(depth + 1, 2), step, test], loops=True)
         opcode, punctuation, slots = draw(st.sampled_from(INSTRUCTIONS))
         operands, directions = [], []
         for slot in slots.split():
             direction, type = slot.split(":")
             operands.append(name(type, operands if direction == "w" else ()))
             directions.append(direction)
-        return Statement(opcode, punctuation, operands, directions, guard() if kind == "guarded" else None)
+        return Statement(
+            opcode, punctuation, operands, directions, guard() if kind == "guarded" else None
+        )
 
     def body(depth, most):
         return [item(depth) for _ in range(draw(st.integers(1, most)))]

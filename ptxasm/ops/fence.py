@@ -17,7 +17,7 @@ from ptxasm.types import u32
 
 Scope = Literal["cta", "cluster", "gpu", "sys"]
 
-_ONE_WAY = needs("sm_90+", "8.6")
+_ONE_WAY, _NEWEST = needs("sm_90+", "8.6"), needs("sm_90+", "9.4")
 _ALIAS, _ASYNC, _TENSORMAP = needs(ptx="7.5"), needs("sm_90+", "8.0"), needs("sm_90+", "8.3")
 
 
@@ -58,9 +58,18 @@ class SyncRestrict(_Restricted):
     """Release only the CTA's shared memory, or acquire only the cluster's."""
 
 
-@instruction("fence.proxy alias", MEMORY, _ALIAS)
+@instruction("fence.proxy alias.{sem}.{scope}", MEMORY, _ALIAS, {"acquire release": _NEWEST})
 class ProxyAlias(NoOperands):
-    """Order accesses that reach one location through different virtual addresses."""
+    """Order accesses that reach one location through different virtual addresses.
+
+    With `sem` it also synchronises with other threads, in the scope `sys`.
+    """
+
+    sem: Literal["acquire", "release"] | None = None
+
+    @property
+    def scope(self) -> Literal["sys"] | None:
+        return "sys" if self.sem else None
 
 
 @instruction("membar.proxy {proxykind}", MEMORY, _ALIAS, {"async": _ASYNC})
@@ -80,6 +89,15 @@ class ProxyAsync(NoOperands):
 @instruction("fence.proxy async::generic.{sem}.sync_restrict::{space}.cluster", MEMORY, _ONE_WAY)
 class ProxyAsyncSyncRestrict(_Restricted):
     """As `SyncRestrict`, from ordinary accesses to later asynchronous ones."""
+
+
+@instruction(
+    "fence.proxy async::generic.release.sync_restrict::shared::cluster::read.cluster",
+    MEMORY,
+    _NEWEST,
+)
+class ProxyAsyncReleaseReads(NoOperands):
+    """Order this thread's own reads of the cluster's shared memory before asynchronous accesses."""
 
 
 @instruction("fence.proxy {proxykinds}.alias.{sem}.sys", MEMORY, needs("sm_100+", "9.3"))

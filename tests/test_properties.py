@@ -1,0 +1,260 @@
+"""Operand numbers, directions and guards over random programs, against independent oracles."""
+
+import pickle
+import re
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import ptxasm
+from ptxasm.build import builder
+from ptxasm.dialects import lowering, template
+from ptxasm.flow.dataflow import Flow
+from ptxasm.model import Effect
+from ptxasm.model.search import representatives
+from ptxasm.ops import all_classes
+from ptxasm.text import cached
+from tests import machine
+from tests.compilers import LLVM_TYPES, compiled, inline_asm_in, letters, llvm_to_ptx
+from tests.strategies import Program, Statement, built
+
+SIGILS = {"llvm": "$", "libnvvm": "$", "mlir": "$", "cuda": "%"}
+
+
+def check_meaning(program, snippet, dialect, alike):
+    """With `alike`, all names of a type start with one value, so a compiler may share registers."""
+    rendered = snippet.render(dialect)
+    values = {name: ("first", type if alike else name) for name, type in program.types.items()}
+    for seed, wanted, stores in machine.finished_runs(program, values):
+        for share in (0, 1, -1):
+            results, trace = machine.run_rendered(rendered, SIGILS[dialect], values, seed, share)
+            assert trace == stores
+            assert {name.partition(".")[0] for name in results} == program.written - program.temps
+            for name, value in results.items():
+                base, _, half = name.partition(".")
+                assert value == (
+                    machine.halves(wanted[base])[half == "hi"] if half else wanted[base]
+                )
+
+
+def meaning_property(**options):
+    @settings(**options)
+    @given(built(), st.sampled_from(sorted(SIGILS)), st.booleans())
+    def holds(pair, dialect, alike):
+        check_meaning(*pair, dialect, alike)
+
+    return holds
+
+
+def test_a_rendering_means_what_the_program_means():
+    meaning_property(max_examples=600)()
+
+
+def slots_through_llvm(rendered):
+    """The asm as LLVM prints it, with each register replaced by the name that it was given for.
+
+    Each input is loaded from, and each output stored to, an offset of its own. That is all that
+    ties a name to a register here, so the numbering code plays no part.
+    """
+    outputs, inputs = letters(rendered)
+    names = [*rendered.inputs, *rendered.outputs]
+    lines = []
+    for index, (name, letter) in enumerate(zip(rendered.inputs, inputs, strict=True)):
+        lines.append(
+            f'%"{name}" = call {LLVM_TYPES[letter]} asm sideeffect "IN{index} $0", "={letter}"()'
+        )
+    lines.append(rendered.code)
+    for index, (name, letter) in enumerate(
+        zip(rendered.outputs, outputs, strict=True), len(inputs)
+    ):
+        value = name + ".out" * (name in rendered.inputs)
+        lines.append(
+            f'call void asm sideeffect "OUT{index} $0", "{letter}"({LLVM_TYPES[letter]} %"{value}")'
+        )
+    ptx = llvm_to_ptx("define void @k() {\n" + "\n".join(lines) + "\nret void\n}")
+    holds = {register: names[int(i)] for i, register in re.findall(r"(?:IN|OUT)(\d+) (%\w+)", ptx)}
+    # A tie shows as a copy into the output's register, or as that register itself.
+    around = re.sub(r"// begin inline asm.*?// end inline asm", "", ptx, flags=re.S)
+    copies = [re.findall(r"%\w+", line) for line in re.findall(r"mov\..*;", around)]
+    for registers in copies + copies[::-1]:
+        known = {holds[register] for register in registers if register in holds}
+        assert len(known) <= 1
+        holds.update({register: name for register in registers for name in known})
+    for i, register in re.findall(r"IN(\d+) (%\w+)", ptx):
+        assert holds[register] == names[int(i)]
+    text = inline_asm_in(re.sub(r"// begin inline asm\s+(IN|OUT)", "", ptx))
+    return re.sub(r"%[a-z]+\d+\b", lambda match: holds[match[0]], text)
+
+
+def slots_property(**options):
+    @settings(**options)
+    @given(built(temps=False).filter(lambda pair: "u8" not in pair[0].types.values()))
+    def holds(pair):
+        program, snippet = pair
+        text = slots_through_llvm(snippet.render("llvm"))
+        lines = [line.strip() for line in text.splitlines()]
+        found = [re.sub(r"^@\S+ ", "", x) for x in lines if x.endswith(";") and " bra " not in x]
+        assert found == [statement.text for statement in program.statements()]
+        values = {name: ("first", name) for name in program.types}
+        for seed, wanted, stores in machine.finished_runs(program, values):
+            registers = dict(values)
+            assert machine.run_template("\n".join(lines), registers, seed) == stores
+            assert registers == wanted
+
+    return holds
+
+
+def test_each_value_reaches_its_slot_through_llvm():
+    slots_property(max_examples=150)()
+
+
+@settings(max_examples=150)
+@given(st.data(), st.booleans())
+def test_each_operand_of_any_op_reaches_its_slot_through_llvm(data, guarded):
+    op = next(representatives(data.draw(st.sampled_from(all_classes()))))
+    types = [slot.type for slot in op.slots]
+    if Effect.READS_CARRY in op.effects or any(t.kind == "label" or t.bits == 8 for t in types):
+        return
+    fixed = {s.name: (s.values or [1])[0] for s in op.slots if not s.register and not s.optional}
+    snippet = op.asm(guard=guarded, constants=fixed)
+    text = slots_through_llvm(snippet.render("llvm"))
+    passed = {operand.name: operand.count for operand in snippet.operands}
+    wanted = ["guard"] * guarded
+    for name in (slot.name for slot in op.form.slots if slot.name in passed):
+        wanted += [f"{name}[{i}]" for i in range(passed[name])] if passed[name] else [name]
+    found = re.findall(r"(?<![\w.])[A-Za-z]\w*(?:\[\d+\])?", text.replace(op.opcode, "", 1))
+    assert found == wanted
+
+
+@settings(max_examples=200)
+@given(built())
+def test_no_operand_is_read_write_or_early_without_need_in_straight_code(pair):
+    program, snippet = pair
+    straight = [s for s in program.body if isinstance(s, Statement) and not s.guard]
+    if not straight or program.temps:
+        return
+    names = {name for statement in straight for name in statement.operands}
+    program = Program({n: t for n, t in program.types.items() if n in names}, straight)
+    snippet, written, read_first, early = program.build(), set(), set(), set()
+    for statement in straight:
+        pairs = list(zip(statement.operands, statement.directions, strict=True))
+        for name in (n for n, direction in pairs if direction == "r" and n not in written):
+            read_first.add(name)
+            early |= written if program.types[name] != "u8" else set()
+        written |= {name for name, direction in pairs if direction == "w"}
+    assert set(snippet.parameters) == read_first
+    rendered = snippet.render("llvm")
+    marked = {
+        n
+        for n, c in zip(rendered.outputs, rendered.constraints.split(","), strict=False)
+        if "&" in c
+    }
+    assert marked == {name for name in early if program.types[name] != "u8"}
+
+
+@settings(max_examples=150)
+@given(built(temps=False), st.data())
+def test_a_snippet_emitted_with_one_value_in_two_places_means_the_same(pair, data):
+    program, snippet = pair
+    outer, given_as = ptxasm.Builder(), {}
+    values = {o.name: outer.output(o.name, o.type) for o in snippet.results}
+    for operand in snippet.operands:
+        if operand.direction == "read":
+            alike = [o.name for o in snippet.results if o.type is operand.type]
+            given_as[operand.name] = name = data.draw(st.sampled_from([*alike, operand.name]))
+            values[operand.name] = (
+                values[name] if name in values else outer.input(name, operand.type)
+            )
+    outer.emit(snippet(**values))
+    first = {name: ("first", given_as.get(name, name)) for name in program.types}
+    for seed, wanted, stores in machine.finished_runs(program, first):
+        results, trace = machine.run_rendered(outer.build().render("llvm"), "$", first, seed, 1)
+        assert (results, trace) == ({name: wanted[name] for name in program.written}, stores)
+
+
+@settings(max_examples=15)
+@given(built())
+@pytest.mark.parametrize("dialect", ptxasm.DIALECTS)
+def test_random_programs_compile_in_each_dialect(dialect, pair):
+    program, snippet = pair
+    ptx = compiled(snippet, dialect)
+    if snippet.results or snippet.render(dialect).side_effects:
+        assert all(statement.opcode in ptx for statement in program.statements())
+
+
+@settings(max_examples=60)
+@given(built())
+def test_pickling_keeps_a_snippet(pair):
+    snippet = pair[1]
+    copy = pickle.loads(pickle.dumps(snippet))
+    assert (copy, hash(copy), copy.render("cuda")) == (
+        snippet,
+        hash(snippet),
+        snippet.render("cuda"),
+    )
+
+
+def _swap_two_numbers(patch):
+    real = lowering.marked_template
+    patch.setattr(
+        lowering, "marked_template", lambda block, ports: real(block, ports[1::-1] + ports[2:])
+    )
+
+
+def _tie_to_the_wrong_output(patch):
+    real = lowering.number
+
+    def number(block, carriers, ties):
+        outputs, inputs = real(block, carriers, ties=ties)
+        tied = [port for port in inputs if port.tie is not None and port.type.letter == "r"]
+        wrong = {id(port): other.tie for port, other in zip(tied, tied[::-1], strict=True)}
+        return outputs, [port._replace(tie=wrong.get(id(port), port.tie)) for port in inputs]
+
+    patch.setattr(lowering, "number", number)
+
+
+def _forget_a_guards_negation(patch):
+    real = template._Printer.statement
+    patch.setattr(
+        template._Printer,
+        "statement",
+        lambda self, statement, guard: real(
+            self, statement, guard and guard._replace(negated=False)
+        ),
+    )
+
+
+def _forget_early_clobbers(patch):
+    patch.setattr(Flow, "early", lambda self, readers: 0)
+
+
+def _forget_that_guards_skip_writes(patch):
+    real = Flow.__init__
+
+    def analyse(self, steps):
+        real(self, steps)
+        self.written = -1
+
+    patch.setattr(Flow, "__init__", analyse)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "property"),
+    [
+        (_swap_two_numbers, meaning_property),
+        (_swap_two_numbers, slots_property),
+        (_tie_to_the_wrong_output, meaning_property),
+        (_tie_to_the_wrong_output, slots_property),
+        (_forget_a_guards_negation, meaning_property),
+        (_forget_a_guards_negation, slots_property),
+        (_forget_early_clobbers, meaning_property),
+        (_forget_that_guards_skip_writes, meaning_property),
+    ],
+)
+def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch):
+    monkeypatch.setattr(builder, "_BLOCKS", {})
+    monkeypatch.setattr(cached, "_SNIPPETS", {})
+    sabotage(monkeypatch)
+    with pytest.raises((AssertionError, KeyError)):
+        property(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)()

@@ -27,7 +27,9 @@ def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:
         except AttributeError as error:
             if error.name not in domains or error.obj is not partial:
                 raise
-            pending += [{**chosen, error.name: value} for value in reversed(domains[error.name])]
+            default = cls.declaration.defaults.get(error.name)
+            values = sorted(domains[error.name], key=lambda value: value != default)
+            pending += [{**chosen, error.name: value} for value in reversed(values)]
         else:
             yield chosen, refusal
 
@@ -41,3 +43,14 @@ def legal_forms(cls: type[OpT]) -> Iterator[OpT]:
                 # Qualifiers whose targets exclude one another show only on a whole op.
                 with suppress(QualifierError):
                     yield make(cls, {**chosen, **dict(zip(free, values, strict=True))})
+
+
+def representatives(cls: type[OpT]) -> Iterator[OpT]:
+    """A few legal forms of each region: the plainest one, and it with each free field varied."""
+    domains, defaults = cls.declaration.domains, cls.declaration.defaults
+    plainest = {field: defaults.get(field, values[0]) for field, values in domains.items()}
+    for chosen, refusal in regions(cls):
+        free = [field for field in domains if field not in chosen]
+        for varied in () if refusal else [{}, *({f: v} for f in free for v in domains[f])]:
+            with suppress(QualifierError):
+                yield make(cls, {**plainest, **chosen, **varied})

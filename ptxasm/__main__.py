@@ -1,0 +1,5 @@
+import sys
+
+from ptxasm.cli import main
+
+sys.exit(main())

@@ -1,0 +1,47 @@
+"""List the instructions of the catalogue."""
+
+from __future__ import annotations
+
+import argparse
+from fnmatch import fnmatchcase
+
+from ptxasm.cli.describe import class_name, reach, syntax_of
+from ptxasm.errors import PtxError, shown, suggestion
+from ptxasm.model import Op
+from ptxasm.ops import all_classes
+from ptxasm.targets import target_position
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "pattern",
+        nargs="?",
+        default="",
+        help="part of an opcode or class name; * and ? match anything",
+    )
+    parser.add_argument("--target", help="only what this target has, such as sm_90a")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.target is not None:
+        target_position(options.target)
+    pattern = options.pattern.lower()
+    matching = [cls for cls in all_classes() if _matches(cls, pattern)]
+    if not matching:
+        heads = {cls.declaration.head for cls in all_classes()}
+        raise PtxError(
+            f"no instruction matches {shown(options.pattern)}{suggestion(pattern, heads)}"
+        )
+    rows = [(cls, reach(cls)) for cls in matching]
+    width = max(len(class_name(cls)) for cls in matching)
+    for cls, needs in rows:
+        if needs.met_by(options.target):
+            print(f"{class_name(cls):{width}}  {syntax_of(cls)}  ({needs})")
+    return 0
+
+
+def _matches(cls: type[Op], pattern: str) -> bool:
+    """A pattern with wildcards must match a whole name. Any other may stand anywhere in it."""
+    if not set("*?[").intersection(pattern):
+        pattern = f"*{pattern}*"
+    return any(fnmatchcase(text.lower(), pattern) for text in (syntax_of(cls), class_name(cls)))

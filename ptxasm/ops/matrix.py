@@ -53,7 +53,7 @@ class Ldmatrix(_Rows):
 
     def __call__(self, r: Results, p: Operand) -> Instruction:
         count = self.num * (2 if self.shape == "m16n16" else 1)
-        return self.operands(write(r, b32, count), address(p, self.space))
+        return self.operands(write(r, b32, count, sink=True), address(p, self.space))
 
     def rules(self) -> Rules:
         types = {"m8n8": ("b16",), "m16n16": ("b8", "b8x16"), "m8n16": ("b8x16", "s8")}[self.shape]
@@ -88,7 +88,7 @@ class Stmatrix(_Rows):
     type: Literal["b16", "b8"] = "b16"
 
     def __call__(self, p: Operand, r: Operands) -> Instruction:
-        return self.operands(address(p, self.space), read(r, b32, self.num))
+        return self.operands(address(p, self.space), read(r, b32, self.num, immediate=False))
 
     def rules(self) -> Rules:
         if (self.shape == "m16n8") != (self.type == "b8"):

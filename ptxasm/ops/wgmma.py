@@ -19,7 +19,8 @@ from ptxasm.model import (
     read,
     update,
 )
-from ptxasm.types import b32, pred, s32, u32, u64
+from ptxasm.ops._fragments import fragment, source
+from ptxasm.types import pred, s32, u32, u64
 
 _HOPPER = needs("sm_90a", "8.0")
 
@@ -79,11 +80,11 @@ class _Product(Op):
             yield "mixing .s8 and .u8", needs(ptx="8.4")
 
     def _matrices(self, d: Results, a: Operands, b_desc: Operand) -> tuple[Slot, ...]:
-        is_half = self.dtype == "f16"
-        fragment = {"f16": "f16x2", "bf16": "bf16x2"}.get(self.atype, b32)
         return (
-            update(d, "f16x2" if is_half else self.dtype, self.n // (4 if is_half else 2)),
-            read(a, fragment, 4) if self.a_in_registers else read(a, u64),
+            update(d, *fragment(self.dtype, self.n // 2)),
+            source(a, *fragment(self.atype, _KINDS[self.atype][0] // 2))
+            if self.a_in_registers
+            else read(a, u64),
             read(b_desc, u64),
         )
 

@@ -15,6 +15,7 @@ from numba.cuda.dispatcher import CUDACache, CUDADispatcher
 
 from ptxasm.hosts.numba.bound import Bound
 
+_LIBRARIES = ("numba.", "numpy.")
 _numbas_key = CUDACache._index_key
 
 
@@ -31,7 +32,7 @@ def _snippets_in(value: object, names: tuple[str, ...], seen: set[object]) -> It
         return
     if isinstance(value, CUDADispatcher):
         value = value.py_func
-    if isinstance(value, FunctionType):
+    if isinstance(value, FunctionType) and not str(value.__module__).startswith(_LIBRARIES):
         names = tuple(_names_in(value.__code__))
         reached = [*map(value.__globals__.get, names), value.__defaults__, *_captured(value)]
     elif isinstance(value, ModuleType):

@@ -5,9 +5,9 @@ Numba's array types carry no space, so each array is followed back to where it w
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator
 from functools import cached_property
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -90,8 +90,10 @@ def _is(value: Any, *operations: str) -> bool:
 
 
 def _compiling_a_kernel() -> bool:
-    """A device function's arrays can be anywhere. Only `compile_cuda`'s caller knows which it is."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "compile_cuda":
-        frame = frame.f_back
-    return bool(frame and frame.f_back and frame.f_back.f_locals.get("device") is False)
+    """A device function's arrays can be anywhere. Only what called `compile_cuda` knows which."""
+    frames = (frame for frame, _ in walk_stack(None))
+    for frame in frames:
+        if frame.f_code.co_name == "compile_cuda":
+            caller = next(f for f in frames if f.f_code.co_name != "_acquire_compile_lock")
+            return caller.f_locals.get("device") is False
+    return False

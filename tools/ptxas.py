@@ -80,6 +80,10 @@ def objections(
     if not to_cubin and last == len(statements):
         return found
     if len(statements) == 1:
+        if "Internal compiler error" in log:
+            # Only at -O0 does ptxas crash on a constant in a releasing st.async or red.async.
+            module = _module(statements, target, version, one_kernel=False)
+            return [None if run_ptxas(module, target)[0] else log.strip()]
         return [found[0] or log.strip()]
     middle = len(statements) // 2
     halves = statements[:middle], statements[middle:]

@@ -23,7 +23,7 @@ from ptxasm.model import (
 from ptxasm.model.numbers import content, float_bits
 from ptxasm.model.operands import Constant
 from ptxasm.ops._copies import SM107
-from ptxasm.types import b64, f32, u32
+from ptxasm.types import f32, u32
 
 _PRIORITIES = needs("sm_80+", "7.4")
 
@@ -93,7 +93,7 @@ class ApplyPriorityBulk(_InGlobal):
     """
 
     def __call__(self, a: Operand, size: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(size, u32, values=range(0, 1 << 32, 16)))
+        return self.operands(address(a, self.space), read(size, u32, values=range(0, 1 << 20, 16)))
 
 
 @instruction("discard {space}.L2", MEMORY, _PRIORITIES)
@@ -111,7 +111,7 @@ class CreatePolicyFractional(_Policy):
     """Make a cache policy under which `fraction` of the accesses, or all, get `primary`."""
 
     def __call__(self, cache_policy: Result, fraction: Operand | None = None) -> Instruction:
-        return self.operands(write(cache_policy, b64), read(fraction, f32, optional=True))
+        return self.operands(write(cache_policy, u64), read(fraction, f32, optional=True))
 
     def check(self, given: Given) -> Rules:
         # Positive floats are in the order of their bits.
@@ -133,7 +133,7 @@ class CreatePolicyRange(_Policy):
         self, cache_policy: Result, a: Operand, primary_size: Operand, total_size: Operand
     ) -> Instruction:
         return self.operands(
-            write(cache_policy, b64),
+            write(cache_policy, u64),
             address(a, self.space),
             read(primary_size, u32),
             read(total_size, u32),
@@ -150,4 +150,4 @@ class CreatePolicyCvt(Op):
     """Make a cache policy from an access property of the CUDA API."""
 
     def __call__(self, cache_policy: Result, access_property: Operand) -> Instruction:
-        return self.operands(write(cache_policy, b64), read(access_property, b64))
+        return self.operands(write(cache_policy, u64), read(access_property, u64))

@@ -60,8 +60,8 @@ def _bytes(size: Operand) -> Slot:
 
 
 def _handle(le_id: Operand, data_off: Operand, counter_off: Operand | None = None) -> Group:
-    counter = counter_off is not None and read(counter_off, u64)
-    return bracket(read(le_id, u32), read(data_off, u64), counter)
+    counter = counter_off is not None and read(counter_off, u64, immediate=False)
+    return bracket(read(le_id, u32, immediate=False), read(data_off, u64, immediate=False), counter)
 
 
 class _Hinted(Op):

@@ -47,6 +47,7 @@ RedType = Literal[WordType, "f16", "f16x2", "bf16", "bf16x2"]
 
 
 class _Access(Op):
+    sem: Literal["weak", "relaxed", "acquire", "release"] | None = None
     type: Literal[RedType, "e5m2", "e5m2x2", "e5m2x4", "e4m3", "e4m3x2", "e4m3x4"]
     vec: Vec = None
     scope: Scope | None = None
@@ -57,10 +58,11 @@ class _Access(Op):
         return b8 if self.type in ("e5m2", "e4m3") else type_named(self.type)
 
     def rules(self) -> Rules:
-        if self.vec and (self.element.kind in ("bits", "int") or self.type == "f64"):
+        if self.vec and self.type not in f"f32 {_HALVES} {_FP8}".split():
             yield f".{self.type} comes in no vectors"
         if (bits := self.element.bits * (self.vec or 1)) not in (32, 64, 128):
             yield f"the type and its vector make 32, 64 or 128 bits, not {bits}"
+        yield from scope_rules(self.sem, self.scope)
 
 
 @instruction(
@@ -82,9 +84,10 @@ class LdReduce(_Access):
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _TYPES)
         yield from super().rules()
+        if self.acc and self.op != "add":
+            yield f".acc::{self.acc} is for .add"
         if self.acc and self.type not in (_HALVES if self.acc == "f32" else _FP8).split():
             yield ".acc::f32 is for 16-bit floats, and .acc::f16 for 8-bit ones"
-        yield from scope_rules(self.sem, self.scope)
 
 
 class _Write(_Access):
@@ -97,10 +100,6 @@ class St(_Write):
     """Store `b` on every GPU."""
 
     sem: Literal["weak", "relaxed", "release"] | None = None
-
-    def rules(self) -> Rules:
-        yield from super().rules()
-        yield from scope_rules(self.sem, self.scope)
 
 
 @instruction("multimem.red {sem}.{scope}.{space}.{op}.v{vec}.{type}", ATOMIC, _MULTIMEM)

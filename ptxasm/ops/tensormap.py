@@ -18,7 +18,7 @@ from ptxasm.model import (
     read,
 )
 from ptxasm.ops._memory import Scope
-from ptxasm.types import u32
+from ptxasm.types import generic_ptr, u32, u64
 
 _BLACKWELL = needs("sm_100f sm_110f sm_120f", "8.6")
 _REPLACE = needs("sm_90a", "8.3") | _BLACKWELL
@@ -33,7 +33,7 @@ _CODES = {
 
 
 class _Replacement(Op):
-    space: Literal["global", "shared::cta", "shared"] | None = "shared::cta"
+    space: Literal["global", "shared::cta"] | None = "shared::cta"
 
 
 @instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
@@ -47,8 +47,12 @@ class Replace(_Replacement):
         return "b32" if self.field == "rank" else "b64"
 
     def __call__(self, addr: Operand, new_val: Operand) -> Instruction:
-        ranks = range(5) if self.field == "rank" else None
-        return self.operands(address(addr, self.space), read(new_val, self.type, values=ranks))
+        return self.operands(
+            address(addr, self.space),
+            read(new_val, u32, values=range(5))
+            if self.field == "rank"
+            else read(new_val, generic_ptr, immediate=True),
+        )
 
 
 @instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
@@ -63,7 +67,9 @@ class ReplaceDim(_Replacement):
 
     def __call__(self, addr: Operand, ord: Operand, new_val: Operand) -> Instruction:
         return self.operands(
-            address(addr, self.space), constant(ord, u32, range(5)), read(new_val, self.type)
+            address(addr, self.space),
+            constant(ord, u32, range(5)),
+            read(new_val, u64 if self.type == "b64" else u32),
         )
 
 

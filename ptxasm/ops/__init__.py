@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+import functools
 from importlib import import_module
 
 from ptxasm.model.op import Op
@@ -53,7 +53,7 @@ for _family, _roots in FAMILIES.items():
         FAMILIES_OF.setdefault(_root, []).append(_family)
 
 
-@cache
+@functools.cache
 def classes_in(family: str) -> tuple[type[Op], ...]:
     """The instructions that a family declares, in the order of its file."""
     module = import_module(f"{__name__}.{family}")
@@ -61,7 +61,7 @@ def classes_in(family: str) -> tuple[type[Op], ...]:
     return tuple(c for c in own if isinstance(c, type) and "declaration" in vars(c))
 
 
-@cache
+@functools.cache
 def classes_of(root: str) -> tuple[type[Op], ...]:
     """The instructions whose opcode starts with the word `root`."""
     classes = (cls for family in FAMILIES_OF[root] for cls in classes_in(family))

@@ -23,7 +23,7 @@ from ptxasm.model import (
 from ptxasm.model.numbers import content, float_bits
 from ptxasm.model.operands import Constant
 from ptxasm.ops._copies import SM107
-from ptxasm.types import f32, u32
+from ptxasm.types import f32, u32, u64
 
 _PRIORITIES = needs("sm_80+", "7.4")
 

@@ -29,6 +29,14 @@ def extra(name: str) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def naming(operand: str) -> Iterator[None]:
+    try:
+        yield
+    except OperandError as error:
+        raise OperandError(f"operand {operand}: {error.message}") from None
+
+
 def as_snippet(what: Bindable) -> Asm:
     """What `bind` was given, as a snippet. Operands that must be constants stay open, as `imm`."""
     if isinstance(what, Asm):

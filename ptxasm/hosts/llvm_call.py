@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -13,6 +12,7 @@ from ptxasm.dialects.llvm import escaped
 from ptxasm.dialects.lowering import Lowering
 from ptxasm.errors import OperandError
 from ptxasm.flow.numbering import Port
+from ptxasm.hosts.common import naming
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant
 from ptxasm.types import (
@@ -42,14 +42,6 @@ def register_type(type: Type) -> ir.Type:
     if type.kind == "float":
         return ir.FloatType() if type.bits == 32 else ir.DoubleType()
     return ir.IntType(type.bits)
-
-
-@contextmanager
-def naming(operand: str) -> Iterator[None]:
-    try:
-        yield
-    except OperandError as error:
-        raise OperandError(f"operand {operand}: {error.message}") from None
 
 
 def call_snippet(

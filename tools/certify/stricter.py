@@ -25,7 +25,7 @@ REASONS = {
     r"it takes -?\d.*, not -?\d+$": "The manual gives the operand's range.",
     r"^fence\S+ ?; @ sm_7[02] .* needs sm_90": "Fences that only acquire or release need sm_90.",
     r"^nanosleep.* 6\.2 -- needs": "nanosleep came with PTX 6.3.",
-    r"^cp\.async\.bulk\S*\.weak.* -- needs sm_(90a|100f)": "The manual lists the targets of .weak.",
+    r"^cp\S*\.(weak|relaxed).* -- needs sm_(90a|100f)": "An ordered bulk copy has listed targets.",
     r"^applypriority.* is for 2 dimensions$": "A gather takes four rows of a matrix.",
     r"wmma\.\S+: [ABCD] of \.m\w+ is ": "The syntax of wmma lists the types of each shape.",
     r"^mma\S*kind::f8f6f4.* @ sm_100a 8\.6 ": "The .kind of mma came with PTX 8.7.",

@@ -304,10 +304,9 @@ def _misfit(slot: Slot, name: str, type: Type) -> str:
 
 def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int | float | None:
     """The number given for an operand, or for element `index` of it. Else None."""
-    argument = given.get(name)
-    if type(argument) is tuple:
-        spread = [x for x in argument for _ in range(_size((x,)))]
-        argument = spread[index]
+    atoms = elements(given[name]) if name in given else ()
+    spread = [atom for atom in atoms for _ in range(_size((atom,)))]
+    argument = spread[index] if index < len(spread) else None
     return argument.number if isinstance(argument, Constant) else None
 
 

@@ -35,7 +35,8 @@ class Field(NamedTuple):
         number = whole_number(name, value)
         if number % self.unit:
             raise DescriptorError(f"{name} is a multiple of {self.unit}, not {shown(number)}")
-        if not 0 <= number < (end := self.unit << self.width):
+        end = self.unit << self.width
+        if not 0 <= number < end:
             raise DescriptorError(f"{name} is 0 to {end - self.unit}, not {shown(number)}")
         return number // self.unit << self.start
 

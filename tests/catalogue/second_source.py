@@ -144,7 +144,7 @@ def _compile_wrapper(probes, target):
 
 
 @cache
-def _include_options():
+def include_options():
     headers = {"nvidia-cuda-cccl": "cuda/ptx", "nvidia-cuda-runtime": "cuda_fp16.h"}
     found = {h: next(f for f in files(package) if f.match(h)) for package, h in headers.items()}
     return [f"-I{Path(file.locate()).parents[h.count('/')]}" for h, file in found.items()]
@@ -157,7 +157,7 @@ def _nvrtc(source, target):
         + source
     )
     options = [f"-arch={target.replace('sm', 'compute')}", "-std=c++17", "--device-int128"]
-    options = [option.encode() for option in options + _include_options()]
+    options = [option.encode() for option in options + include_options()]
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"probes.cu", 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]

@@ -146,7 +146,7 @@ class _Scaled(Product):
             yield ".scale_vec::4X of .ue8m0", needs(ptx="9.1")
 
     def check(self, given: Given) -> Rules:
-        step = int((self.scale_vec or next(iter(_SCALES[self.kind])) or "")[0])
+        step = int(self.scale_vec[0]) if self.scale_vec else 2 if self.kind == "mxf4" else 1
         for name, threads in ("selector_a", 2), ("selector_b", 4):
             allowed = ("byte", range(0, 4, step)), ("thread", range(threads))
             for position, (what, values) in enumerate(allowed):

@@ -92,12 +92,14 @@ class ProxyAsyncSyncRestrict(_Restricted):
 
 
 @instruction(
-    "fence.proxy async::generic.release.sync_restrict::shared::cluster::read.cluster",
+    "fence.proxy async::generic.release.sync_restrict::shared::cluster::read.{scope}",
     MEMORY,
     _NEWEST,
 )
 class ProxyAsyncReleaseReads(NoOperands):
     """Order this thread's own reads of the cluster's shared memory before asynchronous accesses."""
+
+    scope: Literal["cta", "cluster"] = "cluster"
 
 
 @instruction("fence.proxy {proxykinds}.alias.{sem}.sys", MEMORY, needs("sm_100+", "9.3"))

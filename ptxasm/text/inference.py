@@ -54,7 +54,7 @@ class Inference:
             found = found or self._readings(line)
             names = [n for _, leaves in found[0][1] for n in leaves if isinstance(n, Name)]
             known: dict[object, Type] = {
-                n.entity: type for n in names if (type := _common_type(self._typed_slots(n.entity)))
+                n.entity: type for n in names if (type := common_type(self._typed_slots(n.entity)))
             }
             self._take(line, next((r for r in found if fits_types(r[1], known)), found[0]))
 
@@ -109,11 +109,11 @@ def _infer(name: str, slots: Collection[Slot], open_constants: bool) -> Type:
     if any(slot.type is label for slot in typed):
         raise OperandError(f"there is no label {name} in this scope")
     # Where no type fits everywhere, the first is taken, and binding names the slot that objects.
-    return _common_type(typed) or typed[0].type  # type: ignore[return-value]
+    return common_type(typed) or typed[0].type  # type: ignore[return-value]
 
 
 @lru_cache(maxsize=1024)
-def _common_type(slots: tuple[Slot, ...]) -> Type | None:
+def common_type(slots: tuple[Slot, ...]) -> Type | None:
     """The most telling type that every slot takes: a pointer, a slot's own type, or plain bits."""
     own = [slot.type for slot in slots if slot.type and slot.register]
     pointers = [type for type in own if type.space]

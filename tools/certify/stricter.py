@@ -27,6 +27,8 @@ REASONS = {
     r"^nanosleep.* 6\.2 -- needs": "nanosleep came with PTX 6.3.",
     r"^cp\S*\.(weak|relaxed).* -- needs sm_(90a|100f)": "An ordered bulk copy has listed targets.",
     r"^applypriority.* is for 2 dimensions$": "A gather takes four rows of a matrix.",
+    r"only \.b1, needs \.xor": "Only the single-bit syntax of mma has a bit operation.",
+    r"^mma\S*m16n8k16\S*kind::f8f6f4": "The one dense shape of .kind::f8f6f4 is .m16n8k32.",
     r"wmma\.\S+: [ABCD] of \.m\w+ is ": "The syntax of wmma lists the types of each shape.",
     r"^mma\S*kind::f8f6f4.* @ sm_100a 8\.6 ": "The .kind of mma came with PTX 8.7.",
 }

@@ -86,7 +86,8 @@ class Cvt(_Clamped):
 
     A float result that can be inexact needs `rn`, `rz`, `rm` or `rp`. An integer result from a
     float needs `rni`, `rzi`, `rmi` or `rpi`, which also round a float within its own type. `sat`
-    clamps an integer to its range, and a float to [0, 1]. Registers may be wider than the types.
+    clamps an integer to its range, and a float to [0, 1]. A register may be wider than its type,
+    except for `f32` and on either side of a conversion with `bf16` or `tf32`.
     """
 
     dtype: Literal[Number, "tf32"]
@@ -97,10 +98,11 @@ class Cvt(_Clamped):
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
         integers = "f" not in self.dtype + self.atype
+        # The manual allows more of the wider registers, but ptxas fails on them.
+        wider = {"bf16", "tf32"}.isdisjoint((self.dtype, self.atype))
         return self.operands(
-            # The manual lets an f32 result go to a wider register too, but ptxas can fail on it.
-            write(d, self.dtype, wider=self.dtype not in ("bf16", "tf32", "f32")),
-            read(a, self.atype, wider=self.atype != "bf16", special=integers),
+            write(d, self.dtype, wider=wider and self.dtype != "f32"),
+            read(a, self.atype, wider=wider and self.atype != "f32", special=integers),
         )
 
     def rules(self) -> Rules:

@@ -121,8 +121,9 @@ class Product(Op):
         # In this one shape, each 8 lanes compute a product of their own.
         lanes = 8 if (self.shape, self.atype) == ("m8n8k4", "f16") else 32
         stored = k // 2 if self._is_sparse else k
+        # ptxas emulates the other types on some targets, and then fails on a sink.
         return (
-            write(d, *fragment(self.dtype, m * n // lanes), sink=self._bits >= 16),
+            write(d, *fragment(self.dtype, m * n // lanes), sink=self._bits in (16, 32)),
             source(a, *fragment(self.atype, m * stored // lanes, self._bits)),
             source(b, *fragment(self.btype, k * n // lanes, self._bits)),
             source(c, *fragment(self.ctype, m * n // lanes)),

@@ -237,6 +237,7 @@ _SPARSE = "mma.sp.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {d...}, {a...}, {b
         ("mma.sync.aligned.m16n8k32.row.col.f32.bf16.bf16.f32", {}, ".m16n8k8 or .m16n8k16"),
         (f"{_FP4}, x, {{1, 0}}, y, {{0, 0}}", {}, "the byte in selector_a is 0 or 2, not 1"),
         (f"{_FP4}, x, {{0, 2}}, y, {{0, 3}}", {}, "the thread in selector_a is 0 or 1, not 2"),
+        ("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {d, _}, {a}, {b}, {c...}", {}, "sink"),
         (f"{_SPARSE}, e, 2", {}, "0 or 1, not 2"),
     ],
 )  # fmt: skip

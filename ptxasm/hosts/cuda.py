@@ -39,21 +39,22 @@ _PRELUDE = """\
 #define PTXASM_PRELUDE
 namespace ptxasm {
 struct b128 { unsigned long long lo, hi; };
-enum { integer = 1, floating = 2, pointer = 4, object = 8 };
+enum { integer = 1, pointer = 2, floating = 4, object = 8 };
 template <class T> struct kind { enum { is = __is_class(T) || __is_union(T) ? object : integer }; };
 template <> struct kind<float> { enum { is = floating }; };
 template <> struct kind<double> { enum { is = floating }; };
 template <class T> struct kind<T*> { enum { is = pointer }; };
-template <class To, class From, bool = sizeof(To) == sizeof(From)> struct bits {
-  static __device__ __forceinline__ To of(From from) { return (To)(unsigned long long)from; }
+template <class T> struct kind<volatile T> : kind<T> {};
+template <class To, class From> struct copied {
+  To to;
+  __device__ __forceinline__ explicit copied(From from) { memcpy(&to, &from, sizeof to); }
+  __device__ __forceinline__ operator To() const { return to; }
 };
-template <class To, class From> struct bits<To, From, true> {
-  static __device__ __forceinline__ To of(From from) {
-    To to;
-    memcpy(&to, &from, sizeof to);
-    return to;
-  }
-};
+template <class To, class From, bool = (kind<To>::is | kind<From>::is) <= (integer | pointer)>
+struct bridge { typedef copied<To, From> type; };
+template <class To, class From> struct bridge<To, From, true> { typedef From type; };
+template <class To, class From> struct bridge<volatile To, From, false> : bridge<To, From> {};
+template <class To, class From> using bits = typename bridge<To, From>::type;
 }
 #endif
 """
@@ -132,15 +133,14 @@ class _Function:
         at = "[__i]" if count else ""
         self.before.append(f"{own} {variable}{f'[{count}]' if count else ''};")
         if operand.direction != "write":
-            value = f"ptxasm::bits<{own}, {given}>::of({name}{at})"
-            if convert := _TO_SPACE.get(operand.type.space or ""):
-                pointer = f"(const void*)(unsigned long long){name}{at}"
-                value = f"{_is(given, 'pointer')} ? ({own}){convert}({pointer}) : {value}"
+            value = _same_bits(f"{name}{at}", given, own)
+            if operand.type.space in _TO_SPACE and operand.direction == "read":
+                address = f"(unsigned long long){name}{at}"
+                converted = f"{_TO_SPACE[operand.type.space]}((const void*){address})"
+                value = f"({own})({_is(given, 'pointer')} ? {converted} : {address})"
             self.before.append(f"{each}{variable}{at} = {value};")
         if operand.direction != "read":
-            self.after.append(
-                f"{each}{name}{at} = ptxasm::bits<{given}, {own}>::of({variable}{at});"
-            )
+            self.after.append(f"{each}{name}{at} = {_same_bits(variable + at, own, given)};")
         return variable
 
     def require(self, condition: str, message: str) -> None:
@@ -159,6 +159,11 @@ def _parameter(operand: Parameter, type: str, name: str) -> str:
     if operand.count:
         return f"{'const ' * is_input}{type} (&{name})[{operand.count}]"
     return f"{type}{'' if is_input else '&'} {name}"
+
+
+def _same_bits(value: str, source: str, wanted: str) -> str:
+    """Between integers this is a plain cast, which compiles faster than a call."""
+    return f"({wanted})ptxasm::bits<{wanted}, {source}>({value})"
 
 
 def _is(given: str, *kinds: str) -> str:

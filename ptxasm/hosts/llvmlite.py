@@ -8,7 +8,7 @@ from typing import Any
 
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.hosts.common import Bindable, arguments_of, as_snippet, extra
-from ptxasm.types import Type, f16, generic_ptr, local_ptr
+from ptxasm.types import Type, f16, generic_ptr, imm, local_ptr
 
 with extra("llvmlite"):
     from llvmlite import ir
@@ -39,7 +39,8 @@ def bind(what: Bindable, *, target: str | None = None, dialect: str = "llvm") ->
     def emit(builder: ir.IRBuilder, /, *positional: Any, **named: Any) -> Any:
         if not isinstance(builder, ir.IRBuilder):
             raise OperandError(f"the first argument is an IRBuilder, not {shown(builder)}")
-        arguments = {k: _plain(v) for k, v in arguments_of(snippet, positional, named).items()}
+        given = arguments_of(snippet, positional, named)
+        arguments = {p.name: _plain(given[p], p.type) for p in snippet.parameters}
         convert = partial(_convert, builder)
         registers = call_snippet(builder, snippet, arguments, convert, dialect, target)
         results = []
@@ -53,7 +54,9 @@ def bind(what: Bindable, *, target: str | None = None, dialect: str = "llvm") ->
     return emit
 
 
-def _plain(argument: Any) -> Any:
+def _plain(argument: Any, type: Type) -> Any:
+    if type is imm and isinstance(argument, ir.Constant) and isinstance(argument.constant, int):
+        return argument.constant
     return list(argument) if isinstance(argument, tuple | list) else argument
 
 

@@ -102,7 +102,8 @@ def reported(loc: Any, kind: type = TypingError) -> Iterator[None]:
     try:
         yield
     except PtxError as error:
-        raise _both(type(error), kind)(error.message, loc=loc) from None
+        ours: type = type(error)
+        raise _both(ours, kind)(error.message, loc=loc) from None
 
 
 @cache

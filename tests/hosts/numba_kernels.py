@@ -1,0 +1,33 @@
+"""Numba kernels from a few lines of source, compiled without a GPU."""
+
+import textwrap
+
+import numpy as np
+from numba import cuda
+from numba.cuda import types
+
+from ptxasm.hosts.numba import address_of, zeros
+
+_ARRAYS = {
+    "u": types.uint32, "l": types.uint64, "f": types.float32, "d": types.float64,
+    "h": types.float16, "bf": types.bfloat16,
+}  # fmt: skip
+SIGNATURE = tuple(types.Array(dtype, 1, "C") for dtype in _ARRAYS.values())
+
+
+def kernel_of(body, **names):
+    """`body` sees a global array of each type above, the shared array `s` and its thread `i`."""
+    head = "s = cuda.shared.array(256, np.uint32, alignment=128)\ni = cuda.threadIdx.x\n"
+    lines = textwrap.indent(head + textwrap.dedent(body), "    ")
+    scope = {"cuda": cuda, "np": np, "address_of": address_of, "zeros": zeros, **names}
+    exec(f"def kernel({', '.join(_ARRAYS)}):\n{lines}", scope)
+    return scope["kernel"]
+
+
+def capability(target):
+    digits = target[3:].rstrip("af")
+    return (int(digits[:-1]), int(digits[-1]), *target[3 + len(digits) :])
+
+
+def ptx_of(body, target="sm_90a", **names):
+    return cuda.compile_ptx(kernel_of(body, **names), SIGNATURE, cc=capability(target))[0]

@@ -82,7 +82,9 @@ class Flow:
             elif Effect.STOPS in statement.traits.effects:
                 state = skipped
             else:
-                state = _meet(_writing(taken, statement.writes), skipped)
+                # After a `keep`, a register still holds the value that it had.
+                writes = statement.writes if statement.form.opcode else 0
+                state = _meet(_writing(taken, writes), skipped)
         return state, settled
 
     def _backward(self, steps: Sequence[Step]) -> list[tuple[int, int]]:

@@ -1,5 +1,8 @@
 """Checked inline PTX for every host compiler."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ptxasm.build.builder import Builder
 from ptxasm.build.snippet import Asm, Parameter
 from ptxasm.dialects import DIALECTS
@@ -43,6 +46,24 @@ from ptxasm.types import (
     u64,
 )
 
+if TYPE_CHECKING:
+    from ptxasm.importers.findings import Finding
+    from ptxasm.importers.inline_asm import check, lift
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(import_module(_LAZY[name]), name))
+
+
+#: Public names whose modules are imported on first use.
+_LAZY = {
+    "Finding": "ptxasm.importers.findings",
+    "check": "ptxasm.importers.inline_asm",
+    "lift": "ptxasm.importers.inline_asm",
+}
+
 __all__ = [
     "DIALECTS", "TARGETS", "Asm", "Builder", "Effect", "Op", "Parameter", "PtxError", "Rendered",
     "Type", "Value", "asm", "b8", "b16", "b32", "b64", "b128", "bf16", "bf16x2", "cluster_ptr",
@@ -50,3 +71,4 @@ __all__ = [
     "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol",
     "tmem_ptr", "u8", "u16", "u32", "u64",
 ]  # fmt: skip
+__all__ += ["Finding", "check", "lift"]

@@ -1,0 +1,111 @@
+"""What `check` reports."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import attrs
+
+from ptxasm import errors, limits
+from ptxasm.errors import LimitError, PtxError
+from ptxasm.text.tokens import placed
+
+Kind = Literal[
+    "guarded-output", "read-output", "written-input", "unused-operand", "index", "tie", "width",
+    "early-clobber", "side-effects", "memory-clobber", "unscoped", "capture", "undeclared",
+    "unset", "constraint", "syntax", "instruction", "target", "not-checked", "limit",
+]  # fmt: skip
+
+#: The kind of an error from the core, and the correction for one whose message has none.
+_KIND_OF: dict[type[PtxError], tuple[Kind, str]] = {
+    errors.ParseError: ("syntax", "write the statement as the PTX manual spells it"),
+    errors.TargetError: ("target", "use another instruction, or build for what it needs"),
+    errors.LimitError: ("limit", "split the asm"),
+}
+_ILLEGAL: tuple[Kind, str] = ("instruction", "`ptxasm explain` shows what the instruction takes")
+
+#: What `lift` raises for a kind. The others concern operands.
+_ERROR_OF: dict[Kind, type[PtxError]] = {
+    **{kind: error for error, (kind, _) in _KIND_OF.items()},
+    "not-checked": errors.UnknownInstructionError,
+    "unset": errors.FlowError,
+}
+
+
+class Place(NamedTuple):
+    """A point in the template, or else an operand of the constraints."""
+
+    line: int | None = None
+    column: int | None = None
+    offset: int | None = None
+    operand: int | None = None
+
+    def __str__(self) -> str:
+        if self.line is None:
+            return f"operand {self.operand}"
+        return f"line {self.line}, column {self.column}"
+
+
+@attrs.frozen
+class Finding:
+    """One thing that is wrong with a piece of inline asm, or that could not be checked."""
+
+    kind: Kind
+    place: Place
+    cause: str
+    correction: str
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause}; {self.correction}"
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message} [{self.kind}]"
+
+
+class Abandoned(Exception):
+    """Nothing more can be learnt about this asm. The report says why."""
+
+
+class Report:
+    """Collects the findings about one template."""
+
+    def __init__(self, template: str) -> None:
+        self.template = template
+        self.findings: list[Finding] = []
+        #: The errors for those that leave open what the author meant, so that `lift` refuses.
+        self.refusals: list[tuple[Finding, type[PtxError]]] = []
+
+    def place(self, offset: int) -> Place:
+        error = placed(PtxError(), self.template, offset)
+        return Place(error.line, error.column, offset)
+
+    def note(self, kind: Kind, at: int | Place, cause: str, correction: str) -> Finding:
+        """Add a finding that `lift` cures. `at` is a place or an offset in the template."""
+        place = self.place(at) if isinstance(at, int) else at
+        if len(self.findings) == limits.FINDINGS:
+            cause = f"there are over {limits.FINDINGS} findings"
+            self.findings.append(Finding("limit", place, cause, "correct these, and try again"))
+            self.refusals.append((self.findings[-1], LimitError))
+            raise Abandoned
+        self.findings.append(Finding(kind, place, cause, correction))
+        return self.findings[-1]
+
+    def refuse(self, kind: Kind, at: int | Place, cause: str, correction: str) -> None:
+        """Add a finding that `lift` cannot cure."""
+        finding = self.note(kind, at, cause, correction)
+        self.refusals.append((finding, _ERROR_OF.get(kind, errors.OperandError)))
+
+    def refuse_error(self, error: PtxError, offset: int) -> None:
+        """Add an error of the core, whose message has any correction after a semicolon."""
+        kind, fallback = _KIND_OF.get(type(error), _ILLEGAL)
+        cause, _, correction = error.message.rpartition("; ")
+        if not cause or correction.startswith(("or ", "'")):
+            cause, correction = error.message, fallback
+        self.refusals.append((self.note(kind, offset, cause, correction), type(error)))
+
+    def raise_refusal(self) -> None:
+        if self.refusals:
+            finding, error_class = self.refusals[0]
+            error, offset = error_class(finding.message), finding.place.offset
+            raise error if offset is None else placed(error, self.template, offset)

@@ -6,7 +6,7 @@ import math
 import struct
 
 from ptxasm.errors import OperandError, listed
-from ptxasm.model.operands import Constant
+from ptxasm.model.operands import Atom, Constant
 from ptxasm.types import Type, bf16, bf16x2, f16, f16x2, f32, f32x2, f64, imm
 
 _FORMATS = {f16: "e", f32: "f", f64: "d"}
@@ -65,11 +65,15 @@ def _float_content(constant: Constant, type: Type) -> int:
     return float_bits(constant.number, as_type)
 
 
+def is_float(atom: Atom) -> bool:
+    """Whether this is a floating-point constant."""
+    return type(atom) is Constant and (type(atom.number) is float or atom.type in (f32, f64))
+
+
 def spelling(constant: Constant, type: Type, *, as_float: bool = False) -> str:
     """`constant` as an immediate of `type`. Floats are spelled exactly."""
     bits = content(constant, type)
-    is_float = isinstance(constant.number, float) or constant.type in (f32, f64)
-    if type.kind == "float" or (type.kind == "bits" and (is_float or as_float)):
+    if type.kind == "float" or (type.kind == "bits" and (as_float or is_float(constant))):
         return f"0{'f' if type.bits == 32 else 'd'}{bits % (1 << type.bits):0{type.bits // 4}X}"
     if type.kind == "half":
         return f"0x{bits % (1 << type.bits):0{type.bits // 4}X}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ptxasm.errors import OperandError, listed
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import Form, Given, Rule, Traits
-from ptxasm.model.numbers import content, spelling
+from ptxasm.model.numbers import content, is_float, spelling
 from ptxasm.model.operands import (
     Argument,
     Atom,
@@ -136,7 +136,8 @@ class _Binder:
         types = {
             atom.type: atom for atom in atoms if isinstance(atom, Ref) and atom.type is not imm
         }
-        floats = any(type.kind == "float" for type in types)
+        # ptxas takes no integer immediate beside a float, be that a register or a constant.
+        floats = any(type.kind == "float" for type in types) or any(map(is_float, atoms))
         for index, atom in enumerate(atoms):
             self.parts.append(", " if index else "{")
             self.bind_atom(slot, atom, among_floats=floats)
@@ -227,7 +228,7 @@ class _Binder:
                 "give the number through `constants`, and it is moved into a temporary"
             )
         if constant.literal and among_floats and isinstance(constant.number, int):
-            raise OperandError(f"the integer {constant.text} cannot stand beside float registers")
+            raise OperandError(f"the integer {constant.text} cannot stand beside floats")
         number = content(constant, type)
         if slot.values is not None and number not in slot.values:
             raise OperandError(f"it takes {listed(slot.values)}, not {constant.text}")

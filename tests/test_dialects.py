@@ -1,0 +1,87 @@
+import pytest
+
+import ptxasm
+from ptxasm import Builder, PtxError, asm, u32
+from ptxasm.ops import tma, wgmma
+from tests.compilers import compiled, cuda_to_ptx
+
+SNIPPETS = {
+    "tensor load": lambda: tma.Load(dim=2, multicast=True).asm(guard=True),
+    "wgmma": lambda: wgmma.MmaAsync(n=256, dtype="f32", atype="f16", btype="f16").asm(),
+    "predicates in and out": lambda: asm("@g setp.lt.and.f64 p|q, a, b, !c;"),
+    "128 bits": lambda: asm("@g atom.global.exch.b128 old, [p], new_value;"),
+    "8 bits": lambda: asm("ld.global.s8 a, [p]; @g ld.global.u8 b, [p+1]; st.global.u8 [p], c;"),
+    "halves": lambda: asm("fma.rn.f16 d, a, a, a; fma.rn.bf16x2 e, b, b, e;"),
+    "a pragma": lambda: asm(
+        'L: .pragma "nounroll"; add.u32 i, i, 1; setp.lt.u32 $p, i, n; @$p bra L;'
+    ),
+}
+
+
+@pytest.mark.parametrize("dialect", ptxasm.DIALECTS)
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_code_reaches_a_cubin_through_the_real_compiler(name, dialect):
+    snippet = SNIPPETS[name]()
+    ptx = compiled(snippet, dialect)
+    assert all(statement.form.opcode in ptx for statement, _ in snippet.block.steps)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "constraints", "outputs", "inputs"),
+    [
+        ("llvm", "=q,l,q,b,0,~{memory}", "old", "p new_value g old"),
+        ("mlir", "=q,l,q,b,0,~{memory}", "old", "p new_value g old"),
+        (
+            "libnvvm",
+            "=l,=l,l,l,l,r,0,1,~{memory}",
+            "old.lo old.hi",
+            "p new_value.lo new_value.hi g old.lo old.hi",
+        ),
+        ("cuda", "+q,l,q,r,~{memory}", "old", "p new_value g"),
+        ("ptx", "", "old", "p new_value g"),
+    ],
+)
+def test_each_dialect_passes_values_in_its_own_way(dialect, constraints, outputs, inputs):
+    rendered = SNIPPETS["128 bits"]().render(dialect)
+    assert (rendered.constraints, " ".join(rendered.outputs), " ".join(rendered.inputs)) == (
+        constraints,
+        outputs,
+        inputs,
+    )
+
+
+def test_convergence_reaches_the_llvm_call():
+    assert (
+        asm("bar.sync 0;").render("llvm").code
+        == 'call void asm sideeffect "bar.sync 0;", "~{memory}"() convergent'
+    )
+
+
+def test_a_name_that_cpp_reserves_gets_an_underscore():
+    code = asm("add.s32 int, new, new_;").render("cuda").code
+    assert code == 'asm("add.s32 %0, %1, %2;" : "=r"(int_) : "r"(new__), "r"(new_));'
+    assert "add.s32" in cuda_to_ptx(
+        f"__global__ void k(int new__, int new_, int* p) {{ int int_; {code} *p = int_; }}"
+    )
+
+
+def test_plain_ptx_keeps_registers_apart_whose_names_would_meet():
+    assert (
+        asm("add.s32 v[0], v0, inlined_at;").render("ptx").code == "add.s32 v0, v0_, inlined_at_;"
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ['a"); evil("', "a b", "a\n", "é", "1a", "", "%r2", "$1", "__t0", "_", None, b"a"]
+)
+def test_a_name_cannot_carry_code(name):
+    with pytest.raises(PtxError, match="cannot be a name"):
+        Builder().input(name, u32)
+    if name != "$1":
+        with pytest.raises(PtxError, match="module variable"):
+            ptxasm.symbol(name)
+
+
+def test_an_unknown_dialect_is_refused():
+    with pytest.raises(PtxError, match="use llvm, libnvvm, cuda, mlir or ptx"):
+        asm("trap;").render("gcc")

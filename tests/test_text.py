@@ -1,0 +1,176 @@
+import pytest
+
+import ptxasm
+from ptxasm import PtxError, asm
+from tools.ptxas import run_ptxas
+
+
+def template(text, **options):
+    return asm(text, **options).render("llvm").template
+
+
+def test_names_become_operands_in_order_of_first_appearance():
+    init = asm("@leader mbarrier.init.shared.b64 [bar], count;")
+    rendered = init.render("llvm")
+    assert rendered.template == "@$2 mbarrier.init.shared.b64 [$0], $1;"
+    assert (rendered.constraints, rendered.inputs) == (
+        "r,r,b,~{memory}",
+        ("bar", "count", "leader"),
+    )
+    assert not init.supports("sm_75") and init.supports("sm_80", "7.0")
+    assert asm("mbarrier.init.b64 [bar], count;").render("llvm").constraints == "l,r,~{memory}"
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "\ufeff@p\tld.global.v2.f32\t{a,b},[q+8];\r\nadd.f32 c,a,b\r\n",
+        "// données, 行列\r@ p ld.global.v2.f32 { a , b } , [ q + 8 ] ; /* ; } */ add.f32 c, a, b;;",
+        "{ @p ld.v2.f32.global {a, b}, [q + 2 * 4]; } add .f32 c, a, b; // end",
+    ],
+)
+def test_spelling_does_not_change_the_result(spelling):
+    clean = asm("@p ld.global.v2.f32 {a, b}, [q+8]; add.f32 c, a, b;")
+    assert asm(spelling) == clean
+    assert all(asm(spelling).render(d) == clean.render(d) for d in ptxasm.DIALECTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "types"),
+    [
+        ("ld.shared.u32 x, [p];", "x:u32 p:shared_ptr"),
+        ("ld.global.u8 x, [p]; add.u32 y, x, 1;", "x:u32 p:global_ptr y:u32"),
+        ("add.f32 x, a, a; add.s32 y, x, 1;", "x:b32 a:f32 y:s32"),
+        ("add.u32 q, p, 4; st.shared.b32 [q], v;", "q:shared_ptr p:u32 v:b32"),
+        (
+            "setp.eq.u32 p, a, 0; cp.async.ca.shared.global [d], [s], 4, p;",
+            "p:pred a:u32 d:shared_ptr s:global_ptr",
+        ),
+    ],
+)
+def test_types_are_inferred_from_all_uses(text, types):
+    assert " ".join(f"{o}:{o.type}" for o in asm(text).operands) == types
+
+
+def test_vectors():
+    snippet = asm("ld.global.v4.f32 {v...}, [p]; add.f32 sum, v[0], v[3];")
+    assert [(o, o.count) for o in snippet.results] == [("v", 4), ("sum", None)]
+    assert snippet.render("llvm").template.endswith("add.f32 $4, $0, $3;")
+    assert template("mov.b64 d, {v...};", types={"v": "b16[4]"}) == "mov.b64 $0, {$1, $2, $3, $4};"
+
+
+def test_keep_carries_registers_without_an_instruction():
+    rendered = asm(
+        "wgmma.wait_group.sync.aligned 0; .keep {acc...};", types={"acc": "f32[2]"}
+    ).render("llvm")
+    assert (rendered.template, rendered.constraints) == (
+        "wgmma.wait_group.sync.aligned 0;",
+        "=f,=f,0,1,~{memory}",
+    )
+
+
+def test_scopes_shadow_and_ranges_declare_only_what_is_used():
+    text = ".reg .b32 %r<9>; mov.b32 %r2, a; { .reg .f32 %r2; mov.f32 %r2, b; neg.f32 c, %r2; } not.b32 d, %r2;"
+    assert template(text).split("\n") == [
+        "{", ".reg .b32 __t0;", ".reg .f32 __t1;", "mov.b32 __t0, $2;", "mov.f32 __t1, $3;",
+        "neg.f32 $0, __t1;", "not.b32 $1, __t0;", "}",
+    ]  # fmt: skip
+
+
+def test_a_module_variable():
+    assert template("ld.shared.u32 x, [&tile$1+4]; mov.u32 p, &tile$1;") == (
+        "ld.shared.u32 $0, [tile$$1+4];\nmov.u32 $1, tile$$1;"
+    )
+
+
+def test_an_unchecked_statement_has_stated_directions_and_the_safest_effects():
+    text = "@p .unchecked future.op.b32 =d|=q, +acc, [m, {x, 1}], 0f3F800000, %laneid;"
+    types = {"d": "b32", "q": "pred", "acc": "f32", "m": "generic_ptr", "x": "s32"}
+    rendered = asm(text, types=types).render("llvm")
+    assert rendered.template == "@$5 future.op.b32 $0|$1, $2, [$3, {$4, 1}], 0f3F800000, %laneid;"
+    assert rendered.constraints == "=r,=b,=f,l,r,b,0,1,2,~{memory}"
+    assert rendered.side_effects and rendered.convergent
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(0xf0 & 0xcc) | 0xaa", "1 << 4 | 3", "-7 / 2", "-7 % 5", "-8 >> 1", "-8U >> 60", "010 + 0b11",
+        "1 < 2 ? 5 : 6", "-1 < 1U", "!5 + !0", "~15", "~0 >> 40", "WARP_SZ - 1", "2 + 3 * 4 - 1", "3 && 0 || 2",
+        "(.s64)-8U >> 1", "6 ^ 3 & 5", "1.5 > 0.5",
+    ],
+)  # fmt: skip
+def test_an_expression_has_the_value_that_ptxas_gives_it(expression):
+    def cubin(statement):
+        body = f".reg .b64 p, x; ld.param.u64 p, [a]; {statement} st.global.u64 [p], x;"
+        return run_ptxas(
+            f".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 a) {{ {body} }}",
+            "sm_80",
+        )[0]
+
+    original = f"mov.u64 x, {expression};"
+    evaluated = asm(original).render("ptx").code
+    assert evaluated.removeprefix("mov.u64 x, ").removesuffix(";").lstrip("-").isdigit()
+    assert cubin(evaluated) == cubin(original) is not None
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "words"),
+    [
+        ("add.f32 d, a, 1;", (1, 1), "write 1.0"),
+        ("mov.b32 d, 1.0;", (1, 1), "does not have 32 bits"),
+        ("add.f16x2 d, a, 0;", (1, 1), "through `constants`"),
+        ("add.s32 d, a, b\nadd.s32 e, d, b", (2, 1), "expected ',' or ';'"),
+        ("trap;\r\n  mov.u32 d, %lanid;", (2, 14), "did you mean %laneid"),
+        ("add.s32 $0, $1, 1;", (1, 9), "ptxasm.lift"),
+        ("add.s32 %0, %1, 1;", (1, 9), "ptxasm.lift"),
+        ("add.u32 d, %tid.x, 1;", (1, 1), "move %tid.x into a register"),
+        ("add.u32 d, a;", (1, 1), "takes d, a, b"),
+        ("add.u32 d, a+1, b;", (1, 12), "takes no offset"),
+        ("ld.global.u32 d, [p-4];", (1, 20), r"\+-16"),
+        ("ld.global.v2.u32 v, [p];", (1, 1), r"\{name...\}"),
+        ("ld.shared.u32 x, [p]; ld.u32 y, [p];", (1, 23), "generic address.*shared::cta"),
+        ("cvt.rn.s32.f32 d, a;", (1, 1), "cvt"),
+        ("cp.async.ca.global.shared [d], [s], 4;", (1, 1), "in the order .shared.global"),
+        ("mbarrier.init.shred.b64 [p], 1;", (1, 1), "did you mean .shared"),
+        ("mbarrier.init.shared [p], 1;", (1, 1), "needs .b64"),
+        ("frobnicate.b32 d;", (1, 1), ".unchecked"),
+        ("trap; bra nowhere;", (1, 11), "no label nowhere"),
+        ("{ inner: trap; } bra inner;", (1, 22), "no label inner"),
+        ("a: a: trap;", (1, 4), "placed twice"),
+        (".reg .b32 t, t;", (1, 14), "declared twice"),
+        (".shared .b32 x;", (1, 1), "cannot stand here"),
+        ("brkpt;\n.reg .b32 t; not.b32 d, t;", (2, 14), "temporary t before"),
+        ("cp.async.wait_group n;", (1, 21), "must be a constant"),
+        ("mov.u32 d, 1 / 0;", (1, 12), "divides by zero"),
+        ("mov.u32 d, 1.0f;", (1, 12), "not a number"),
+        ("{ trap;", (1, 8), "expected '}'"),
+        ("trap; }", (1, 7), "expected an instruction"),
+        ("trap; /* open", (1, 7), "never closed"),
+        ("mov.u32 d,\u00a0a;", (1, 11), r"\\xa0"),
+        (".unchecked new.op =d;", (1, 20), "type of d"),
+    ],
+)
+def test_an_error_names_its_cause_and_place(text, place, words):
+    with pytest.raises(PtxError, match=words) as caught:
+        asm(text)
+    assert (caught.value.line, caught.value.column) == place
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"types": {"aa": "b32"}}, "no operand 'aa'.*did you mean a"),
+        ({"constants": {"z": 1}}, "no operand 'z'"),
+        ({"constants": {"d": 1}}, "takes a register"),
+        ({"constants": {"a": "1"}}, "must be a number"),
+        ({"types": ["a"]}, "is a dict"),
+        ({"types": {"a": 5}}, "not a type"),
+        ({"types": {"a": "b64"}}, "64 bits, not 32"),
+        ({"target": 90}, "a string"),
+        ({"ptx": "7.9"}, "unknown PTX version"),
+    ],
+)
+def test_bad_options_are_refused(options, words):
+    with pytest.raises(PtxError, match=words):
+        asm("not.b32 d, a;", **options)

@@ -9,6 +9,7 @@ from typing import Literal
 from ptxasm.errors import listed
 from ptxasm.model import (
     PURE,
+    Given,
     Instruction,
     Op,
     Operand,
@@ -19,10 +20,11 @@ from ptxasm.model import (
     instruction,
     needs,
     read,
+    type_in,
     write,
 )
 from ptxasm.ops._arithmetic import RUBIN, only_for
-from ptxasm.types import b8, b16, b32, f32, s32, type_named, u32
+from ptxasm.types import b8, b16, b32, b128, f32, s32, type_named, u32
 
 _SM80, _SM90 = needs("sm_80+", "7.0"), needs("sm_90+", "7.8")
 _BLACKWELL = "sm_100f sm_110f sm_120f"
@@ -87,7 +89,7 @@ class Cvt(_Clamped):
     A float result that can be inexact needs `rn`, `rz`, `rm` or `rp`. An integer result from a
     float needs `rni`, `rzi`, `rmi` or `rpi`, which also round a float within its own type. `sat`
     clamps an integer to its range, and a float to [0, 1]. A register may be wider than its type,
-    except for `f32` and on either side of a conversion with `bf16` or `tf32`.
+    except for `f32` and `f64`, and on either side of a conversion with `bf16` or `tf32`.
     """
 
     dtype: Literal[Number, "tf32"]
@@ -101,8 +103,8 @@ class Cvt(_Clamped):
         # The manual allows more of the wider registers, but ptxas fails on them.
         wider = {"bf16", "tf32"}.isdisjoint((self.dtype, self.atype))
         return self.operands(
-            write(d, self.dtype, wider=wider and self.dtype != "f32"),
-            read(a, self.atype, wider=wider and self.atype != "f32", special=integers),
+            write(d, self.dtype, wider=wider and self.dtype not in ("f32", "f64")),
+            read(a, self.atype, wider=wider and self.atype not in ("f32", "f64"), special=integers),
         )
 
     def rules(self) -> Rules:
@@ -122,6 +124,10 @@ class Cvt(_Clamped):
             yield _SM90 if self.ftz else needs(ptx="7.1")
         elif "bf16" in (dtype, atype) and atype != "f32":
             yield _SM90
+
+    def check(self, given: Given) -> Rules:
+        if b128 in (type_in(given, "d"), type_in(given, "a")):
+            yield "it takes registers of up to 64 bits"
 
     def _clamping_rules(self) -> Rules:
         flags = ".relu, .satfinite and .pzo"
@@ -143,7 +149,8 @@ class _Narrowing(_Clamped):
     scaled: Literal["n1", "n2"] | None = None
 
     def scale(self, scale_factor: Operand | None) -> Slot | None:
-        return self.scaled and read(scale_factor, b8 if self.scaled == "n1" else b16)
+        type = b8 if self.scaled == "n1" else b16
+        return self.scaled and read(scale_factor, type, immediate=False)
 
     def rules(self) -> Rules:
         dtype, halves = self.dtype, self.dtype in _HALVES.split()
@@ -195,7 +202,7 @@ class Pair(_Narrowing):
             read(hi, f32),
             read(lo, f32),
             self.scale(scale_factor),
-            self.rnd == "rs" and read(rbits, b32, immediate=False),
+            self.rnd == "rs" and read(rbits, u32, immediate=False),
         )
 
 
@@ -237,7 +244,7 @@ class Widen(Op):
         return self.operands(
             write(d, self.dtype),
             read(a, self.atype),
-            self.scaled and read(scale_factor, b16),
+            self.scaled and read(scale_factor, b16, immediate=False),
         )
 
     def rules(self) -> Rules:
@@ -262,7 +269,7 @@ class Quad(Op):
 
     def __call__(self, d: Result, hi_to_lo: Operands, rbits: Operand) -> Instruction:
         return self.operands(
-            write(d, self.dtype), read(hi_to_lo, f32, 4), read(rbits, b32, immediate=False)
+            write(d, self.dtype), read(hi_to_lo, f32, 4), read(rbits, u32, immediate=False)
         )
 
 

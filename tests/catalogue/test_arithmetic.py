@@ -211,3 +211,19 @@ def test_lop3_can_give_a_predicate_alone():
 def test_a_refusal_says_what_would_work(text, message):
     with pytest.raises(PtxError, match=message):
         ptxasm.asm(text)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        cvt.Pair(dtype="e4m3x2", satfinite=True, scaled="n1"),
+        cvt.Widen(dtype="bf16x2", atype="e4m3x2", scaled="n2"),
+    ],
+    ids=str,
+)
+def test_a_constant_scale_assembles(op):
+    rendered = op.asm(constants={"scale_factor": 127}).render("llvm")
+    text = rendered.template.replace("\n", " ")
+    for number, constraint in enumerate(rendered.constraints.split(",")):
+        text = text.replace(f"${number}", f"{constraint[-1]}{number}")
+    assert objections([text], "sm_107a", "9.4", to_cubin=True) == [None]

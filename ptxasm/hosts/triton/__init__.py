@@ -1,0 +1,8 @@
+"""Snippets in Triton's and Gluon's kernels."""
+
+from ptxasm.hosts.common import extra
+
+with extra("triton"):
+    from ptxasm.hosts.triton.bound import bind
+
+__all__ = ["bind"]

@@ -1,0 +1,153 @@
+"""Telling apart the threads that hold the same element.
+
+A tensor gets a new first axis, with a row for each copy, in a layout that itself has no copies. A
+guard on the row number then picks threads, and a sum over the rows gives a result to all of them.
+For a scalar the rows are the threads.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import triton.language as tl
+from triton.experimental.gluon import language as gl
+
+from ptxasm.hosts.triton.threads import Threads
+
+_WARP = 32
+
+
+def pinned(semantic: Any, tensor: Any) -> Any:
+    """The tensor in Triton's default layout, which has no copies if each thread has an element.
+
+    No pass carries another layout through a reshape with these two marks. Without it the asm takes
+    the layout of its neighbours, and Triton 3.6 even runs it again for each layout that it needs.
+    """
+    builder = semantic.builder
+    handle = builder.create_reshape(tensor.handle, _shape(tensor), True)
+    handle.set_attr("efficient_layout", builder.get_unit_attr())
+    return tl.tensor(handle, tensor.type)
+
+
+def _shape(tensor: Any) -> list[int]:
+    return [int(size) for size in tensor.shape] if tensor is not None else []
+
+
+class Copies:
+    """The copies of tensors like `sample`, or of scalars if that is None."""
+
+    def __init__(self, semantic: Any, generator: Any, sample: Any) -> None:
+        self.semantic, self.generator, self.sample = semantic, generator, sample
+        self.shape = _shape(sample)
+        self.rows = self.count_rows()
+
+    def count_rows(self) -> int:
+        """0 if there are no copies, so that no axis is added."""
+        rows: int = _WARP * self.semantic.builder.options.num_warps // prod(self.shape)
+        return rows if rows > 1 else 0
+
+    def spread(self, value: Any) -> Any:
+        if self.rows and value.type.is_block():
+            value = self.semantic.expand_dims(value, 0)
+        if self.rows:
+            value = self.semantic.broadcast_impl_shape(value, [self.rows, *self.shape])
+        return pinned(self.semantic, value)
+
+    def row_numbers(self) -> Any:
+        return self.along_rows(self.semantic.arange(0, self.rows))
+
+    def along_rows(self, numbers: Any) -> Any:
+        for axis in range(len(self.shape)):
+            numbers = self.semantic.expand_dims(numbers, axis + 1)
+        return self.semantic.broadcast_impl_shape(numbers, [self.rows, *self.shape])
+
+    def chosen(self, threads: Threads) -> Any:
+        """Where the asm runs."""
+        semantic, row = self.semantic, self.row_numbers()
+        if threads == "one_warp":
+            return semantic.less_than(row, semantic.to_tensor(_WARP))
+        if threads == "one_per_warp":
+            row = semantic.and_(row, semantic.to_tensor(_WARP - 1))
+        return semantic.equal(row, semantic.to_tensor(0))
+
+    def guard(self, threads: Threads) -> Any:
+        return pinned(self.semantic, self.chosen(threads))
+
+    def shared(self, result: Any) -> Any:
+        """An unsigned result of the first row, in all threads that hold its element."""
+        return self.first_row(result, tl.sum)
+
+    def first_row(self, result: Any, sum: Any) -> Any:
+        semantic = self.semantic
+        alone = semantic.where(
+            self.chosen("one"), result, semantic.scalar_constant(0, result.dtype)
+        )
+        return self.generator.call_JitFunction(sum, [alone], {"axis": tl.constexpr(0)})
+
+
+class GluonCopies(Copies):
+    """In Gluon the layout tells the copies, and no element has to move."""
+
+    def count_rows(self) -> int:
+        registers, *threads = self.bases()
+        distinct = all(any(basis) for bases in (registers, *threads) for basis in bases)
+        if distinct and not self.is_open:
+            return 0
+        # Each bit of a thread's number that selects no element selects a row instead.
+        rows, extended = 1, [[[0, *basis] for basis in registers if any(basis)]]
+        for bases in threads:
+            extended.append([[0, *basis] for basis in bases])
+            for basis in (basis for basis in extended[-1] if not any(basis)):
+                basis[0], rows = rows, 2 * rows
+        self.layout = gl.DistributedLinearLayout(*extended, [rows, *self.shape])
+        return rows
+
+    def bases(self) -> list[list[list[int]]]:
+        """The step in the tensor for each bit of a register, lane, warp and block number."""
+        if self.sample is not None and not self.is_open:
+            linear = self.semantic.to_linear_layout(self.sample.type.layout, self.shape).value
+            return [linear.reg_bases, linear.lane_bases, linear.warp_bases, linear.block_bases]
+        rank = len(self.shape)
+        steps = [
+            [(1 << bit) * (other == axis) for other in range(rank)]
+            for axis in range(rank)
+            for bit in reversed(range(self.shape[axis].bit_length() - 1))
+        ]
+        warps = int(self.semantic.num_warps(self.generator))
+        threads = [
+            [steps.pop() if steps else [0] * rank for _ in range(count.bit_length() - 1)]
+            for count in (_WARP, warps, self.semantic.builder.options.num_ctas)
+        ]
+        return [steps[::-1], *threads]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether Gluon has yet to choose the tensor's layout."""
+        return isinstance(self.sample.type.layout, (gl.AutoLayout, gl.CoalescedLayout))
+
+    def spread(self, value: Any) -> Any:
+        semantic = self.semantic
+        if not self.rows:
+            return value
+        if self.sample is None:
+            return semantic.splat(value, [self.rows], self.layout)
+        row = semantic.expand_dims(
+            semantic.convert_layout(value, gl.SliceLayout(0, self.layout)), 0
+        )
+        return semantic.broadcast_impl_shape(row, [self.rows, *self.shape])
+
+    def row_numbers(self) -> Any:
+        layout = self.layout
+        for axis in range(len(self.shape), 0, -1):
+            layout = gl.SliceLayout(axis, layout)
+        return self.along_rows(self.semantic.arange(0, self.rows, layout))
+
+    def guard(self, threads: Threads) -> Any:
+        return self.chosen(threads)
+
+    def shared(self, result: Any) -> Any:
+        first = self.first_row(result, gl.sum)
+        if self.sample is None:
+            return first
+        return self.semantic.convert_layout(first, self.sample.type.layout)

@@ -1,0 +1,84 @@
+"""Triton's values as the arguments of a snippet, and back."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import triton.language as tl
+from triton.experimental.gluon.language import shared_memory_descriptor
+from triton.experimental.gluon.language.nvidia.blackwell import tensor_memory_descriptor
+
+from ptxasm.errors import OperandError, shown
+from ptxasm.hosts.elements import Element, Held, Leaf, unsigned
+from ptxasm.types import Type
+
+DTYPES = {
+    "pred": tl.int1, "e4m3": tl.float8e4nv, "e5m2": tl.float8e5,
+    "f16": tl.float16, "bf16": tl.bfloat16, "f32": tl.float32, "f64": tl.float64,
+    "s8": tl.int8, "s16": tl.int16, "s32": tl.int32, "s64": tl.int64,
+    "u8": tl.uint8, "u16": tl.uint16, "u32": tl.uint32, "u64": tl.uint64,
+}  # fmt: skip
+_ELEMENTS = {dtype.name: Element(name, dtype.primitive_bitwidth) for name, dtype in DTYPES.items()}
+_DESCRIPTORS = {
+    shared_memory_descriptor: Element("shared_ptr", 32),
+    tensor_memory_descriptor: Element("tmem_ptr", 32),
+}
+
+
+def element_of(dtype: Any) -> Element:
+    if not isinstance(dtype, tl.dtype):
+        raise OperandError(f"{shown(dtype)} is not a dtype such as tl.float16")
+    if dtype.is_ptr():
+        return Element("global_ptr", 64, _ELEMENTS.get(dtype.element_ty.name))
+    if dtype.name not in _ELEMENTS:
+        raise OperandError(f"PTX has no {dtype}; bitcast it to an integer")
+    return _ELEMENTS[dtype.name]
+
+
+def leaves_of(semantic: Any, argument: Any, type: Type) -> list[Leaf]:
+    if isinstance(argument, tl.constexpr):
+        argument = argument.value
+    if isinstance(argument, tl.tensor):
+        return [Held(argument, element_of(argument.dtype), argument.type.is_block())]
+    if isinstance(argument, (tl.tuple, tuple, list)):
+        return [leaf for item in argument for leaf in leaves_of(semantic, item, type)]
+    if isinstance(argument, (Integral, float)):
+        return [float(argument) if isinstance(argument, float) else int(argument)]
+    if element := _DESCRIPTORS.get(argument.__class__):
+        if not hasattr(semantic, "to_inline_asm_operand"):
+            raise OperandError(
+                "this Triton cannot pass a memory descriptor to inline asm; Triton 3.9 can"
+            )
+        return [Held(argument, element)]
+    raise OperandError(f"it takes a tensor, a scalar or a number, not {shown(argument)}")
+
+
+def converted(semantic: Any, value: Any, source: Element, target: Element) -> Any:
+    """The same bits in another type, cut off or extended with zeros."""
+    if source == target:
+        return value
+    if source.bits != target.bits:
+        if source.bits > 1:
+            value = semantic.bitcast(value, DTYPES[unsigned(source.bits).name])
+        value = semantic.cast(value, DTYPES[f"u{target.bits}" if target.bits > 1 else "pred"])
+    return semantic.bitcast(value, DTYPES[target.name])
+
+
+def broadcast(semantic: Any, named: list[tuple[str, Any]]) -> list[Any]:
+    """The operands' tensors and scalars in one shape. Descriptors stay as they are."""
+    whole = None
+    for name, value in named:
+        if isinstance(value, tl.tensor) and value.type.is_block():
+            try:
+                whole = value if whole is None else semantic.broadcast_impl_value(whole, value)[0]
+            except ValueError as error:
+                raise OperandError(
+                    f"operand {name} does not broadcast with those before it: {error}"
+                ) from None
+    return [
+        semantic.broadcast_impl_value(value, whole)[0]
+        if whole is not None and value is not whole and isinstance(value, tl.tensor)
+        else value
+        for _, value in named
+    ]

@@ -1,0 +1,119 @@
+"""Bound snippets through CuTe DSL, as far as a cubin."""
+
+import functools
+import itertools
+import re
+
+import cutlass
+import pytest
+from cutlass import cute
+
+from ptxasm import PtxError
+from ptxasm.hosts.cute import bind
+from tests.hosts.cute_cases import CASES, INTEGERS, SHARED
+from tools import sass
+from tools.cute_kernels import compiled, launcher
+from tools.generated import module_from
+
+TARGETS = ("sm_90a", "sm_100a")
+TARGET_OF = dict(zip(CASES, itertools.cycle(TARGETS)))
+
+
+def ptx(text, body, types="Float32 Float32", target="sm_90a"):
+    return compiled(launcher(body, f=bind(text)), types, target).ptx
+
+
+@functools.cache
+def compiled_case(name):
+    return CASES[name].compiled(TARGET_OF[name])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_compiles_to_a_cubin(name):
+    result = compiled_case(name)
+    assert f".target {TARGET_OF[name]}" in result.ptx
+    assert re.search(CASES[name].ptx, result.ptx)
+    assert result.cubin.startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.by_hand])
+def test_no_longer_than_by_hand(name):
+    case = CASES[name]
+    ours, theirs = compiled_case(name), case.compiled(TARGET_OF[name], case.by_hand)
+    assert 0 < len(sass.instructions(ours.cubin)) <= len(sass.instructions(theirs.cubin))
+
+
+def test_a_load_after_a_store_is_not_stale():
+    code = ptx("ld.global.cv.f32 x, [p];", "a[i] = f(a + i) + 1.0\nb[i] = f(a + i)")
+    assert re.findall(r"ld.global.cv|st.global", code) == ["ld.global.cv", "st.global"] * 2
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_barrier_is_not_copied(target):
+    body = "c = i < 3\nif c: b[0] = 1.0\nf()\nif c: b[1] = 2.0"
+    assert ptx("bar.sync 3;", body, target=target).count("bar.sync 3") == 1
+
+
+def test_an_atomic_is_neither_dropped_nor_multiplied():
+    code = ptx("atom.global.add.s32 old, [p], 1;", "if i < 32: f(b + i)", INTEGERS)
+    assert code.count("atom.global") == 1
+
+
+def test_a_snippet_with_a_label_is_used_twice():
+    text = "{ .reg .pred p; again: shr.s32 x, x, 1; setp.gt.s32 p, x, 9; @p bra again; }"
+    assert ptx(text, "b[i] = f(f(a[i]) * 5)", INTEGERS).count("setp.gt.s32") == 2
+
+
+def test_in_a_jit_function_that_a_kernel_calls():
+    source = "@cute.jit\ndef helper(x):\n    return f(x)"
+    helper = module_from(source, cute=cute, f=bind("ex2.approx.f32 d, x;")).helper
+    assert "ex2.approx" in compiled(launcher("b[i] = helper(a[i])", helper=helper)).ptx
+
+
+def test_a_changed_snippet_gives_a_new_kernel():
+    function = launcher("b[i] = f(a[i])")
+    for name in ("sin", "cos"):
+        function.__wrapped__.__globals__["f"] = bind(f"{name}.approx.f32 d, x;")
+        assert f"{name}.approx" in compiled(function).ptx
+
+
+def test_a_generic_pointer_is_made_global():
+    body = "b[i] = f(cute.make_ptr(cutlass.Float32, a.toint(), cutlass.AddressSpace.generic))"
+    assert "cvta.to.global" in ptx("ld.global.f32 x, [p];", body)
+
+
+@pytest.mark.parametrize(
+    ("text", "body", "message"),
+    [
+        ("add.f32 d, x, y;", "f(i, 1.0)", "operand x: it takes f32, not s32"),
+        ("add.f32 d, x, y;", "f(cutlass.Int32(1), 1.0)", "operand x: it takes f32, not s32"),
+        ("add.s32 d, x, y;", "f(i, cutlass.Int64(i))", "operand y: it takes s32, not s64"),
+        ("add.s32 d, x, y;", "f(i)", "y is missing"),
+        ("add.s32 d, x, y;", "f(i, 'one')", "operand y: it takes a number"),
+        ("neg.f16x2 d, x;", "f(cutlass.Float16(a[i]))", "a tuple of 2 such values"),
+        ("bar.sync n;", "f(16)", "0 to 15, not 16"),
+        ("lop3.b32 d, x, x, x, lut;", "f(i, i)", "operand lut: it must be known"),
+        ("st.global.v2.f32 [p], {v...};", "f(a, (1.0, 2.0, 3.0))", "a tuple of 2"),
+        ("ld.shared.f32 x, [p];", "f(a)", "shared::cta address.*not a global one"),
+        ("ld.global.s32 x, [p];", SHARED + "f(s)", "global address.*not a shared::cta one"),
+        ("tcgen05.fence::before_thread_sync;", "f()", "not available on sm_90a"),
+    ],
+)
+def test_a_bad_call_is_refused_at_its_line(text, body, message):
+    with pytest.raises(PtxError, match=message) as caught:
+        ptx(text, body, INTEGERS)
+    call = body.splitlines()[-1]
+    assert any(str(entry.statement).strip() == call for entry in caught.traceback)
+
+
+def test_a_call_outside_a_kernel_is_refused():
+    f = bind("bar.sync 0;")
+    on_host = module_from("@cute.jit\ndef launch(a, b):\n    f()", cute=cute, f=f).launch
+    for call in (f, lambda: compiled(on_host)):
+        with pytest.raises(PtxError, match=r"called in a @cute\.kernel"):
+            call()
+
+
+def test_bad_dtypes_are_refused():
+    with pytest.raises(PtxError, match="operand d: it takes f32, not s32"):
+        bind("neg.f32 d, x;", dtypes=cutlass.Int32)

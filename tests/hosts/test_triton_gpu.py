@@ -1,0 +1,66 @@
+"""The kernels of test_triton.py, run and compared with NumPy."""
+
+import numpy as np
+import pytest
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+
+from ptxasm.hosts.triton import bind
+from tests.hosts.triton_cases import (
+    AFTER_REDUCTION,
+    ATOM,
+    CASES,
+    GLUON_COPIES,
+    GLUON_WORKER,
+    NUMPY,
+    RED,
+    empty_cache,  # noqa: F401
+)
+from tools.generated import module_from
+from tools.triton_kernels import LANGUAGES, kernel
+
+pytestmark = pytest.mark.gpu
+
+
+def run(function, types, size, **options):
+    """Random input `a`, and `b` after the kernel."""
+    import torch
+
+    source, result = (NUMPY[type] for type in types.split())
+    random = np.random.default_rng(0)
+    if np.issubdtype(source, np.floating):
+        a = random.normal(size=size).astype(source)
+    else:
+        a = random.integers(-1000, 1000, size).astype(source)
+    b = torch.from_numpy(np.zeros(2 * size + 128, result)).cuda()
+    function[(1,)](torch.from_numpy(a).cuda(), b, **options)
+    return a, b.cpu().numpy()
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_case_equals_numpy(name, language):
+    case = CASES[name]
+    a, b = run(case.kernel(language), case.types, case.size)
+    expected = case.expected(a)
+    np.testing.assert_allclose(b[: len(expected)], expected, rtol=0, atol=case.tolerance)
+    assert not b[len(expected) :].any()
+
+
+@pytest.mark.parametrize("warps", [1, 4, 16])
+def test_each_sum_of_a_row_is_added_once(warps):
+    function = kernel(AFTER_REDUCTION, size=128, f=bind(ATOM, threads="per_element"))
+    a, b = run(function, "i32 i32", 128 * 64, num_warps=warps)
+    np.testing.assert_array_equal(b[:128], a.reshape(128, 64).sum(1))
+    np.testing.assert_array_equal(b[128 : 128 + len(a)], a)
+
+
+def test_copies_in_registers_lanes_and_warps_count_once():
+    a, b = run(kernel(GLUON_COPIES, "gluon", f=bind(ATOM, threads="per_element")), "i32 i32", 16)
+    np.testing.assert_array_equal(b[:32], np.concatenate([a + 1, a]))
+
+
+@pytest.mark.parametrize(("threads", "count"), [("one", 1), ("one_per_warp", 2), ("one_warp", 32)])
+def test_a_gluon_worker_counts_its_own_threads(threads, count):
+    worker = module_from(GLUON_WORKER, gluon=gluon, gl=gl, f=bind(RED, threads=threads))
+    assert run(worker.kernel, "i32 i32", 1)[1][0] == count

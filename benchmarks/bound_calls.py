@@ -1,0 +1,36 @@
+"""The 100 calls whose compile time the Triton and CuTe DSL benchmarks measure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from benchmarks.timing import microseconds
+
+_OPCODES = [
+    "add.s32", "sub.s32", "mul.lo.s32", "mul.hi.s32", "min.s32",
+    "max.s32", "and.b32", "or.b32", "xor.b32", "shl.b32",
+]  # fmt: skip
+_CALLS = [index % len(_OPCODES) for index in range(100)]
+
+
+def compile_time_ratio(
+    bind: Callable[[str], Any], compile: Callable[..., object], by_hand: str
+) -> float:
+    """`compile` takes lines that update `x` from `y`, and `by_hand` is one for an `{opcode}`.
+
+    Parsing and binding the ten snippets counts in every round.
+    """
+    bound_lines = "\n".join(f"x = f{k}(x, y)" for k in _CALLS)
+    raw_lines = "\n".join(by_hand.format(opcode=_OPCODES[k]) for k in _CALLS)
+
+    def bound() -> None:
+        compile(bound_lines, **{f"f{k}": bind(f"{op} d, x, y;") for k, op in enumerate(_OPCODES)})
+
+    times = microseconds({"bound": bound, "by hand": lambda: compile(raw_lines)}, rounds=9)
+    return times["bound"] / times["by hand"]
+
+
+def report(ratios: dict[str, float]) -> None:
+    for what, ratio in ratios.items():
+        print(f"{what}: {ratio:.2f}x that of hand-written asm")

@@ -1,0 +1,21 @@
+"""Compile time of 100 bound calls in CuTe DSL: python -m benchmarks.hosts_cute"""
+
+from __future__ import annotations
+
+from benchmarks.bound_calls import compile_time_ratio, report
+from ptxasm.hosts.cute import bind
+from tools.cute_kernels import compiled, launcher
+
+_BY_HAND = 'x = raw("{opcode} $0, $1, $2;", "=r,r,r", [x, y], cutlass.Int32, pure=True)'
+
+
+def _compile(lines: str, **names: object) -> None:
+    compiled(launcher(f"x, y = a[i], b[i]\n{lines}\nb[i] = x", **names), "Int32 Int32")
+
+
+def ratios() -> dict[str, float]:
+    return {"CuTe DSL compile time": compile_time_ratio(bind, _compile, _BY_HAND)}
+
+
+if __name__ == "__main__":
+    report(ratios())

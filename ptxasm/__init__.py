@@ -49,6 +49,7 @@ from ptxasm.types import (
 if TYPE_CHECKING:
     from ptxasm.importers.findings import Finding
     from ptxasm.importers.inline_asm import check, lift
+    from ptxasm.importers.intrinsics import from_intrinsic
 else:
 
     def __getattr__(name: str) -> object:
@@ -61,6 +62,7 @@ else:
 _LAZY = {
     "Finding": "ptxasm.importers.findings",
     "check": "ptxasm.importers.inline_asm",
+    "from_intrinsic": "ptxasm.importers.intrinsics",
     "lift": "ptxasm.importers.inline_asm",
 }
 
@@ -71,4 +73,4 @@ __all__ = [
     "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol",
     "tmem_ptr", "u8", "u16", "u32", "u64",
 ]  # fmt: skip
-__all__ += ["Finding", "check", "lift"]
+__all__ += ["Finding", "check", "from_intrinsic", "lift"]

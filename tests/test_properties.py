@@ -197,8 +197,12 @@ def test_pickling_keeps_a_snippet(pair):
 
 def _swap_two_numbers(patch):
     real = lowering.marked_template
+
+    def swapped(block, runs):
+        return re.sub("\0([01])\\b", lambda match: f"\0{1 - int(match[1])}", real(block, runs))
+
     patch.setattr(
-        lowering, "marked_template", lambda block, ports: real(block, ports[1::-1] + ports[2:])
+        lowering, "marked_template", lambda b, runs: (swapped if runs[1:] else real)(b, runs)
     )
 
 
@@ -207,9 +211,10 @@ def _tie_to_the_wrong_output(patch):
 
     def number(block, carriers, ties):
         outputs, inputs = real(block, carriers, ties=ties)
-        tied = [port for port in inputs if port.tie is not None and port.type.letter == "r"]
-        wrong = {id(port): other.tie for port, other in zip(tied, tied[::-1], strict=True)}
-        return outputs, [port._replace(tie=wrong.get(id(port), port.tie)) for port in inputs]
+        tied = [run for run in inputs if run.ties and run.type.letter == "r"]
+        for run, wrong in zip(tied, [run.ties for run in reversed(tied)], strict=True):
+            run.ties = wrong
+        return outputs, inputs
 
     patch.setattr(lowering, "number", number)
 

@@ -16,13 +16,14 @@ _UNSIGNED = {16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}
 class Cuda(Dialect):
     ties = False
 
-    def template(self, marked: str, ports: Sequence[Port]) -> str:
+    def template(self, marked: str, has_operands: bool) -> str:
         # nvcc and NVRTC leave `%%` as it is in a statement without operands.
-        return marked.replace("%", "%%").replace(MARK, "%") if ports else marked
+        return marked.replace("%", "%%").replace(MARK, "%") if has_operands else marked
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
         names = avoiding(CPP_KEYWORDS, names)
         before, after, outputs = [], [], []
+        constraints = lowering.constraints.split(",")
         for index, port in enumerate(lowering.outputs):
             variable = port_name(port, names)
             if port.type is not port.variable.ref.type:
@@ -33,7 +34,7 @@ class Cuda(Dialect):
                 variable = carrier
             elif port.type.kind == "half":
                 variable = f"reinterpret_cast<{_UNSIGNED[port.type.bits]}&>({variable})"
-            outputs.append(f'"{self.output_constraint(port)}"({variable})')
+            outputs.append(f'"{constraints[index]}"({variable})')
         inputs = [f'"{port.type.letter}"({_value(port, names)})' for port in lowering.inputs]
 
         template = lowering.template

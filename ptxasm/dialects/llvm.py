@@ -10,7 +10,7 @@ from ptxasm.flow.numbering import Port
 
 
 class Llvm(Dialect):
-    def template(self, marked: str, ports: Sequence[Port]) -> str:
+    def template(self, marked: str, has_operands: bool) -> str:
         return marked.replace("$", "$$").replace(MARK, "$")
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:

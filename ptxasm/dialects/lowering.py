@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from ptxasm.dialects.template import marked_template
 from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Port, number
+from ptxasm.flow.numbering import Half, Port, Run, number
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type, b16, b32, b64, pred
 
@@ -29,20 +30,24 @@ class Dialect:
             return (b64, b64)
         return (b16,) if type.bits == 8 else ()
 
-    def template(self, marked: str, ports: Sequence[Port]) -> str:
+    def template(self, marked: str, has_operands: bool) -> str:
         raise NotImplementedError
 
     def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:
         return lowering.template
 
-    def constraints(self, outputs: Sequence[Port], inputs: Sequence[Port], memory: bool) -> str:
-        letters = [self.output_constraint(port) for port in outputs]
-        letters += [port.type.letter if port.tie is None else str(port.tie) for port in inputs]
-        return ",".join([*letters, "~{memory}"] if memory else letters)
-
-    def output_constraint(self, port: Port) -> str:
-        plus = not self.ties and port.variable.direction == "read-write"
-        return ("+" if plus else "=") + "&" * port.early + port.type.letter
+    def constraints(self, outputs: Sequence[Run], inputs: Sequence[Run], memory: bool) -> str:
+        parts: list[str] = []
+        for run in outputs:
+            plus = not self.ties and run.variable.direction == "read-write"
+            mode, letter = "+" if plus else "=", run.type.letter
+            if run.early:
+                parts += [mode + "&" * (run.early >> n & 1) + letter for n in run.registers]
+            else:
+                parts += [mode + letter] * len(run.numbers)
+        for run in inputs:
+            parts += map(str, run.ties) if run.ties else [run.type.letter] * len(run.numbers)
+        return ",".join([*parts, "~{memory}"] if memory else parts)
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
         raise NotImplementedError
@@ -51,41 +56,45 @@ class Dialect:
 class Lowering:
     """A block in one dialect. Host adapters pass a value for each of its ports."""
 
-    __slots__ = (
-        "constraints",
-        "convergent",
-        "dialect",
-        "input_names",
-        "inputs",
-        "memory",
-        "output_names",
-        "outputs",
-        "side_effects",
-        "template",
-    )  # fmt: skip
-
     def __init__(self, block: Block, dialect: Dialect) -> None:
         effects = block.traits.effects
         self.dialect = dialect
         self.side_effects = Effect.SIDE in effects
         self.memory = Effect.CLOBBER in effects
         self.convergent = Effect.CONVERGENT in effects
-        self.outputs, self.inputs = number(block, dialect.carriers, ties=dialect.ties)
-        ports = self.outputs + self.inputs
-        self.template = dialect.template(marked_template(block, ports), ports)
-        self.constraints = dialect.constraints(self.outputs, self.inputs, self.memory)
+        self._runs = outputs, inputs = number(block, dialect.carriers, ties=dialect.ties)
+        runs = outputs + inputs
+        self.template = dialect.template(marked_template(block, runs), bool(runs))
+        self.constraints = dialect.constraints(outputs, inputs, self.memory)
         #: For each port, the position of its variable's name and what follows that name.
-        self.output_names = [(port.variable.position, _suffix(port)) for port in self.outputs]
-        self.input_names = [(port.variable.position, _suffix(port)) for port in self.inputs]
+        self.output_names, self.input_names = _names(outputs), _names(inputs)
+
+    @cached_property
+    def outputs(self) -> list[Port]:
+        return [port for run in self._runs[0] for port in run.ports()]
+
+    @cached_property
+    def inputs(self) -> list[Port]:
+        return [port for run in self._runs[1] for port in run.ports()]
 
 
-def _suffix(port: Port) -> str:
-    element = port.element
-    return ("" if element is None else f"[{element}]") + (f".{port.half}" if port.half else "")
+def _names(runs: Sequence[Run]) -> list[tuple[int, str]]:
+    names: list[tuple[int, str]] = []
+    for run in runs:
+        at, ref = run.variable.position, run.variable.ref
+        indices = [f"[{n - ref.first}]" for n in run.registers] if ref.length else [""]
+        ends = [_half(half) for half in run.halves]
+        names += [(at, index + end) for index in indices for end in ends]
+    return names
+
+
+def _half(half: Half) -> str:
+    return f".{half}" if half else ""
 
 
 def port_name(port: Port, names: Sequence[str]) -> str:
-    return names[port.variable.position] + _suffix(port)
+    index = "" if port.element is None else f"[{port.element}]"
+    return names[port.variable.position] + index + _half(port.half)
 
 
 def lower(block: Block, dialect: Dialect) -> Lowering:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
 from ptxasm.dialects.template import MARK
-from ptxasm.flow.numbering import Port
+from ptxasm.flow.numbering import Run
 from ptxasm.types import Type
 
 _KEYWORDS = ("function_name", "inlined_at")
@@ -20,10 +20,10 @@ class Ptx(Dialect):
     def carriers(self, type: Type) -> tuple[Type, ...]:
         return ()
 
-    def template(self, marked: str, ports: Sequence[Port]) -> str:
+    def template(self, marked: str, has_operands: bool) -> str:
         return marked
 
-    def constraints(self, outputs: Sequence[Port], inputs: Sequence[Port], memory: bool) -> str:
+    def constraints(self, outputs: Sequence[Run], inputs: Sequence[Run], memory: bool) -> str:
         return ""
 
     def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Port
+from ptxasm.flow.block import Block, Variable
+from ptxasm.flow.numbering import Run
 from ptxasm.flow.steps import move_opcode
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Staged, Statement
@@ -15,25 +15,30 @@ from ptxasm.types import Type, label, pred, s8
 MARK = "\0"
 
 
-def marked_template(block: Block, ports: Sequence[Port]) -> str:
+def marked_template(block: Block, runs: Sequence[Run]) -> str:
     printer = _Printer()
-    bridged: dict[int, tuple[Port, list[str]]] = {}
-    for number, port in enumerate(ports):
-        if port.tie is None and port.type is port.variable.ref.type:
-            printer.names[port.register] = f"{MARK}{number}"
-        elif port.tie is None:
-            bridged.setdefault(port.register, (port, []))[1].append(f"{MARK}{number}")
+    bridged: list[tuple[Variable, int, list[str]]] = []
+    for run in runs:
+        if run.ties:
+            continue
+        marks = [f"{MARK}{number}" for number in run.numbers]
+        if run.type is run.variable.ref.type:
+            printer.names.update(zip(run.registers, marks, strict=True))
+        else:
+            each = len(run.halves)
+            for index, register in enumerate(run.registers):
+                bridged.append((run.variable, register, marks[each * index : each * (index + 1)]))
 
-    for port, carriers in bridged.values():
-        if port.variable.direction != "write":
-            type = port.variable.ref.type
-            printer.lines.append(_bridge_in(type, printer.register(port.register, type), carriers))
+    for variable, register, carriers in bridged:
+        if variable.direction != "write":
+            type = variable.ref.type
+            printer.lines.append(_bridge_in(type, printer.register(register, type), carriers))
     for statement, guard in block.steps:
         printer.statement(statement, guard)
-    for port, carriers in bridged.values():
-        if port.variable.direction != "read":
-            type = port.variable.ref.type
-            printer.lines.append(_bridge_out(type, printer.register(port.register, type), carriers))
+    for variable, register, carriers in bridged:
+        if variable.direction != "read":
+            type = variable.ref.type
+            printer.lines.append(_bridge_out(type, printer.register(register, type), carriers))
 
     if printer.declarations or printer.labels:
         return "\n".join(["{", *printer.declarations, *printer.lines, "}"])
@@ -79,7 +84,8 @@ class _Printer:
     def registers(self, ref: Ref) -> str:
         if ref.length is None:
             return self.register(ref.first, ref.type)
-        return ", ".join([self.register(number, ref.type) for number in ref.numbers])
+        known = self.names.get
+        return ", ".join([known(n) or self.register(n, ref.type) for n in ref.numbers])
 
     def statement(self, statement: Statement, guard: Ref | None) -> None:
         if statement.jump and statement.is_label:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from ptxasm.flow.block import Block, Variable
@@ -22,10 +22,10 @@ class Port(NamedTuple):
     #: The type that the host passes. It differs from the variable's where the value is bridged.
     type: Type
     #: Which half of a 128-bit value this is, where that travels in two registers.
-    half: Half = None
-    early: bool = False
+    half: Half
+    early: bool
     #: For a tie, the number of its output.
-    tie: int | None = None
+    tie: int | None
 
     @property
     def element(self) -> int | None:
@@ -34,35 +34,58 @@ class Port(NamedTuple):
         return None if ref.length is None else self.register - ref.first
 
 
-def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Port], list[Port]]:
-    """The outputs and the inputs. An operand's number is its place in the two together."""
+class Run:
+    """The ports of one variable, as one object, since a vector can have hundreds."""
+
+    __slots__ = ("early", "halves", "numbers", "registers", "ties", "type", "variable")
+
+    def __init__(
+        self, variable: Variable, registers: Sequence[int], types: tuple[Type, ...], first: int
+    ) -> None:
+        self.variable, self.registers, self.type = variable, registers, types[0]
+        self.halves: tuple[Half, ...] = ("lo", "hi") if len(types) == 2 else (None,)
+        #: The operand number of each port.
+        self.numbers = range(first, first + len(registers) * len(types))
+        #: The registers that are clobbered early, as bits.
+        self.early = 0
+        #: If these ports are ties, the numbers of their outputs.
+        self.ties: range | None = None
+
+    def ports(self) -> list[Port]:
+        places = [(register, half) for register in self.registers for half in self.halves]
+        ties = self.ties or [None] * len(places)
+        return [
+            Port(self.variable, register, self.type, half, self.early >> register & 1 == 1, tie)
+            for (register, half), tie in zip(places, ties, strict=True)
+        ]
+
+
+def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Run], list[Run]]:
+    """The outputs and the inputs."""
+    runs: list[Run] = []
+
+    def add(variable: Variable, registers: Sequence[int]) -> Run:
+        types = carriers(variable.ref.type) or (variable.ref.type,)
+        runs.append(run := Run(variable, registers, types, runs[-1].numbers.stop if runs else 0))
+        return run
+
+    outputs = [add(v, v.ref.numbers) for v in block.operands if v.direction != "read"]
+    for variable in block.operands:
+        if variable.direction == "read":
+            ref = variable.ref
+            add(variable, [n for n in ref.numbers if block.used >> n & 1])
+    if outputs:
+        _mark_early(block, runs)
+    for output in outputs:
+        if ties and output.variable.direction == "read-write":
+            add(output.variable, output.registers).ties = output.numbers
+    return outputs, runs[len(outputs) :]
+
+
+def _mark_early(block: Block, runs: Sequence[Run]) -> None:
     # A bridged input is read before the first statement, and a bridged output written after the
     # last, so neither can meet the other in a register.
-    direct = 0
-    for variable in block.operands:
-        if not carriers(variable.ref.type) and variable.ref.type.kind != "imm":
-            direct |= variable.ref.mask
-    early = block.flow.early(direct) & direct
-
-    outputs: list[Port] = []
-    inputs: list[Port] = []
-    for variable in block.operands:
-        ref = variable.ref
-        types = carriers(ref.type) or (ref.type,)
-        halves: tuple[Half, ...] = ("lo", "hi") if len(types) == 2 else (None,)
-        is_input = variable.direction == "read"
-        (inputs if is_input else outputs).extend(
-            [
-                Port(variable, register, types[0], half, early >> register & 1 == 1)
-                for register in ref.numbers
-                if not is_input or block.used >> register & 1
-                for half in halves
-            ]
-        )
-    if ties:
-        inputs += [
-            Port(port.variable, port.register, port.type, port.half, False, index)
-            for index, port in enumerate(outputs)
-            if port.variable.direction == "read-write"
-        ]
-    return outputs, inputs
+    direct = [run for run in runs if run.type is run.variable.ref.type and run.type.kind != "imm"]
+    early = block.flow.early(sum(run.variable.ref.mask for run in direct))
+    for run in direct:
+        run.early = early & run.variable.ref.mask

@@ -100,11 +100,13 @@ class Cvt(_Clamped):
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
         integers = "f" not in self.dtype + self.atype
-        # The manual allows more of the wider registers, but ptxas fails on them.
-        wider = {"bf16", "tf32"}.isdisjoint((self.dtype, self.atype))
+        # ptxas fails on the manual's other wider registers, and on a constant under .rna.
+        types = self.dtype, self.atype
+        wider = set(types) - {"f32", "f64"} if {"bf16", "tf32"}.isdisjoint(types) else set()
+        immediate = False if self.rnd == "rna" else None
         return self.operands(
-            write(d, self.dtype, wider=wider and self.dtype not in ("f32", "f64")),
-            read(a, self.atype, wider=wider and self.atype not in ("f32", "f64"), special=integers),
+            write(d, self.dtype, wider=self.dtype in wider),
+            read(a, self.atype, immediate=immediate, wider=self.atype in wider, special=integers),
         )
 
     def rules(self) -> Rules:

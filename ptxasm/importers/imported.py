@@ -39,11 +39,12 @@ class Imported:
         self._parser = parser = TemplateParser(self._template, constraints, report)
         self._inference = inference = TemplateInference(parser, unchecked)
         self._builder = builder = OpenBuilder()
+        written = {parser.operand_of.get(e) for e in inference.written if e.type is not imm}
         self._values = naming.declare(
             builder,
             wanted=lambda operand: operand.type is not imm or operand in parser.mentioned,
             type_of=inference.telling_type if infer_types else lambda operand: operand.type,
-            is_written=lambda o: o.is_output or parser.entity_of[o] in inference.written,
+            is_written=lambda operand: operand.is_output or operand in written,
         )
         #: Each operand's register, as a set of one.
         self.masks = {operand: value.ref.mask for operand, value in self._values.items()}

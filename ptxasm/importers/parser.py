@@ -74,9 +74,9 @@ class TemplateParser(Parser):
         """Report a name that is neither an operand nor declared, unless that has been done."""
         sigil = self.constraints.sigil
         correction = "declare it in this asm, within { }, or make it an operand"
-        if _NUMBERED.fullmatch(name):
-            if name[0] == sigil:  # Out of range, which the template has reported.
-                return Reported()
+        if name in self.tokens.out_of_range:
+            return Reported()
+        if _NUMBERED.fullmatch(name) and name[0] != sigil:
             other = "cuda" if sigil == "$" else "llvm"
             correction = f"write {sigil}{name[1:]}, or give dialect={other!r}"
         elif name[0] == "%":
@@ -149,8 +149,8 @@ class TemplateParser(Parser):
         if guard is not None:
             correction = "guard each instruction, or branch around them"
             offset = self.tokens.offset(self.tokens.at)
-            self.report.note("syntax", offset, "PTX has no guard over { }", correction)
-        super()._open(guard)
+            self.report.refuse("syntax", offset, "PTX has no guard over { }", correction)
+        super()._open(None)
 
     def _instruction(self, guard: Leaf | None) -> None:
         if self.tokens.peek()[0] == "." and self.tokens.peek() != ".pragma":
@@ -168,9 +168,8 @@ class TemplateParser(Parser):
         tokens = self.tokens
         at, word = tokens.at, tokens.peek()
         if word in self.operands:
-            name = Name(self._entity(word, at), at)
             tokens.at += 1
-            return name if tokens.peek() in ("[", "...") else self._with_suffixes(name)
+            return self._with_suffixes(Name(self._entity(word, at), at))
         if word == "&":
             raise tokens.unexpected("an operand")
         if not _IDENTIFIER.fullmatch(word) or word in REGISTERS or self._declared(word, at):
@@ -178,6 +177,10 @@ class TemplateParser(Parser):
         if word[0] == "%" or _NUMBERED.fullmatch(word) or tokens.items[at - 1] in ("@", "!"):
             raise self.undeclared(word, at)
         return self._variable()
+
+    def _with_suffixes(self, name: Name) -> Name:
+        """PTX has offsets, but not our spellings for vectors."""
+        return super()._with_suffixes(name) if self.tokens.peek() in ("+", "-") else name
 
     def _variable(self) -> Symbol:
         """A name that nothing here declares is the module's, if its slot takes such a one."""

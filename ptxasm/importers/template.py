@@ -28,6 +28,7 @@ _CUDA = re.compile(
     re.ASCII,
 )
 _WORD_PART = re.compile(r"[\w.$]", re.ASCII)
+_NAME_PART = re.compile(r"[\w$]", re.ASCII)
 _DIGIT = re.compile("[0-9]")
 
 
@@ -47,7 +48,8 @@ class Template(Tokens):
         self.blamed: dict[PtxError, int] = {}
         #: From where on in the text each difference to the offsets in the source holds.
         self._shifted_from, self._shifts = [0], [0]
-        self._out_of_range: set[str] = set()
+        #: The operands that the text names and the constraints lack.
+        self.out_of_range: set[str] = set()
         text = (_CUDA if constraints.dialect == "cuda" else _LLVM).sub(self._replace, source)
         try:
             super().__init__(text.replace("\ufeff", " "))
@@ -83,8 +85,8 @@ class Template(Tokens):
         digits = match[match.lastindex or 0]
         if len(digits) > 9 or int(digits) >= len(operands):
             spelled = self._constraints.sigil + digits[:10]
-            if spelled not in self._out_of_range:
-                self._out_of_range.add(spelled)
+            if spelled not in self.out_of_range:
+                self.out_of_range.add(spelled)
                 last = f"the last is {operands[-1].name}" if operands else "there is none"
                 self._report.refuse(
                     "index", start, f"there is no operand {spelled} ({last})",
@@ -96,11 +98,11 @@ class Template(Tokens):
             self.replaced.add(operand)
             return str(self._constants[operand.number])
         follows_word = start and _WORD_PART.match(self._source, start - 1)
-        if operand.type is not imm:
+        if operand.type is not imm and not _NAME_PART.match(self._source, match.end()):
             # A register's name starts with %, which ends the word before it.
             return f" {operand.name}" if follows_word else operand.name
         if follows_word or operand.letter == "C" or _WORD_PART.match(self._source, match.end()):
-            raise self._give_up(start, f"the constant {operand.name} is pasted into the text")
+            raise self._give_up(start, f"{operand.name} is pasted into the text")
         return operand.name
 
     def _escape(self, match: re.Match[str]) -> str:

@@ -157,6 +157,16 @@ def test_the_import_command_lists_asm_as_ops(tmp_path, capsys):
     assert "a.ll:21: asm: not known: " in capsys.readouterr().out
 
 
+def test_the_import_command_lists_intrinsics_with_their_constants(tmp_path, capsys):
+    shuffle = "call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 -1, i32 %x, i32 16, i32 31)"
+    path = saved(tmp_path, "a.ll", LLVM.read_text().replace("ret void", f"{shuffle}\nret void"))
+    assert main(["import", str(path), "--json"]) == 0
+    calls = {call["line"]: call for call in json.loads(capsys.readouterr().out)}
+    assert "%tid.x" in calls[11]["ptx"]
+    assert "llvm.nvvm.frobnicate" in calls[20]["error"]
+    assert re.fullmatch(r"shfl.sync.bfly.b32 \w+, \w+, 16, 31, -1;", calls[22]["ptx"])
+
+
 def test_rendered_code_is_found_sound_in_a_file(tmp_path):
     texts = ["@p ld.global.u8 x, [a];", "mov.u32 $t, %tid.x;", 'L: .pragma "nounroll"; @p bra L;']
     code = "\n".join(ptxasm.asm(text).render("cuda").code for text in texts)

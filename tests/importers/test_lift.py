@@ -215,6 +215,22 @@ def fuzz(seed, count):
     return lifted
 
 
+@pytest.mark.parametrize(
+    ("template", "constraints"),
+    [
+        ("add.s32 $0, ${0}0, 1;", "=r,0"),
+        ("mov.b32 $0, $0t;", "=r"),
+        ("@$0 { trap; }", "d"),
+        ("mov.u32 $0, 1;", "n"),
+        ("{.reg .b32 t; mov.b32 t..., $0;}", "r"),
+    ],
+)
+def test_damage_that_is_rare_among_the_random(template, constraints):
+    assert check(template, constraints)
+    with pytest.raises(PtxError):
+        lift(template, constraints)
+
+
 def test_damaged_asm_gives_findings_from_check_and_only_our_errors_from_lift():
     assert 300 < fuzz(seed=1, count=3000) < 2700
 

@@ -23,7 +23,7 @@ _TO_TAG = re.compile(
       |@"?(?P<intrinsic>llvm\.nvvm\.[\w.]+)"?(?=\s*\()""",
     re.MULTILINE | re.VERBOSE,
 )
-_TAGGED_ASM = re.compile(r'asm ([a-z ]*)"(\d+):([^"]*)", "([^"]*)"')
+_TAGGED_ASM = re.compile(r'asm ([a-z ]*)"(?:(\d+):)?([^"]*)", "([^"]*)"')
 _ADDRESS = "inttoptr (i64 {} to ptr)"
 #: No real code is at such an address.
 _FIRST_ADDRESS = 0x7A5A << 48
@@ -92,8 +92,8 @@ def _inline_asm(call: Any, callee: Any, arguments: list[Any]) -> InlineAsm:
     }
     bits = [_bits(type) for type in (*results, *(argument.type for argument in arguments))]
     return InlineAsm(
-        int(line), "llvm", _unescaped(template), _unescaped(constraints), "sideeffect" in flags,
-        constants, value_bits=bits,
+        int(line or 1), "llvm", _unescaped(template), _unescaped(constraints),
+        "sideeffect" in flags, constants, value_bits=bits,
     )  # fmt: skip
 
 

@@ -22,10 +22,10 @@ class Llvm(Dialect):
             f'"{escaped(lowering.template)}", "{lowering.constraints}"({arguments})'
             f"{' convergent' * lowering.convergent}"
         )
-        results = [_local(result_name(port, names)) for port in lowering.outputs]
+        results = [local_name(result_name(port, names)) for port in lowering.outputs]
         if len(results) < 2:
             return " = ".join([*results, call])
-        whole = _local(struct_name(lowering, names))
+        whole = local_name(struct_name(lowering, names))
         extractions = (f"{r} = extractvalue {returned} {whole}, {i}" for i, r in enumerate(results))
         return "\n".join([f"{whole} = {call}", *extractions])
 
@@ -47,11 +47,15 @@ def _type(port: Port) -> str:
     return {"f": "float", "d": "double"}.get(port.type.letter) or f"i{port.type.bits}"
 
 
-def _local(name: str) -> str:
+def local_name(name: str) -> str:
     return f'%"{name}"' if "[" in name else f"%{name}"
 
 
 def _argument(port: Port, names: Sequence[str]) -> str:
     name = port_name(port, names)
     # LLVM drops an asm whose `n` operand is a variable, so this must not parse until filled in.
-    return f"{_type(port)} <{name}>" if port.type.kind == "imm" else f"{_type(port)} {_local(name)}"
+    return (
+        f"{_type(port)} <{name}>"
+        if port.type.kind == "imm"
+        else f"{_type(port)} {local_name(name)}"
+    )

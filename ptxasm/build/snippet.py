@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
 
 from ptxasm.dialects import dialect_named
 from ptxasm.dialects.lowering import Dialect, Lowering, lower
@@ -15,6 +16,9 @@ from ptxasm.model.operands import Operands, Results
 from ptxasm.model.slots import Direction
 from ptxasm.targets import Needs, require
 from ptxasm.types import Type
+
+if TYPE_CHECKING:
+    from ptxasm.importers.intrinsics.intrinsic import Intrinsic
 
 
 class Parameter(str):
@@ -95,6 +99,13 @@ class Asm:
     def ptx(self) -> str:
         """The oldest PTX version that will do. `needs.ptx_for(target)` tells it for one target."""
         return self.needs.ptx
+
+    @property
+    def intrinsic(self) -> Intrinsic | None:
+        """The LLVM intrinsic, if this is one unguarded instruction on distinct, plain operands."""
+        from ptxasm.importers.intrinsics.exporting import intrinsic_of
+
+        return intrinsic_of(self)
 
     def supports(self, target: str, ptx: str | None = None) -> bool:
         return self._block.traits.needs.met_by(target, ptx)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform
 
     from ptxasm.build.snippet import Asm
+    from ptxasm.importers.intrinsics.intrinsic import Intrinsic
 else:
     # Only type checkers need the real one, and importing it takes longer than a first render.
     def dataclass_transform(**options):
@@ -226,6 +227,13 @@ class Op(metaclass=_OpClass):
     @property
     def effects(self) -> Effect:
         return self.form.traits.effects
+
+    @property
+    def intrinsic(self) -> Intrinsic | None:
+        """The LLVM intrinsic of `self.asm()`, if it has one."""
+        from ptxasm.importers.intrinsics.exporting import intrinsic_of_op
+
+        return intrinsic_of_op(self)
 
     def supports(self, target: str, ptx: str | None = None) -> bool:
         return self.needs.met_by(target, ptx)

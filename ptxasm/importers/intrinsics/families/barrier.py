@@ -18,7 +18,9 @@ def entries() -> Iterator[Entry]:
     yield from Scheme(barrier.WarpSync, "membermask").named("bar.warp.sync")
     arrive = Scheme(barrier.ClusterArrive)
     yield from arrive.named("barrier.cluster.arrive.{sem}.{aligned}", sem=(None, "relaxed"))
-    yield from Scheme(barrier.ClusterWait).named("barrier.cluster.wait.{aligned}")
+    yield from arrive.named("barrier.cluster.arrive.{aligned}", sem="release")
+    for sem in None, "acquire":
+        yield from Scheme(barrier.ClusterWait).named("barrier.cluster.wait.{aligned}", sem=sem)
 
     # The names before LLVM 21, which libNVVM still has.
     yield from Scheme(barrier.BarSync, fixed={"a": 0}, exported=False).named("barrier0")

@@ -57,8 +57,7 @@ def _waits() -> Iterator[Entry]:
 
 def _ordered(scheme: Scheme, name: str, usual: str, word: str, space: str) -> Iterator[Entry]:
     """The four orderings of an arrival or a wait. `usual` is the one that names leave out."""
-    if word == "cta":
-        yield from scheme.named(f"{name}.scope.cta.space.cta", space=space)
+    yield from scheme.named(f"{name}.scope.cta.space.{word}", space=space)
     sem = {"": usual, "relaxed": "relaxed"}
     pattern = f"{name}.{{sem}}.scope.{{scope}}.space.{word}"
     yield from scheme.named(pattern, sem=sem, scope=_SCOPES, space=space)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ptxasm.importers.intrinsics.scheme import Entry, Scheme
 from ptxasm.ops import mov, sreg
-from ptxasm.types import u32
+from ptxasm.types import pred, u32
 
 # Those that LLVM 22 lacks, and those whose reads it merges although their values can change.
 _NOT_EXPORTED = (
@@ -21,6 +21,8 @@ def entries() -> Iterator[Entry]:
         type = u32 if register is sreg.gridid else register.type
         exported = not name.startswith(_NOT_EXPORTED) and register not in sreg.pm_64
         read = Scheme(mov.Mov, "", "d", fixed={"a": register}, exported=exported)
-        yield Entry(full, read, {"type": type.name})
+        alike = [] if type is pred else [f"{kind}{type.bits}" for kind in "bus"]
+        for spelled in dict.fromkeys([type.name, *alike]):
+            yield Entry(full, read, {"type": spelled})
     warp_size = Scheme(mov.Mov, "", "d", fixed={"a": 32}, exported=False)
     yield from warp_size.named("read.ptx.sreg.warpsize", type="u32")

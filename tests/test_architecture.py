@@ -56,7 +56,7 @@ def test_imports_point_one_way():
 
 def test_the_dialects_know_no_instruction_and_the_catalogue_no_dialect():
     assert not [p for p in (PACKAGE / "dialects").glob("*.py") if "ops" in dict(imports(p))]
-    assert {m for p in (PACKAGE / "ops").glob("*.py") for m, _ in imports(p)} <= {
+    assert {m for p in (PACKAGE / "ops").rglob("*.py") for m, _ in imports(p)} <= {
         "errors", "model", "ops", "targets", "types",
     }  # fmt: skip
 
@@ -66,7 +66,7 @@ def test_no_module_hides_a_public_name():
 
 
 def test_the_index_of_families_is_true():
-    files = {path.stem for path in (PACKAGE / "ops").glob("[a-z]*.py")}
+    files = {path.stem for path in (PACKAGE / "ops").glob("[a-z]*")}
     assert {name for name in files if classes_in(name)} == set(FAMILIES)
     for family, roots in FAMILIES.items():
         assert {cls.declaration.head.split(".")[0] for cls in classes_in(family)} == set(

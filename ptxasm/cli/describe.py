@@ -28,7 +28,7 @@ _WIDTH = 100
 
 
 def class_name(cls: type[Op]) -> str:
-    return f"{cls.__module__.split('.')[2]}.{cls.__name__}"
+    return f"{cls.declaration.family}.{cls.__name__}"
 
 
 def syntax_of(cls: type[Op]) -> str:

@@ -43,6 +43,7 @@ class Declaration:
         self.effects, self.needs = effects, needs
         self.since = {word: need for words, need in since.items() for word in words.split()}
         self.head = source.partition(" ")[0]
+        self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
@@ -279,7 +280,7 @@ class Op(metaclass=_OpClass):
     def __repr__(self) -> str:
         defaults = self.declaration.defaults
         fields = [f"{k}={v!r}" for k, v in self._fields().items() if (k, v) not in defaults.items()]
-        return f"{self.__module__.rpartition('.')[2]}.{type(self).__name__}({', '.join(fields)})"
+        return f"{self.declaration.family}.{type(self).__name__}({', '.join(fields)})"
 
 
 class NoOperands(Op):

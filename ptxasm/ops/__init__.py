@@ -38,8 +38,6 @@ FAMILIES = {
     "sparse": "spcompress spdecompress",
     "store": "st",
     "tcgen05": "tcgen05",
-    "tcgen05_mma": "tcgen05",
-    "tcgen05_registers": "tcgen05",
     "tensormap": "tensormap",
     "tma": "applypriority cp",
     "warp": "activemask elect match redux shfl vote",
@@ -57,8 +55,8 @@ for _family, _roots in FAMILIES.items():
 def classes_in(family: str) -> tuple[type[Op], ...]:
     """The instructions that a family declares, in the order of its file."""
     module = import_module(f"{__name__}.{family}")
-    own = (c for c in vars(module).values() if getattr(c, "__module__", "") == module.__name__)
-    return tuple(c for c in own if isinstance(c, type) and "declaration" in vars(c))
+    classes = (c for c in vars(module).values() if isinstance(c, type) and "declaration" in vars(c))
+    return tuple(cls for cls in classes if vars(cls)["declaration"].family == family)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Tensor memory and the products that accumulate in it. This module offers every tcgen05 class.
+"""Tensor memory and the products that accumulate in it.
 
 A `tmem_ptr` has the lane in its high 16 bits and the column in its low 16 bits.
 """
@@ -22,8 +22,8 @@ from ptxasm.model import (
     read,
 )
 from ptxasm.ops._copies import SM107, Multicast, mask_of
-from ptxasm.ops._tcgen05 import EXACT_TARGETS, TCGEN05, Grouped
-from ptxasm.ops.tcgen05_mma import (
+from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
+from ptxasm.ops.tcgen05._mma import (
     Mma,
     MmaBlockScale,
     MmaSparse,
@@ -31,7 +31,7 @@ from ptxasm.ops.tcgen05_mma import (
     MmaWs,
     MmaWsSparse,
 )
-from ptxasm.ops.tcgen05_registers import Ld, LdRed, LdRedSpcompress, LdSpcompress, St
+from ptxasm.ops.tcgen05._registers import Ld, LdRed, LdRedSpcompress, LdSpcompress, St
 from ptxasm.types import b32, s32, tmem_ptr, u32, u64
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Products that one thread starts. Import these from `ptxasm.ops.tcgen05`."""
+"""Products that one thread starts."""
 
 from typing import Annotated, Literal
 
@@ -17,7 +17,7 @@ from ptxasm.model import (
     read,
 )
 from ptxasm.ops._copies import SM107
-from ptxasm.ops._tcgen05 import EXACT_TARGETS, TCGEN05, Grouped
+from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
 from ptxasm.types import pred, u32, u64
 
 Kind = Literal["f16", "tf32", "f8f6f4", "i8", "ti16"]

@@ -1,4 +1,4 @@
-"""Moving data between tensor memory and registers. Import these from `ptxasm.ops.tcgen05`."""
+"""Moving data between tensor memory and registers."""
 
 from typing import Annotated, Literal
 
@@ -19,7 +19,7 @@ from ptxasm.model import (
     read,
     write,
 )
-from ptxasm.ops._tcgen05 import TCGEN05
+from ptxasm.ops.tcgen05._common import TCGEN05
 from ptxasm.types import b32, f32, u32
 
 _REGISTERS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}

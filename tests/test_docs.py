@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tools import reference
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -75,3 +77,8 @@ def test_links_lead_to_files_and_the_readme_lists_each_page():
             assert (page.parent / link).exists(), f"{page.name}: {link}"
     readme = PAGES[0].read_text()
     assert [p.name for p in (ROOT / "docs").glob("*.md") if f"docs/{p.name}" not in readme] == []
+
+
+def test_the_reference_is_what_the_declarations_say():
+    written = {page.name: page.read_text() for page in reference.FOLDER.iterdir()}
+    assert written == reference.pages(), "run: python -m tools.reference"

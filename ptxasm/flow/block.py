@@ -1,7 +1,5 @@
 """A checked block: its steps, and the direction of each of its operands."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 

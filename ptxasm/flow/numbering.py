@@ -1,7 +1,5 @@
 """Operand numbers: outputs, then inputs, then guards, then ties."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """A form: an opcode with all of its qualifiers chosen, worked out once and then reused."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 

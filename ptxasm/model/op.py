@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+from _thread import allocate_lock
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, wraps
-from threading import Lock
+from functools import lru_cache, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from weakref import WeakValueDictionary
 
-import attrs
-
-from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
+from ptxasm.errors import QualifierError
 from ptxasm.model.call import Instruction, call
-from ptxasm.model.effects import COLLECTIVE, Effect
-from ptxasm.model.form import Form, Given, Rule, Traits
-from ptxasm.model.pattern import Domain, Pattern, domain_of
-from ptxasm.model.slots import Entry, Group, Layout, Slot
+from ptxasm.model.declaration import Declaration, Signature
+from ptxasm.model.effects import Effect
+from ptxasm.model.fields import AttrsView, refuse_change, take_fields
+from ptxasm.model.form import Form, Given, Rule
+from ptxasm.model.slots import Entry, Slot
 from ptxasm.targets import ANY, Needs
 from ptxasm.types import Type
 
@@ -33,114 +32,8 @@ else:
 OpT = TypeVar("OpT", bound="Op")
 
 
-class Declaration:
-    """What `@instruction` says of a class. The rest is worked out on first use."""
-
-    def __init__(
-        self, cls: type[Op], source: str, effects: Effect, needs: Needs, since: Mapping[str, Needs]
-    ) -> None:
-        self.cls, self.source = cls, source
-        self.effects, self.needs = effects, needs
-        self.since = {word: need for words, need in since.items() for word in words.split()}
-        self.head = source.partition(" ")[0]
-        self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
-
-    @cached_property
-    def domains(self) -> dict[str, Domain]:
-        return {field.name: domain_of(field.type) for field in attrs.fields(self.cls)}  # type: ignore[arg-type]
-
-    @cached_property
-    def defaults(self) -> dict[str, object]:
-        fields = attrs.fields(self.cls)  # type: ignore[arg-type]
-        return {field.name: field.default for field in fields if field.default is not attrs.NOTHING}
-
-    @cached_property
-    def pattern(self) -> Pattern:
-        def domain(name: str) -> Domain:
-            if name in self.domains:
-                return self.domains[name]
-            annotation = getattr(self.cls, name).fget.__annotations__["return"]
-            return range(1 << 16) if annotation is int else domain_of(annotation)
-
-        return Pattern(self.source, domain)
-
-    def complete(self, given: Mapping[str, object]) -> dict[str, object]:
-        """Every field's value, each checked to be exactly one of its domain."""
-        name = self.cls.__name__
-        for field, value in given.items():
-            if (domain := self.domains.get(field)) is None:
-                fields = listed(self.domains, "and") if self.domains else "none"
-                hint = suggestion(field, self.domains)
-                raise QualifierError(f"{name} has no field {field} (it has {fields}){hint}")
-            exact = type(value) in (type(domain[0]), type(domain[-1]))
-            if not exact or value not in domain:
-                raise QualifierError(
-                    f"{self.head}: {field} is {_choices(domain)}, not {shown(value)}"
-                )
-        values = {**self.defaults, **given}
-        for field, domain in self.domains.items():
-            if field not in values:
-                raise QualifierError(f"{self.head} needs {field}: {_choices(domain)}")
-        return {field: values[field] for field in self.domains}
-
-    def form_of(self, op: Op) -> Form:
-        own = list(_until_refusal(op.rules()))
-        qualifiers = self.pattern.qualifiers(op) if not own or type(own[-1]) is not str else []
-        opcode = ".".join([self.head, *qualifiers])
-        rules: list[Rule] = [self.effects, (self.head, self.needs)]
-        rules += [(f".{q} of {self.head}", self.since[q]) for q in qualifiers if q in self.since]
-        if "aligned" in qualifiers:
-            rules.append(COLLECTIVE | Effect.ALIGNED)
-        try:
-            traits = Traits(opcode, rules + own)
-        except TargetError as error:
-            raise QualifierError(error.message) from None
-        if traits.refusal:
-            raise QualifierError(f"{self.head}: {traits.refusal}")
-        check = None if type(op).check is Op.check else op.check
-        return Form(opcode, op._signature.layout(op), traits, op, check)
-
-
-def _until_refusal(rules: Iterable[Rule]) -> Iterator[Rule]:
-    """Later rules, and properties, may take for granted that the earlier rules hold."""
-    for rule in rules:
-        yield rule
-        if isinstance(rule, str):
-            return
-
-
-def _choices(domain: Domain) -> str:
-    return listed(domain if isinstance(domain, range) else map(repr, domain))
-
-
-class Signature:
-    """A declared `__call__`: its parameters, and through them the layout of each form."""
-
-    def __init__(self, declared: Callable[..., object]) -> None:
-        self.declared = declared
-        code, defaults = declared.__code__, declared.__defaults__ or ()
-        self.positional = code.co_varnames[1 : code.co_argcount]
-        self.names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-        self.defaults = dict(zip(self.positional[::-1], defaults[::-1], strict=False))
-        self.defaults.update(declared.__kwdefaults__ or {})
-
-    def layout(self, op: Op) -> Layout:
-        layout = cast(Layout, self.declared(op, **{name: name for name in self.names}))
-        return tuple(
-            Group(item.kind, tuple(map(self._with_default, item.slots)))
-            if isinstance(item, Group)
-            else self._with_default(item)
-            for item in layout
-        )
-
-    def _with_default(self, slot: Slot) -> Slot:
-        if slot.name not in self.defaults:
-            return slot
-        return slot._replace(default=self.defaults[slot.name], unwanted=slot.sink)
-
-
 _ALIVE: WeakValueDictionary[Hashable, Op] = WeakValueDictionary()
-_ALIVE_LOCK = Lock()
+_ALIVE_LOCK = allocate_lock()  # As `threading.Lock()`, without the import of that module.
 
 
 def make(cls: type[OpT], fields: Mapping[str, object]) -> OpT:
@@ -150,7 +43,8 @@ def make(cls: type[OpT], fields: Mapping[str, object]) -> OpT:
     values = cls.declaration.complete(fields)
     op = object.__new__(cls)
     vars(op).update(values)
-    vars(op).update(form=cls.declaration.form_of(op), _snippets={})
+    check = None if cls.check is Op.check else op.check
+    vars(op).update(form=cls.declaration.form_of(op, check), _snippets={})
     with _ALIVE_LOCK:
         return cast(OpT, _ALIVE.setdefault((cls, *values.values()), op))
 
@@ -184,9 +78,12 @@ class Op(metaclass=_OpClass):
     if TYPE_CHECKING:
         form: Form
         _snippets: dict[bool, Asm]
+    else:
+        __attrs_attrs__ = AttrsView()
+        __setattr__ = __delattr__ = refuse_change
 
     def __init_subclass__(cls) -> None:
-        attrs.frozen(cls, kw_only=True, slots=False, eq=False, repr=False, match_args=False)
+        take_fields(cls)
         if declared := vars(cls).get("__call__"):
             cls._signature = Signature(declared)
             positional = cls._signature.positional

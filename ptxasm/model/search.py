@@ -27,8 +27,7 @@ def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:
         except AttributeError as error:
             if error.name not in domains or error.obj is not partial:
                 raise
-            default = cls.declaration.defaults.get(error.name)
-            values = sorted(domains[error.name], key=lambda value: value != default)
+            values = cls.declaration.default_first(error.name)
             pending += [{**chosen, error.name: value} for value in reversed(values)]
         else:
             yield chosen, refusal

@@ -1,7 +1,5 @@
 """Operand slots, and the words that a declaration uses to lay them out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 

@@ -1,7 +1,5 @@
 """A form bound to its operands, with every operand checked against its slot."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 

@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from itertools import product
 
 from ptxasm.errors import QualifierError, UnknownInstructionError, listed, suggestion
 from ptxasm.model.op import Op, make
+from ptxasm.model.pattern import Piece
 from ptxasm.ops import FAMILIES_OF, classes_of
 
 # ptxas takes qualifiers in any order, but within each of these kinds the order carries meaning.
@@ -63,21 +63,21 @@ def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
     if strays:
         yield (3, len(strays), -len(head)), partial(_stray_message, cls, strays[0], qualifiers)
         return
-    spelled = {field: piece for piece in pattern.pieces for field in piece.fields}
-    fields, unspelled = {}, {}
-    for field, domain in declaration.domains.items():
-        if field not in spelled:
-            default = declaration.defaults.get(field)
-            unspelled[field] = sorted(domain, key=lambda value: value != default)
-        elif field in values or domain[0] is None or domain[0] is False:
-            fields[field] = values.get(field, domain[0])
-        else:
-            choices = listed(f".{q}" for q in spelled[field].spellings or [spelled[field].source])
-            yield (2, 0, -len(head)), f"{head} needs its {field}: {choices}"
+    fields = {}
+    for piece in pattern.pieces:
+        if not piece.fields and piece.source not in qualifiers:
+            yield (2, 0, -len(head)), f"this form of {head} needs .{piece.source}"
             return
-    for choice in product(*unspelled.values()):
+        for field, domain in zip(piece.fields, piece.domains, strict=True):
+            if field not in declaration.domains:
+                continue
+            if field not in values and domain[0] is not None and domain[0] is not False:
+                yield (2, 0, -len(head)), partial(_missing_message, head, field, piece)
+                return
+            fields[field] = values.get(field, domain[0])
+    for choice in declaration.unspelled:
         try:
-            op = make(cls, {**fields, **dict(zip(unspelled, choice, strict=True))})
+            op = make(cls, fields | choice)
         except QualifierError as error:
             yield (1, 0, -len(head)), error.message
         else:
@@ -104,6 +104,10 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
         if given != wanted:
             return f"{head} takes these {kind} in the order .{'.'.join(wanted)}"
     return None
+
+
+def _missing_message(head: str, field: str, piece: Piece) -> str:
+    return f"{head} needs its {field}: {listed(f'.{q}' for q in piece.spellings or [piece.source])}"
 
 
 def _stray_message(cls: type[Op], stray: str, qualifiers: list[str]) -> str:

@@ -5,6 +5,10 @@ from ptxasm.hosts.common import extra
 with extra("numba"):
     # Without it, `numba.cuda` is the older target that Numba itself ships.
     import numba_cuda  # noqa: F401
+    import numpy
+
+    # NumPy 2.5 dropped this alias, and numba-cuda 0.30 compiles no kernel without it.
+    vars(numpy).setdefault("row_stack", numpy.vstack)
 
     # These two register themselves with Numba.
     from ptxasm.hosts.numba import caching, spaces  # noqa: F401

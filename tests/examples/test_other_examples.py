@@ -1,0 +1,68 @@
+import re
+
+import pytest
+
+import ptxasm
+from examples import nvrtc_generator
+from ptxasm.hosts.numba import ptx_report
+from tests.examples.running import ROOT, output_on_gpu, printed_ptx
+from tools import sass
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem
+)  # fmt: skip
+def test_no_example_spells_a_constraint_or_an_operand_number(path):
+    assert not re.findall(r"""[$%]\d|["'][=+]&?[bhrlqfd]\b|~\{memory\}""", path.read_text())
+
+
+def test_the_copy_is_one_load_and_one_store(capsys):
+    cubin = ptx_report(printed_ptx("numba_tma_copy.py", capsys)).cubin
+    counts = [sass.count(cubin, name) for name in ("UTMALDG", "UTMASTG", "LDG", "BRA.U.ANY")]
+    assert counts == [1, 1, 0, 0]
+
+
+def test_the_blackwell_product_compiles(capsys):
+    ptx = printed_ptx("numba_tcgen05.py", capsys)
+    report = ptx_report(ptx)
+    assert ".target sm_100a" in ptx and report.notes == () and report.stack == 0
+    products = sass.count(report.cubin, "UTCHMMA")
+    assert products and products % 4 == 0 and sass.count(report.cubin, "LDTM")
+
+
+@pytest.mark.parametrize(
+    ("format", "target", "loads"),
+    [("e4m3", "sm_89", 4), ("e5m2", "sm_90a", 4), ("e2m1", "sm_100a", 8)],
+)
+def test_the_generator_specialises(capsys, format, target, loads):
+    ptx = printed_ptx("nvrtc_generator.py", capsys, "--format", format, "--target", target)
+    assert f".target {target}" in ptx and ptx.count(f".{format}x2.f32") == loads // 2
+    assert sass.count(nvrtc_generator.compiled(format, target)[1], "LDG") == loads
+
+
+def test_the_generator_refuses_a_format_that_the_target_lacks():
+    with pytest.raises(ptxasm.PtxError, match="sm_100"):
+        nvrtc_generator.compiled("e2m1", "sm_90a")
+
+
+@pytest.mark.gpu
+def test_the_copy_copies():
+    output = output_on_gpu("numba_tma_copy.py", capability=lambda cc: cc >= (9, 0))
+    assert output.count("copied, and nothing else") == 5
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("format", "first"), [("e4m3", (8, 9)), ("e5m2", (8, 9)), ("e2m1", (10, 0))]
+)
+def test_the_generated_kernel_quantises(format, first):
+    output = output_on_gpu(
+        "nvrtc_generator.py", "--format", format, capability=lambda cc: cc >= first
+    )
+    assert output.count("equal the reference") == 3
+
+
+@pytest.mark.gpu
+def test_the_blackwell_product_agrees_with_float32():
+    output = output_on_gpu("numba_tcgen05.py", capability=lambda cc: cc[0] in (10, 11))
+    assert output.count("agrees with float32") == 3

@@ -100,9 +100,13 @@ def _through_llvmlite(snippet, target):
 
 
 def _through_libnvvm(snippet, target):
+    return libnvvm_to_ptx(llvm_kernel(snippet.render("libnvvm"), typed_pointers=True), target)
+
+
+def libnvvm_to_ptx(ir, target):
     from cuda.bindings import nvvm
 
-    ir = llvm_kernel(snippet.render("libnvvm"), typed_pointers=True).encode()
+    ir = ir.encode()
     program = nvvm.create_program()
     nvvm.add_module_to_program(program, ir, len(ir), "k.ll")
     try:

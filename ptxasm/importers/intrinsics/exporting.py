@@ -55,6 +55,7 @@ def intrinsic_of(snippet: Asm) -> Intrinsic | None:
     calls = filter(None, (_call(candidate, op, operands) for candidate in candidates))
     best = min(calls, key=_mismatches, default=None)
     if best is not None:
+        best.needs &= snippet.needs
         best.convergent = Effect.CONVERGENT in snippet.effects
     return best
 
@@ -149,6 +150,7 @@ def _call(candidate: Candidate, op: Op, operands: Operands) -> Intrinsic | None:
         return None
     call = Intrinsic(PREFIX + candidate.entry.name + candidate.suffix)
     call.arguments, call.results = tuple(arguments), tuple(results)
+    call.needs = scheme.needs
     call.constants = {
         at: _number(value, type)
         for at, (type, value) in enumerate(arguments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 from ptxasm.build.builder import Builder
 from ptxasm.build.snippet import Asm
 from ptxasm.errors import OperandError, QualifierError, listed, shown, suggestion
-from ptxasm.importers.intrinsics.lookup import entry_named
+from ptxasm.importers.intrinsics.intrinsic import Intrinsic
+from ptxasm.importers.intrinsics.lookup import OVERLOAD, entry_named
 from ptxasm.importers.intrinsics.scheme import Entry
 from ptxasm.importers.intrinsics.signature import Place, arguments_of, results_of
 from ptxasm.model import Op
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Constant, to_atom
-from ptxasm.types import Type, f32, pred, u32
+from ptxasm.types import Type, b32, f16x2, f32, pred, u32
 
 Constants = Mapping[Any, int | float]
 
@@ -28,15 +30,35 @@ def from_intrinsic(name: str, constants: Constants | None = None) -> Asm:
     such as a cache policy whose flag is 0, is no parameter.
     """
     entry = entry_named(name)
+    if constants is None and isinstance(name, Intrinsic):
+        constants = name.constants
     if constants is not None and not isinstance(constants, Mapping):
         raise OperandError(
             f"constants is a dict from the positions or names of arguments, not {shown(constants)}"
         )
-    op, known = resolved(name, entry, constants or {})
-    return _build(entry, op, known)
+    return _build(entry, *_resolved(name, entry, constants or {}))
 
 
-def resolved(name: str, entry: Entry, constants: Constants) -> tuple[Op, dict[str, Constant]]:
+def from_call(name: str, types: Sequence[str], constants: Mapping[int, int]) -> Asm:
+    """A call in a file, where `types` are those of its arguments. Nothing takes a default here."""
+    entry = entry_named(name)
+    places = arguments_of(entry.scheme, _op(name, entry, {}))
+    flags = entry.scheme.flags
+    # Older versions of LLVM have fewer flags at the end.
+    if types[len(places) :] or any(place.operand not in flags for place in places[len(types) :]):
+        raise OperandError(f"{name} takes {len(places)} arguments, not {len(types)}")
+    for at, place in enumerate(places[: len(types)]):
+        if at not in constants and (
+            place.operand in flags or (place.slot and not place.slot.register)
+        ):
+            raise OperandError(f"{name}: argument {at} ({place.name}) must be a constant")
+    if entry.scheme.spaces:  # As in LLVM, the pointer's type counts, whatever the suffix says.
+        space = re.search(r"addrspace\((\d+)\)", types[0])
+        name = f"{OVERLOAD.sub('', name)}.p{space[1] if space else 0}"
+    return from_intrinsic(name, constants)
+
+
+def _resolved(name: str, entry: Entry, constants: Constants) -> tuple[Op, dict[str, Constant]]:
     """The op that the flags choose, and the constants under the names of their arguments."""
     # No flag moves an argument, so any choice of them gives the positions.
     names = [place.name for place in arguments_of(entry.scheme, _op(name, entry, {}))]
@@ -134,6 +156,8 @@ def _constant(constant: Constant, place: Place) -> Constant:
     """Under `shfl.f32` the number 1 is 1.0, and under `shfl.i32` 1.5 is an error."""
     if isinstance(constant.number, float) and place.type[0] == "i":
         raise OperandError(f"argument {place.name} is an {place.type}, not {constant.text}")
+    if place.type == "i32" and _type(place) is f16x2:
+        return as_register(constant, b32)
     return as_register(constant, f32) if place.type == "float" else constant
 
 
@@ -146,8 +170,8 @@ def _emit_on_integers(builder: Builder, op: Op, operands: dict[str, Any]) -> Non
     from ptxasm.ops import compare
 
     truth, result = builder.temp("truth", pred), operands["d"]
-    gives_truth = op.slots[0].type is pred
+    outcome = builder.temp("outcome", pred) if op.slots[0].type is pred else result
     builder.emit(compare.Setp(cmp_op="ne", type="u32")(truth, operands["c"], 0))
-    builder.emit(op(**{**operands, "c": truth, "d": truth if gives_truth else result}))
-    if gives_truth:
-        builder.emit(compare.Selp(type="u32")(result, 1, 0, truth))
+    builder.emit(op(**{**operands, "c": truth, "d": outcome}))
+    if outcome is not result:
+        builder.emit(compare.Selp(type="u32")(result, 1, 0, outcome))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ptxasm.dialects.llvm import local_name
 from ptxasm.errors import OperandError, shown
 from ptxasm.importers.intrinsics.signature import register_type
+from ptxasm.targets import Needs
 from ptxasm.types import Type, imm
 
 
@@ -47,6 +48,8 @@ class Intrinsic(str):
     results: tuple[Passed, ...]
     #: LLVM does not know this of every intrinsic, so the call has to say it.
     convergent: bool
+    #: Where LLVM lowers it, which can be fewer targets than have the instruction.
+    needs: Needs
     #: The constant arguments by position, flags too, as `from_intrinsic` takes them.
     constants: dict[int, int | float]
 
@@ -66,11 +69,11 @@ class Intrinsic(str):
 
     @property
     def code(self) -> str:
-        """LLVM IR that stands in for `render("llvm").code`: the same variables, of the same types."""
+        """LLVM IR that stands in for `render("llvm").code`, with the same variables and types."""
         return self.tagged_code("")
 
     def tagged_code(self, tag: str | int) -> str:
-        """`code` with `tag` in the names of its casts, which two calls in a function cannot share."""
+        """`code` with `tag` in the names of its casts, so that one function can hold it twice."""
         if not (isinstance(tag, str | int) and f"_{tag}".isidentifier() and str(tag).isascii()):
             raise OperandError(f"a tag has ASCII letters, digits and _, not {shown(tag)}")
         lines: list[str] = []

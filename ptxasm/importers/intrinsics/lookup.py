@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from heapq import nsmallest
-from itertools import islice
+from itertools import islice, pairwise
 
 from ptxasm import limits
 from ptxasm.errors import (
@@ -51,6 +52,7 @@ def entry_named(name: object) -> Entry:
     return entry._replace(fields={**entry.fields, "space": spaces[suffix[1]]})
 
 
+@lru_cache(maxsize=256)
 def _hint(bare: str, family: str | None) -> str:
     if family is None:
         from difflib import get_close_matches
@@ -67,9 +69,9 @@ def _hint(bare: str, family: str | None) -> str:
 
 
 def _nearest(bare: str, family: str) -> Iterator[str]:
-    """Names with a legal instruction, from those that share the most words with `bare`."""
-    words, entries = set(bare.split(".")), names_in(family)
-    for name in nsmallest(200, entries, key=lambda name: len(words ^ set(name.split(".")))):
+    """Names with a legal instruction, first those with the most letter pairs of `bare`."""
+    pairs, entries = set(pairwise(bare)), names_in(family)
+    for name in nsmallest(200, entries, key=lambda name: len(pairs ^ set(pairwise(name)))):
         scheme, fields = entries[name].scheme, dict(entries[name].fields)
         for flag in scheme.flags.values():
             fields.update(flag.choices[0])

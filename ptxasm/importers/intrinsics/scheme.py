@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ptxasm.model import Op
 from ptxasm.model.operands import Operand
+from ptxasm.targets import ANY, Needs
 
 Fields = Mapping[str, object]
 
@@ -48,6 +49,8 @@ class Scheme(NamedTuple):
     spaces: Sequence[str | None] = ()
     #: Whether an op may give it as its intrinsic. Older names and those of libNVVM are only read.
     exported: bool = True
+    #: What LLVM needs to lower it, where that is more than the instruction needs.
+    needs: Needs = ANY
 
     def named(self, pattern: str, **fields: Any) -> Iterator[Entry]:
         """An entry for each name that `pattern` can spell. Some may have no legal instruction.

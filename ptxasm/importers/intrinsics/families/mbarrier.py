@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from ptxasm.importers.intrinsics.scheme import Entry, Scheme
+from ptxasm.model import needs
 from ptxasm.ops import mbarrier
 
 _SPACES = {"": None, "shared": "shared"}
 _SCOPES = ("cta", "cluster")
+_HOPPER = needs("sm_90+", "8.0")
 _ARRIVALS = (
     ("mbarrier.arrive", mbarrier.Arrive, mbarrier.ArriveExpectTx),
     ("mbarrier.arrive.drop", mbarrier.ArriveDrop, mbarrier.ArriveDropExpectTx),
@@ -30,7 +32,7 @@ def entries() -> Iterator[Entry]:
 def _signals() -> Iterator[Entry]:
     for word, space, state in ("cta", "shared", "state"), ("cluster", "shared::cluster", ""):
         for name, arrive, expecting in _ARRIVALS:
-            counted = Scheme(arrive, "addr count", state, implied={"count": 1})
+            counted = Scheme(arrive, "addr count", state, implied={"count": 1}, needs=_HOPPER)
             yield from _ordered(counted, name, "release", word, space)
             expect = Scheme(expecting, "addr tx_count", state)
             yield from _ordered(expect, name + ".expect.tx", "release", word, space)

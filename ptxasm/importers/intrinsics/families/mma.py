@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ptxasm.importers.intrinsics.scheme import Entry, Scheme
+from ptxasm.model import needs
 from ptxasm.ops import mma
 
 REMOVED = {
-    r"mma\.m16n8k(8|16)\.row\.col\.(f32\.f16|f16\.f32)": (
+    r"mma\.m16n8k16\.row\.col\.(f32\.f16|f16\.f32)": (
         "PTX now wants one type for D and C in this shape; use .f32.f32 or .f16.f16"
     )
 }
@@ -27,7 +28,7 @@ def entries() -> Iterator[Entry]:
     )  # fmt: skip
     for rnd in None, "rn":
         yield from _DENSE.named("mma.{shape}.row.col.f64", rnd=rnd, **_types("f64", "f64"))
-    yield from _DENSE.named(
+    yield from _DENSE._replace(needs=needs("sm_80+", "7.0")).named(
         "mma.{bit_op}.popc.{shape}.row.col.b1", bit_op=("xor", "and"), **_types("b1", "s32")
     )
     yield from _scaled(Scheme(mma.MmaBlockScale, f"a b c {_SCALES}", "d"), "mma")
@@ -46,7 +47,7 @@ def _products(scheme: Scheme, head: str) -> Iterator[Entry]:
         in_llvm = scheme is _DENSE or sums == "f32"
         fp8 = scheme._replace(exported=in_llvm)
         yield from fp8.named(f"{head}.{tail}", atype=_FP8, btype=_FP8, **types)
-        yield from scheme.named(
+        yield from scheme._replace(needs=needs("sm_120f", "8.7")).named(
             f"{head}.kind.f8f6f4.{tail}",
             shape=("m16n8k32", "m16n8k64"), kind="f8f6f4", atype=_NARROW, btype=_NARROW, **types,
         )  # fmt: skip

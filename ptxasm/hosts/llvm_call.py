@@ -51,6 +51,8 @@ def call_snippet(
     convert: Convert,
     dialect: str,
     target: str | None,
+    *,
+    intrinsics: bool = False,
 ) -> dict[str, list[ir.Value]]:
     """Emit the call, and return each result's registers.
 
@@ -69,6 +71,11 @@ def call_snippet(
         snippet = snippet.specialize(constants)
     if target:
         snippet.require(target)
+    if intrinsics:
+        from ptxasm.hosts.llvm_intrinsic import call_intrinsic, usable_intrinsic
+
+        if intrinsic := usable_intrinsic(snippet, target):
+            return call_intrinsic(builder, intrinsic, registers)
 
     lowering, names = snippet.lower(dialect), snippet.names
     inputs = [

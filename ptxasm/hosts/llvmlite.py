@@ -25,15 +25,20 @@ _POINTER_IN = {number: type for type, number in ADDRESS_SPACES.items()}
 _FLOAT_BITS = {ir.HalfType: 16, ir.FloatType: 32, ir.DoubleType: 64}
 
 
-def bind(what: Bindable, *, target: str | None = None, dialect: str = "llvm") -> Callable[..., Any]:
+def bind(
+    what: Bindable, *, target: str | None = None, dialect: str = "llvm", intrinsics: bool = False
+) -> Callable[..., Any]:
     """A function of an `IRBuilder` and `Asm.parameters` that emits an `Asm`, an op or text.
 
     An argument is an LLVM value or a Python number, and a vector is a sequence of those. It returns
     `Asm.results`: None, a value or a tuple. `dialect` is "libnvvm" for IR that goes to libNVVM.
+    With `intrinsics` it calls the LLVM intrinsic where there is one, and inline asm otherwise.
     """
     snippet = as_snippet(what)
     if dialect not in ("llvm", "libnvvm"):
         raise PtxError(f"the dialect for llvmlite is llvm or libnvvm, not {shown(dialect)}")
+    if intrinsics and dialect == "libnvvm":
+        raise PtxError("libNVVM lacks many of LLVM's intrinsics; leave out intrinsics=True")
     snippet.require(target)
 
     def emit(builder: ir.IRBuilder, /, *positional: Any, **named: Any) -> Any:
@@ -42,7 +47,9 @@ def bind(what: Bindable, *, target: str | None = None, dialect: str = "llvm") ->
         given = arguments_of(snippet, positional, named)
         arguments = {p.name: _plain(given[p], p.type) for p in snippet.parameters}
         convert = partial(_convert, builder)
-        registers = call_snippet(builder, snippet, arguments, convert, dialect, target)
+        registers = call_snippet(
+            builder, snippet, arguments, convert, dialect, target, intrinsics=intrinsics
+        )
         results = []
         for result in snippet.results:
             values = registers[result]

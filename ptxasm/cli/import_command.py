@@ -31,6 +31,8 @@ def run(options: argparse.Namespace) -> int:
         what = "; ".join(call["ops"]) or "no instruction"
         outcome = f"not known: {call['error']}" if call["error"] else what
         print(f"{options.path}:{call['line']}: {call['callee']}: {outcome}")
+        if call["ptx"] and call["callee"] != "asm":  # Its constants are no part of the op.
+            print("   ", " ".join(call["ptx"].split()))
     unknown = sum(call["error"] is not None for call in calls)
     print(f"{len(calls)} call(s), {unknown} not known")
     return 0
@@ -38,12 +40,13 @@ def run(options: argparse.Namespace) -> int:
 
 def _described(call: InlineAsm | IntrinsicCall) -> dict[str, Any]:
     from ptxasm.importers.files.source import IntrinsicCall
+    from ptxasm.importers.intrinsics import from_call
 
     callee = call.name if isinstance(call, IntrinsicCall) else "asm"
     found = {"line": call.line, "callee": callee, "ops": [], "ptx": None, "error": None}
     try:
         if isinstance(call, IntrinsicCall):
-            snippet = ptxasm.from_intrinsic(call.name, constants=call.constants)
+            snippet = from_call(call.name, call.types, call.constants)
         else:
             snippet = ptxasm.lift(
                 call.template, call.constraints, side_effects=call.side_effects,

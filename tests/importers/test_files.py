@@ -133,7 +133,7 @@ def test_the_check_command(tmp_path, capsys):
 
 
 def test_intrinsics_keep_the_names_that_the_file_gives_them():
-    assert [call for call in read_llvm(LLVM) if isinstance(call, IntrinsicCall)] == [
+    assert [call[:3] for call in read_llvm(LLVM) if isinstance(call, IntrinsicCall)] == [
         (11, "llvm.nvvm.read.ptx.sreg.tid.x", {}),
         (16, "llvm.nvvm.barrier0", {}),
         (20, "llvm.nvvm.frobnicate", {1: 1, 2: -7}),

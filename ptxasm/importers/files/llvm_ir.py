@@ -49,7 +49,8 @@ def read_llvm(path: Path) -> list[InlineAsm | IntrinsicCall]:
             found.append(_inline_asm(call, callee, arguments))
         elif kind == "constant_expr" and (match := _TAGGED_INTRINSIC.match(str(callee))):  # noqa: SIM102
             if place := intrinsics.get(int(match[1])):
-                found.append(IntrinsicCall(*place, _constants(arguments)))
+                types = [str(argument.type) for argument in arguments]
+                found.append(IntrinsicCall(*place, _constants(arguments), types))
     return found
 
 

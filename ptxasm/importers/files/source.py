@@ -58,6 +58,8 @@ class IntrinsicCall(NamedTuple):
     name: str
     #: The arguments that are integer constants, by position.
     constants: Mapping[int, int]
+    #: The type of each argument, as LLVM spells it.
+    types: Sequence[str]
 
 
 class Skipped(NamedTuple):

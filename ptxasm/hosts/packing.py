@@ -157,10 +157,11 @@ class Packer:
         type, count = operand.type, operand.count or 1
         tensors, rest = divmod(type.bits * count, element.bits * self.pack)
         if rest:
+            narrower = "state narrower `dtypes`, or " * (element.bits > 8)
             raise OperandError(
                 f"the asm works on {self.pack} elements at once, but this result holds "
-                f"{type.bits * count // element.bits} {element}; state narrower `dtypes`, or pass "
-                "integers that hold whole registers"
+                f"{type.bits * count // element.bits} {element}; {narrower}give a value for each "
+                "register of the inputs, so that nothing is packed"
             )
         outputs = [
             register

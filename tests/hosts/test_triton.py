@@ -210,6 +210,8 @@ REFUSALS = [
     ("ld.shared.f32 x, [p];", {}, "f(a)", "shared::cta address.*not a global one"),
     ("ld.global.f32 x, [p];", {}, "f(i)", "give a pointer or an integer of 64 bits"),
     ("tcgen05.fence::before_thread_sync;", {}, "f()", "not available on sm_90a"),
+    ("@p neg.f16x2 x, x;", {}, "f(i.to(tl.float16), i < 3)", "operand p: .*give a scalar"),
+    ("cvt.rn.satfinite.e2m1x2.f32 d, x, y;", {}, "f(i * 1.0)", "1 u8; give a value for each"),
     (TO_FP8, {}, "f(x=tl.load(a))", "y is missing"),
     (
         "red.global.add.noftz.f16x2 [p], v;", {"threads": "per_element"},

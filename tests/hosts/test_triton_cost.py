@@ -93,8 +93,12 @@ ROWS = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", ROWS)
-@pytest.mark.parametrize(("language", "capability"), [("triton", 90), ("gluon", 100)])
+# Gluon differs from Triton only in how it picks threads.
+@pytest.mark.parametrize(
+    ("name", "language", "capability"),
+    [(name, "triton", 90) for name in ROWS]
+    + [(name, "gluon", 100) for name in ("store", "red on copies", "red in one thread")],
+)
 def test_no_longer_than_by_hand(name, language, capability):
     f, body, types, size, by_hand = ROWS[name]
     ours, theirs = (

@@ -6,8 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import triton.language as tl
-from triton.experimental.gluon.language import shared_memory_descriptor
-from triton.experimental.gluon.language.nvidia.blackwell import tensor_memory_descriptor
 
 from ptxasm.errors import OperandError, shown
 from ptxasm.hosts.elements import Element, Held, Leaf, unsigned
@@ -20,9 +18,10 @@ DTYPES = {
     "u8": tl.uint8, "u16": tl.uint16, "u32": tl.uint32, "u64": tl.uint64,
 }  # fmt: skip
 _ELEMENTS = {dtype.name: Element(name, dtype.primitive_bitwidth) for name, dtype in DTYPES.items()}
+# By name: holding the second class makes Triton 3.9 report leaks when Python exits.
 _DESCRIPTORS = {
-    shared_memory_descriptor: Element("shared_ptr", 32),
-    tensor_memory_descriptor: Element("tmem_ptr", 32),
+    "shared_memory_descriptor": Element("shared_ptr", 32),
+    "tensor_memory_descriptor": Element("tmem_ptr", 32),
 }
 
 
@@ -45,7 +44,7 @@ def leaves_of(semantic: Any, argument: Any, type: Type) -> list[Leaf]:
         return [leaf for item in argument for leaf in leaves_of(semantic, item, type)]
     if isinstance(argument, (Integral, float)):
         return [float(argument) if isinstance(argument, float) else int(argument)]
-    if element := _DESCRIPTORS.get(argument.__class__):
+    if element := _DESCRIPTORS.get(argument.__class__.__name__):
         if not hasattr(semantic, "to_inline_asm_operand"):
             raise OperandError(
                 "this Triton cannot pass a memory descriptor to inline asm; Triton 3.9 can"

@@ -11,6 +11,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
+from ptxasm.model.operands import Ref
 
 _ALL = -1
 # Forgetting a condition is safe, and keeps the analysis linear.
@@ -32,9 +33,20 @@ class Flow:
         self.exposed = [0] * len(steps)
         #: Whether a branch goes backwards.
         self.loops = False
+        placed: set[Ref | None] = set()
+        last_use: dict[int, int] = {}
+        for index, (statement, guard) in enumerate(steps):
+            if statement.is_label:
+                placed.add(statement.jump)
+            elif statement.jump in placed:
+                self.loops = True
+            if guard:
+                last_use[guard.first] = index
+        # What holds under a guard is of no more use after that guard's last step.
+        spent = set() if self.loops else set(last_use.values())
         at_labels: dict[int, _State] = {}
         for _ in range(limits.NESTING):
-            final, settled = self._forward(steps, at_labels)
+            final, settled = self._forward(steps, at_labels, spent)
             if settled:
                 break
         else:
@@ -53,7 +65,7 @@ class Flow:
         return early
 
     def _forward(
-        self, steps: Sequence[Step], at_labels: dict[int, _State]
+        self, steps: Sequence[Step], at_labels: dict[int, _State], spent: set[int]
     ) -> tuple[_State | None, bool]:
         state: _State | None = (0, {})
         placed: set[int] = set()
@@ -68,15 +80,14 @@ class Flow:
                 continue
             taken, skipped = state, None
             if guard:
-                taken = _assuming(state, (guard.first, guard.negated))
-                skipped = _assuming(state, (guard.first, not guard.negated))
+                taken = _assuming(state, guard.first, guard.negated, index in spent)
+                skipped = _assuming(state, guard.first, not guard.negated, index in spent)
             unwritten_guard = guard.mask & ~state[0] if guard else 0
             self.exposed[index] = statement.reads & ~taken[0] | unwritten_guard
             if jump:
                 before = at_labels.get(jump.first)
                 at_labels[jump.first] = after = _meet(before, taken) or taken
                 if jump.first in placed:
-                    self.loops = True
                     settled &= after == before
                 state = skipped
             elif Effect.STOPS in statement.traits.effects:
@@ -111,11 +122,13 @@ class Flow:
         raise LimitError(f"branches lead backwards more than {limits.NESTING} deep")
 
 
-def _assuming(state: _State, condition: _Condition) -> _State:
-    """The state on a path where `condition` holds, so that its opposite promises anything."""
+def _assuming(state: _State, guard: int, negated: bool, forget: bool) -> _State:
+    """The state on a path where a condition holds, so that its opposite promises anything."""
     written, conditions = state
-    opposite = (condition[0], not condition[1])
-    return written | conditions.get(condition, 0), {**conditions, opposite: _ALL}
+    written |= conditions.get((guard, negated), 0)
+    if forget:
+        return written, {key: more for key, more in conditions.items() if key[0] != guard}
+    return written, {**conditions, (guard, not negated): _ALL}
 
 
 def _writing(state: _State, writes: int) -> _State:

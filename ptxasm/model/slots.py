@@ -43,7 +43,7 @@ class Slot(NamedTuple):
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""
-        if self.type is None:
+        if self.type is None or (type is self.type and self.register):
             return True
         if type is imm:
             return self.direction == "read" and self.type.kind not in ("float", "half", "label")

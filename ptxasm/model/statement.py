@@ -108,9 +108,9 @@ class _Binder:
                 argument = _when_absent(slot)
             self.parts.append(separator)
             if slot.address:
-                self.bind_address(slot, self.single(slot, argument))
+                self.bind_address(slot, self.single(argument))
             elif slot.count is None:
-                self.bind_atom(slot, self.single(slot, argument))
+                self.bind_atom(slot, self.single(argument))
             else:
                 self.bind_vector(slot, argument)
         except OperandError as error:
@@ -119,7 +119,9 @@ class _Binder:
             raise OperandError(f"{where}: {error.message}") from None
         return True
 
-    def single(self, slot: Slot, argument: Argument) -> Atom:
+    def single(self, argument: Argument) -> Atom:
+        if type(argument) is Ref and argument.length is None:
+            return argument
         atoms = elements(argument)
         if _size(atoms) != 1:
             raise OperandError(f"it takes one value, not a vector of {_size(atoms)}")

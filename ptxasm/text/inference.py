@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from ptxasm.errors import OperandError, PtxError
@@ -95,7 +95,9 @@ def _spread_count(slot: Slot, leaves: Sequence[Leaf]) -> int:
     return max(1, ((slot.count or 1) - sum(filter(None, counts))) // counts.count(None))
 
 
-def _infer(name: str, slots: Collection[Slot], open_constants: bool) -> Type:
+def _infer(name: str, slots: Sequence[Slot], open_constants: bool) -> Type:
+    if len(slots) == 1 and (only := slots[0]).type not in (None, label) and only.register:
+        return only.type  # type: ignore[return-value]
     typed = tuple(slot for slot in slots if slot.type)
     if not typed:
         raise OperandError(f"nothing tells the type of {name}; give it in `types`")

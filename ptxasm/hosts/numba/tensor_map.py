@@ -6,7 +6,7 @@ import ctypes
 import math
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import attrs
 import numpy as np
@@ -51,6 +51,9 @@ class TensorMap:
     box: tuple[int, ...]
     box_bytes: int
     _storage: Any = attrs.field(repr=False)
+
+    # Without it, Numba builds an array from the interface at each launch, only to learn its type.
+    _numba_type_: ClassVar[Any] = cuda.types.uint8[::1]
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -24,7 +24,8 @@ TILE = SharedDescriptor(leading=16, stride=8 * 128, swizzle=128)
 
 warp_index, elect_one = bind(idioms.warp_index()), bind(idioms.elect_one())
 init_barrier, expect_bytes = bind(mbarrier.Init()), bind(mbarrier.ArriveExpectTx())
-acquire_map, fence_async = bind(fence.ProxyTensormapAcquire(scope="sys")), bind(fence.ProxyAsync())
+acquire_map = bind(fence.ProxyTensormapAcquire(scope="sys"))
+fence_async = bind(fence.ProxyAsync(space="shared::cta"))
 load_tile, wait_full = bind(tma.Load(dim=2)), bind(idioms.wait_full(1))
 
 allocate, free = bind(tcgen05.Alloc(cta_group=1)), bind(tcgen05.Dealloc(cta_group=1))

@@ -19,7 +19,8 @@ ROWS, COLUMNS = 32, 64
 
 elect_one, wait_phase = bind(idioms.elect_one()), bind(idioms.wait_phase())
 init_barrier, expect_bytes = bind(mbarrier.Init()), bind(mbarrier.ArriveExpectTx())
-acquire_map, fence_async = bind(fence.ProxyTensormapAcquire(scope="sys")), bind(fence.ProxyAsync())
+acquire_map = bind(fence.ProxyTensormapAcquire(scope="sys"))
+fence_async = bind(fence.ProxyAsync(space="shared::cta"))
 load_tile, store_tile = bind(tma.Load(dim=2)), bind(tma.Store(dim=2))
 commit_stores, wait_stores = bind(bulk.CommitGroup()), bind(bulk.WaitGroup(read=True))
 

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import gc
+import subprocess
+import sys
 import weakref
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pytest
-
-pytest.importorskip("numba_cuda")
-
 from llvmlite import ir
 from numba import cuda, float32, types, uint8
 from numba.cuda.extending import intrinsic
@@ -173,6 +172,15 @@ def test_kernel_report_needs_a_compiled_kernel() -> None:
         kernel_report(reverse)
     with pytest.raises(PtxError, match="pass its arguments"):
         kernel_report(cuda.jit(reverse))
+
+
+def test_kernels_compile_under_a_numpy_without_row_stack() -> None:
+    script = (
+        "import numpy; vars(numpy).pop('row_stack', None)\n"
+        "from numba import cuda; import ptxasm.hosts.numba\n"
+        "print(cuda.compile_ptx(lambda: None, (), cc=(9, 0))[0])"
+    )
+    assert ".entry" in subprocess.check_output([sys.executable, "-c", script], text=True)
 
 
 @pytest.fixture

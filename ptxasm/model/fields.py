@@ -20,7 +20,7 @@ def take_fields(cls: type) -> None:
     """Note the fields of a new class. Defaults leave it, so a field that is not set is missing."""
     own: Fields = {}
     for name, annotation in cls.__annotations__.items():
-        if get_origin(annotation) is not ClassVar:
+        if get_origin(annotation) is not ClassVar:  # type: ignore[comparison-overlap]
             own[name] = annotation, vars(cls).get(name, REQUIRED)
             if name in vars(cls):
                 delattr(cls, name)

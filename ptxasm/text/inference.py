@@ -97,7 +97,7 @@ def _spread_count(slot: Slot, leaves: Sequence[Leaf]) -> int:
 
 def _infer(name: str, slots: Sequence[Slot], open_constants: bool) -> Type:
     if len(slots) == 1 and (only := slots[0]).type not in (None, label) and only.register:
-        return only.type  # type: ignore[return-value]
+        return only.type
     typed = tuple(slot for slot in slots if slot.type)
     if not typed:
         raise OperandError(f"nothing tells the type of {name}; give it in `types`")

@@ -93,8 +93,11 @@ def _call(
     arguments = binding.arguments(positional, named, partial(leaves_of, semantic))
     arguments, sample = _in_one_shape(semantic, arguments)
     is_gluon = _generator.is_gluon
+    data = (p for p in binding.parameters if p.type.kind not in ("pointer", "pred"))
     threads = bound.threads.choose(
-        tensors=sample is not None, single_block=is_gluon or options.num_ctas == 1
+        tensors=sample is not None,
+        single_block=is_gluon or options.num_ctas == 1,
+        has_data=any(isinstance(leaf, Held) for p in data for leaf in arguments[p]),
     )
     copies = None
     if threads != "all":

@@ -38,8 +38,11 @@ class ThreadChoice:
         # A store of what was loaded can add up like an atomic.
         self.updates = any(map(_loads, statements[: max(stores, default=0)]))
 
-    def choose(self, *, tensors: bool, single_block: bool) -> Threads:
-        """For one call. `single_block` is false where the copies of an element cannot be told."""
+    def choose(self, *, tensors: bool, single_block: bool, has_data: bool) -> Threads:
+        """For one call. `single_block` is false where the copies of an element cannot be told.
+
+        `has_data` says that a run-time value other than an address or a guard is passed.
+        """
         if self.stated:
             if problem := self._problem(self.stated, tensors, single_block):
                 raise OperandError(
@@ -47,10 +50,10 @@ class ThreadChoice:
                 )
             return self.stated
         # A late copy of a store could carry a value that was loaded after the first copy landed.
-        can_single_out = tensors and single_block and Effect.CONVERGENT not in self.effects
-        if self.store and not self.once and can_single_out:
+        plain_store = None if Effect.CONVERGENT in self.effects else self.store
+        if plain_store and not self.once and tensors and single_block:
             return "per_element"
-        if repeated := self.once or (self.updates and self.store):
+        if repeated := self.once or (self.updates and self.store) or (has_data and plain_store):
             what = "an element of a tensor can be" if tensors else "a scalar is"
             raise OperandError(
                 f"{repeated.form.opcode} must not be repeated, but in Triton {what} held by many "

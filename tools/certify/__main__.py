@@ -41,7 +41,9 @@ def main() -> int:
     for name in options.only or FAMILIES:
         family, _, only = name.partition(".")
         classes = [cls for cls in classes_in(family) if only in ("", cls.__name__)]
-        report = certify([cases_of(c, options.limit, options.seed) for c in classes], options.seed)
+        groups = [cases_of(cls, options.limit, options.seed) for cls in classes]
+        to_cubin = 6 if options.limit else 200
+        report = certify(groups, options.seed, to_cubin=to_cubin, near=options.near)
         report.counts.update({"classes": len(classes), "false accepts": len(report.false_accepts)})
         report.counts["unexplained"] = len(report.unexplained)
         totals.update(report.counts)

@@ -19,7 +19,6 @@ from tools.ptxas import objections, ptxas_for
 _RICHEST = ("sm_90a", "sm_100a", "sm_107a", "sm_120a")
 # Of more cases than this with the same needs, the others are each put to two targets.
 _ON_EVERY_TARGET = 400
-_TO_CUBIN = 6
 _BATCH = 4000
 
 
@@ -59,14 +58,22 @@ def _questions(case: Case, targets: Sequence[str]) -> Iterator[tuple[str, str, b
             yield target, VERSIONS[VERSIONS.index(first) - 1], False
 
 
-def certify(groups: Sequence[Sequence[Case]], seed: int) -> Report:
-    """Each group has the cases of one class."""
+def certify(
+    groups: Sequence[Sequence[Case]], seed: int, *, to_cubin: int = 6, near: bool = False
+) -> Report:
+    """Each group has the cases of one class.
+
+    Of the cases with the same needs, `to_cubin` also go through code generation. Near misses that
+    the catalogue refuses are only asked about with `near`, since they cannot be faults.
+    """
     rng = random.Random(seed)
     asked: dict[tuple[str, str, bool], list[tuple[Case, bool]]] = defaultdict(list)
     report = Report(Counter(), [], [], [])
     for cases in groups:
         seen: Counter[object] = Counter()
         for case in rng.sample(cases, len(cases)):
+            if case.near_miss and not (case.needs or near):
+                continue
             kind = "near misses" if case.near_miss else "legal" if case.needs else "illegal"
             report.counts[kind] += 1
             seen[case.needs, case.near_miss] += 1
@@ -76,15 +83,15 @@ def certify(groups: Sequence[Sequence[Case]], seed: int) -> Report:
                 own = [t for t in case.needs.targets if t in TARGETS[2:]]
                 everywhere = rank <= (20 if case.near_miss else _ON_EVERY_TARGET)
                 targets = TARGETS if everywhere else (own[0], rng.choice(TARGETS))
-                if rank <= _TO_CUBIN:
+                if rank <= to_cubin:
                     target = next((t for t in _RICHEST if t in own), own[0])
                     asked[target, ptxas_for(target)[1], True].append((case, True))
             for target, version, accepted in _questions(case, targets):
                 asked[target, version, False].append((case, accepted))
 
     def ask(batch: tuple[tuple[str, str, bool], list[tuple[Case, bool]]]) -> list[Disagreement]:
-        (target, version, to_cubin), items = batch
-        found = objections([case.text for case, _ in items], target, version, to_cubin=to_cubin)
+        (target, version, whole), items = batch
+        found = objections([case.text for case, _ in items], target, version, to_cubin=whole)
         return [
             Disagreement(case, target, version, objection)
             for (case, accepted), objection in zip(items, found, strict=True)
@@ -92,6 +99,7 @@ def certify(groups: Sequence[Sequence[Case]], seed: int) -> Report:
         ]
 
     batches = [(k, v[i : i + _BATCH]) for k, v in asked.items() for i in range(0, len(v), _BATCH)]
+    report.counts["to a cubin"] = sum(len(items) for key, items in batches if key[2])
     report.counts["questions"] = sum(len(items) for _, items in batches)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         found = [disagreement for some in pool.map(ask, batches) for disagreement in some]

@@ -69,9 +69,9 @@ def listed(choices: Iterable[object], last: str = "or") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
+def suggestion(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:
     """`; did you mean ...?` if one of `known` is close to `word`, else nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word[:100], sorted(known), n=1)
+    close = get_close_matches(word[:100], sorted(known), n=1, cutoff=closeness)
     return f"; did you mean {prefix}{close[0]}?" if close else ""

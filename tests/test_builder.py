@@ -1,9 +1,11 @@
 import copy
+import inspect
 import pickle
 import re
 import threading
 
 import attrs
+import numpy as np
 import pytest
 
 import ptxasm
@@ -136,6 +138,7 @@ def test_an_offset_outside_an_address_is_added_first():
     [
         ("add.f32 d, a, c", 0.1, "0f3DCCCCCD"),
         ("add.f32 d, a, c", -0.0, "0f80000000"),
+        ("add.f32 d, a, c", np.float32(0.1), "0f3DCCCCCD"),
         ("add.f32 d, a, c", 3, "0f40400000"),
         ("add.f32 d, a, c", float("-inf"), "0fFF800000"),
         ("add.f64 d, a, c", 0.1, "0d3FB999999999999A"),
@@ -323,6 +326,7 @@ def test_ops_are_frozen_attrs_values():
     )
     assert pickle.loads(pickle.dumps(op)) == copy.deepcopy(op) == op != tma.Load(dim=2)
     assert [(s.name, s.count, s.direction) for s in op.slots][2] == ("coords", 2, "read")
+    assert inspect.signature(tma.Load).parameters["multicast"].default is False
     assert op in set(tma.Load.forms())
     with pytest.raises(attrs.exceptions.FrozenInstanceError):
         op.dim = 3

@@ -40,6 +40,7 @@ def test_spelling_does_not_change_the_result(spelling):
     [
         ("ld.shared.u32 x, [p];", "x:u32 p:shared_ptr"),
         ("ld.global.u8 x, [p]; add.u32 y, x, 1;", "x:u32 p:global_ptr y:u32"),
+        ("cvta.global.u64 p, p;", "p:b64"),
         ("add.f32 x, a, a; add.s32 y, x, 1;", "x:b32 a:f32 y:s32"),
         ("add.u32 q, p, 4; st.shared.b32 [q], v;", "q:shared_ptr p:u32 v:b32"),
         (
@@ -134,6 +135,8 @@ def test_an_expression_has_the_value_that_ptxas_gives_it(expression):
         ("cp.async.ca.global.shared [d], [s], 4;", (1, 1), "in the order .shared.global"),
         ("mbarrier.init.shred.b64 [p], 1;", (1, 1), "did you mean .shared"),
         ("mbarrier.init.shared [p], 1;", (1, 1), "needs .b64"),
+        ("add d, a, b;", (1, 1), "add needs its type"),
+        ("cp.async.bulk.tensor.3d.global.shared::cta.im2col::w.bulk_group", (1, 1), "im2col::w"),
         ("frobnicate.b32 d;", (1, 1), ".unchecked"),
         ("trap; bra nowhere;", (1, 11), "no label nowhere"),
         ("{ inner: trap; } bra inner;", (1, 22), "no label inner"),

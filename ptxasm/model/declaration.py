@@ -11,7 +11,7 @@ from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
 from ptxasm.model.effects import COLLECTIVE, Effect
 from ptxasm.model.fields import REQUIRED, fields_of
 from ptxasm.model.form import Form, Given, Rule, Rules, Traits
-from ptxasm.model.pattern import Domain, Pattern, domain_of
+from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs
 
@@ -49,6 +49,16 @@ class Declaration:
             return range(1 << 16) if annotation is int else domain_of(annotation)
 
         return Pattern(self.source, domain)
+
+    @cached_property
+    def required(self) -> list[Piece]:
+        """The pieces that every opcode has: fixed words, and fields that cannot be left out."""
+
+        def is_required(field: str) -> bool:
+            domain = self.domains.get(field, (None,))
+            return domain[0] is not None and domain[0] is not False
+
+        return [p for p in self.pattern.pieces if not p.fields or any(map(is_required, p.fields))]
 
     @cached_property
     def unspelled(self) -> list[dict[str, object]]:

@@ -56,6 +56,17 @@ def _attributes(cls: type) -> object:
     return attrs.fields(attrs.make_class(cls.__name__, attributes, kw_only=True, frozen=True))
 
 
+def signature_of(cls: type) -> object:
+    """What `help` and `inspect.signature` show for a class."""
+    from inspect import Parameter, Signature
+
+    def parameter(name: str, annotation: object, default: object) -> Parameter:
+        default = Parameter.empty if default is REQUIRED else default
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+    return Signature([parameter(name, *field) for name, field in fields_of(cls).items()])
+
+
 def refuse_change(*arguments: object) -> NoReturn:
     from attrs.exceptions import FrozenInstanceError
 

@@ -12,7 +12,7 @@ from ptxasm.errors import QualifierError
 from ptxasm.model.call import Instruction, call
 from ptxasm.model.declaration import Declaration, Signature
 from ptxasm.model.effects import Effect
-from ptxasm.model.fields import AttrsView, refuse_change, take_fields
+from ptxasm.model.fields import AttrsView, refuse_change, signature_of, take_fields
 from ptxasm.model.form import Form, Given, Rule
 from ptxasm.model.slots import Entry, Slot
 from ptxasm.targets import ANY, Needs
@@ -56,6 +56,7 @@ def _recent(cls: type[Op], /, **fields: object) -> Op:
 
 class _OpClass(type):
     if not TYPE_CHECKING:
+        __signature__ = property(signature_of)
 
         def __call__(cls, /, *positional, **fields):
             if positional:

@@ -198,6 +198,8 @@ def to_atom(operand: object) -> Atom:
         return operand
     if isinstance(operand, float):
         return Constant(float(operand), repr(float(operand)))
+    if getattr(operand, "shape", None) == () and hasattr(operand, "item"):  # A NumPy scalar.
+        return to_atom(operand.item())
     if hasattr(operand, "__index__") and not hasattr(operand, "__len__"):
         number = int(operand.__index__())
         return Constant(number, shown(number))

@@ -119,7 +119,9 @@ def common_type(slots: tuple[Slot, ...]) -> Type | None:
     """The most telling type that every slot takes: a pointer, a slot's own type, or plain bits."""
     own = [slot.type for slot in slots if slot.type and slot.register]
     pointers = [type for type in own if type.space]
-    if pointers and not any(all(s.takes(p) for s in slots if s.type in pointers) for p in pointers):
-        return None  # Plain bits would hide that the spaces differ.
+    pointing = [slot for slot in slots if slot.type in pointers]
+    converted = {slot.direction for slot in pointing if not slot.address} == {"read", "write"}
+    if pointers and not converted and not any(all(s.takes(p) for s in pointing) for p in pointers):
+        return None  # Plain bits would hide that the spaces differ, and no `cvta p, p` explains it.
     plain = [bits_type(type.bits) for type in own if type.bits > 1]
     return next((t for t in (*pointers, *own, *plain) if all(s.takes(t) for s in slots)), None)

@@ -29,7 +29,7 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
     """Every op that is spelled so. There are several where only the operands tell them apart."""
     root = opcode.partition(".")[0]
     if root not in FAMILIES_OF:
-        raise _unknown(opcode, suggestion(root, FAMILIES_OF))
+        raise _unknown(opcode, suggestion(root, FAMILIES_OF, closeness=0.75))
     classes = classes_of(root)
     found: list[Op] = []
     misses: list[_Miss] = []
@@ -52,7 +52,7 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
 
 
 def _unknown(opcode: str, hint: str) -> UnknownInstructionError:
-    advice = hint or "; for one that is newer than the catalogue, write .unchecked before it"
+    advice = hint or "; for one that the catalogue lacks, write .unchecked before it"
     return UnknownInstructionError(f"unknown instruction {opcode}{advice}")
 
 
@@ -60,21 +60,19 @@ def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
     declaration = cls.declaration
     pattern, head = declaration.pattern, declaration.head
     values, strays = pattern.read(qualifiers)
-    if strays:
-        yield (3, len(strays), -len(head)), partial(_stray_message, cls, strays[0], qualifiers)
+    lacking = [
+        piece
+        for piece in declaration.required
+        if (piece.fields[0] not in values if piece.fields else piece.source not in qualifiers)
+    ]
+    if strays or lacking:
+        distance = (2, len(strays) + len(lacking), -len(head))
+        if strays:
+            yield distance, partial(_stray_message, cls, strays[0], qualifiers)
+        else:
+            yield distance, partial(_missing_message, head, lacking[0])
         return
-    fields = {}
-    for piece in pattern.pieces:
-        if not piece.fields and piece.source not in qualifiers:
-            yield (2, 0, -len(head)), f"this form of {head} needs .{piece.source}"
-            return
-        for field, domain in zip(piece.fields, piece.domains, strict=True):
-            if field not in declaration.domains:
-                continue
-            if field not in values and domain[0] is not None and domain[0] is not False:
-                yield (2, 0, -len(head)), partial(_missing_message, head, field, piece)
-                return
-            fields[field] = values.get(field, domain[0])
+    fields = {field: values.get(field, domain[0]) for field, domain in declaration.domains.items()}
     for choice in declaration.unspelled:
         try:
             op = make(cls, fields | choice)
@@ -106,8 +104,9 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
     return None
 
 
-def _missing_message(head: str, field: str, piece: Piece) -> str:
-    return f"{head} needs its {field}: {listed(f'.{q}' for q in piece.spellings or [piece.source])}"
+def _missing_message(head: str, piece: Piece) -> str:
+    choices = listed(f".{spelling}" for spelling in piece.spellings or [piece.source])
+    return f"{head} needs {f'its {piece.fields[0]}: ' if piece.fields else ''}{choices}"
 
 
 def _stray_message(cls: type[Op], stray: str, qualifiers: list[str]) -> str:

@@ -14,7 +14,7 @@ from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.parser import Parser
-from ptxasm.types import Type, pred, type_named
+from ptxasm.types import Type, label, pred, type_named
 
 #: A type, or for a vector `"f32[4]"`.
 TypeSpec = Type | str
@@ -80,7 +80,8 @@ def _opcode_alone(parser: Parser) -> Op | None:
         ops = ops_for(line.opcode)
     except PtxError as error:
         raise parser.tokens.locate(error, line.at) from None
-    return ops[0] if ops[0].form.layout else None
+    slots = ops[0].form.slots
+    return ops[0] if slots and slots[0].type is not label else None
 
 
 def _unused_name(name: str, builder: Builder) -> str:

@@ -40,6 +40,11 @@ FAMILIES = {
     "tcgen05": "tcgen05",
     "tensormap": "tensormap",
     "tma": "applypriority cp",
+    "video": (
+        "vabsdiff vadd vmad vmax vmin vset vshl vshr vsub "
+        "vabsdiff2 vadd2 vavrg2 vmax2 vmin2 vset2 vsub2 "
+        "vabsdiff4 vadd4 vavrg4 vmax4 vmin4 vset4 vsub4"
+    ),
     "warp": "activemask elect match redux shfl vote",
     "wgmma": "wgmma",
     "wmma": "wmma",

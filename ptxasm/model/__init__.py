@@ -5,8 +5,18 @@ from ptxasm.model.effects import ATOMIC, BARRIER, COLLECTIVE, ISSUE, MEMORY, PUR
 from ptxasm.model.form import Agree, Given, Rule, Rules
 from ptxasm.model.op import NoOperands, Op, instruction
 from ptxasm.model.operands import Operand, Operands, Result, Results, Special
-from ptxasm.model.slots import Slot, address, bracket, constant, pair, read, update, write
-from ptxasm.model.statement import constant_in, type_in
+from ptxasm.model.slots import (
+    Slot,
+    address,
+    bracket,
+    constant,
+    pair,
+    read,
+    shared_address,
+    update,
+    write,
+)
+from ptxasm.model.statement import constant_in, sink_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [
@@ -14,5 +24,5 @@ __all__ = [
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
     "address", "bracket", "constant", "constant_in", "instruction", "needs", "pair", "read",
-    "type_in", "update", "write",
+    "shared_address", "sink_in", "type_in", "update", "write",
 ]  # fmt: skip

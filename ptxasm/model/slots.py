@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 
 from ptxasm.model.operands import Operands, Results
-from ptxasm.types import Type, fits, fits_address, imm, pointer_to, type_named
+from ptxasm.types import Type, b32, fits, fits_address, imm, pointer_to, s32, type_named, u32
 
 Direction = Literal["read", "write", "read-write"]
 
@@ -40,6 +40,8 @@ class Slot(NamedTuple):
     default: int | float | None = None
     #: A result that the caller may leave out, so that `_` stands for it.
     unwanted: bool = False
+    #: Though it takes no immediate, integers may stand beside a register: `{a, 0}`.
+    padded: bool = False
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""
@@ -92,6 +94,7 @@ def read(
     braced: bool = False,
     special: bool = False,
     symbol: bool = False,
+    padded: bool = False,
 ) -> Slot:
     """A source. Unless told otherwise it takes an immediate if PTX has any of this type."""
     type = type_named(type)
@@ -99,7 +102,7 @@ def read(
         immediate = type.kind in ("pred", "bits", "int", "float") and type.bits <= 64
     return Slot(
         _name(operand), type, "read", count, True, immediate, values,
-        optional, sink, wider, also, braced, special, symbol,
+        optional, sink, wider, also, braced, special, symbol, padded=padded,
     )  # fmt: skip
 
 
@@ -150,6 +153,11 @@ def address(
         _name(operand), pointer_to(space), "read",
         optional=optional, also=also, symbol=True, address=True, suffix=suffix,
     )  # fmt: skip
+
+
+def shared_address(operand: Operands, space: str | None) -> Slot:
+    """An address that can only be a shared one. Even with no space, ptxas takes it in 32 bits."""
+    return address(operand, space, also=(b32, u32, s32))
 
 
 def bracket(*slots: Slot | Literal[False] | None) -> Group:

@@ -1,12 +1,12 @@
 """A form bound to its operands, with every operand checked against its slot."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from ptxasm.errors import OperandError, listed
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import Form, Given, Rule, Traits
-from ptxasm.model.numbers import content, is_float, spelling
+from ptxasm.model.numbers import as_register, content, is_float, spelling
 from ptxasm.model.operands import (
     Argument,
     Atom,
@@ -21,7 +21,7 @@ from ptxasm.model.operands import (
 )
 from ptxasm.model.slots import Group, Slot
 from ptxasm.targets import needs
-from ptxasm.types import Type, b64, b128, f64, imm, label, local_ptr
+from ptxasm.types import Type, b32, b64, b128, f64, imm, label, local_ptr
 
 #: The carry flag is register 0 of every block.
 CARRY = 1
@@ -140,6 +140,8 @@ class _Binder:
         floats = any(type.kind == "float" for type in types) or any(map(is_float, atoms))
         for index, atom in enumerate(atoms):
             self.parts.append(", " if index else "{")
+            if slot.padded and types and not floats and _is_literal(atom):
+                atom = as_register(atom._replace(literal=False), b32)
             self.bind_atom(slot, atom, among_floats=floats)
         self.parts.append("}")
         if slot.type and len({type.bits for type in types}) > 1:
@@ -155,11 +157,10 @@ class _Binder:
                 self.parts += "+", atom.offset
             elif atom.offset:
                 self.parts.append(f"+{_checked_offset(atom.offset, 32)}")
-        elif isinstance(atom, Constant) and atom.literal and slot.type not in (local_ptr, None):
+        elif _is_literal(atom) and slot.type not in (local_ptr, None):
             raise OperandError("only a .local address can be a literal; use a register")
         else:
-            literal = isinstance(atom, Constant) and atom.literal
-            self.bind_atom(slot._replace(immediate=literal), atom)
+            self.bind_atom(slot._replace(immediate=_is_literal(atom)), atom)
         self.parts.append("]" + slot.suffix)
 
     def bind_atom(self, slot: Slot, atom: Atom, *, among_floats: bool = False) -> None:
@@ -258,6 +259,10 @@ def elements(argument: Argument) -> tuple[Atom, ...]:
     return argument if type(argument) is tuple else (argument,)  # type: ignore[return-value]
 
 
+def _is_literal(atom: Atom) -> TypeGuard[Constant]:
+    return isinstance(atom, Constant) and atom.literal
+
+
 def _size(atoms: tuple[Atom, ...]) -> int:
     return sum([(atom.length or 1) if isinstance(atom, Ref) else 1 for atom in atoms])
 
@@ -309,6 +314,11 @@ def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int
     spread = [atom for atom in atoms for _ in range(_size((atom,)))]
     argument = spread[index] if index < len(spread) else None
     return argument.number if isinstance(argument, Constant) else None
+
+
+def sink_in(given: Mapping[str, Argument], name: str) -> bool:
+    """Whether an operand, or an element of it, is `_`."""
+    return sink in elements(given.get(name, sink))
 
 
 def type_in(given: Mapping[str, Argument], name: str) -> Type | None:

@@ -25,7 +25,8 @@ def fragment(element: str, count: int, bits: int | None = None) -> tuple[Type, i
 
 def source(operand: Operands, type: Type, count: int) -> Slot:
     """A fragment that is read. ptxas refuses a vector of constants where elements are packed."""
-    return read(operand, type, count, immediate=type in (f32, f64, s32))
+    packed = type not in (f32, f64, s32)
+    return read(operand, type, count, immediate=not packed, padded=packed)
 
 
 def dimensions(shape: str) -> tuple[int, int, int]:

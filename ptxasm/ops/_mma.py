@@ -116,14 +116,18 @@ class Product(Op):
         """The room for an element of A or B. The f8f6f4 kinds pad each to a byte."""
         return 8 if self.kind in ("f8f6f4", "mxf8f6f4") else BITS[self.atype]
 
+    @property
+    def _takes_sinks(self) -> bool:
+        # ptxas emulates the other types on some targets, and then fails on a sink.
+        return self._bits in (16, 32)
+
     def _matrices(self, d: Results, a: Operands, b: Operands, c: Operands) -> tuple[Slot, ...]:
         m, n, k = dimensions(self.shape)
         # In this one shape, each 8 lanes compute a product of their own.
         lanes = 8 if (self.shape, self.atype) == ("m8n8k4", "f16") else 32
         stored = k // 2 if self._is_sparse else k
-        # ptxas emulates the other types on some targets, and then fails on a sink.
         return (
-            write(d, *fragment(self.dtype, m * n // lanes), sink=self._bits in (16, 32)),
+            write(d, *fragment(self.dtype, m * n // lanes), sink=self._takes_sinks),
             source(a, *fragment(self.atype, m * stored // lanes, self._bits)),
             source(b, *fragment(self.btype, k * n // lanes, self._bits)),
             source(c, *fragment(self.ctype, m * n // lanes)),

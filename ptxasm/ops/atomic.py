@@ -92,9 +92,9 @@ class Atom(_Reduction):
         self, d: Results, a: Operand, b: Operands, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(d, self.type, self.vec, sink=True, braced=True),
+            write(d, self.type, self.vec, sink=True),
             address(a, self.space),
-            read(b, self.type, self.vec, braced=True),
+            read(b, self.type, self.vec),
             self.cache_hint and read(cache_policy, u64),
         )
 
@@ -113,9 +113,9 @@ class Exch(_Atomic):
         self, d: Result, a: Operand, b: Operand, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(d, self.type, sink=True, braced=True),
+            write(d, self.type, sink=True),
             address(a, self.space),
-            read(b, self.type, braced=True),
+            read(b, self.type),
             self.cache_hint and read(cache_policy, u64),
         )
 
@@ -132,10 +132,10 @@ class Cas(_Atomic):
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         return self.operands(
-            write(d, self.type, sink=True, braced=True),
+            write(d, self.type, sink=True),
             address(a, self.space),
-            read(b, self.type, braced=True),
-            read(c, self.type, braced=True),
+            read(b, self.type),
+            read(c, self.type),
         )
 
     def rules(self) -> Rules:
@@ -151,7 +151,7 @@ class Red(_Reduction):
     def __call__(self, a: Operand, b: Operands, cache_policy: Operand | None = None) -> Instruction:
         return self.operands(
             address(a, self.space),
-            read(b, self.type, self.vec, braced=True),
+            read(b, self.type, self.vec),
             self.cache_hint and read(cache_policy, u64),
         )
 

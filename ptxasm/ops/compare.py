@@ -19,7 +19,7 @@ from ptxasm.model import (
     write,
 )
 from ptxasm.ops._arithmetic import RUBIN, Binary, only_for
-from ptxasm.types import pred
+from ptxasm.types import f16x2, pred
 
 _SINCE = {"bf16 bf16x2": needs("sm_90+", "7.8")}
 
@@ -105,7 +105,7 @@ class Set(_Comparison):
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand | None = None) -> Instruction:
         return self.operands(
-            write(d, self.dtype),
+            write(d, self.dtype, also=(f16x2,) if self.stype == "f16x2" else ()),
             read(a, self.stype),
             read(b, self.stype),
             self.combined(c, self.dtype, self.stype),

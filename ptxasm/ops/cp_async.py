@@ -17,8 +17,9 @@ from ptxasm.model import (
     instruction,
     needs,
     read,
+    shared_address,
 )
-from ptxasm.types import b32, pred, s32, u32, u64
+from ptxasm.types import pred, u32, u64
 
 _SM80 = needs("sm_80+", "7.0")
 
@@ -100,5 +101,4 @@ class MbarrierArrive(Op):
     space: Literal["shared", "shared::cta"] | None = "shared"
 
     def __call__(self, addr: Operand) -> Instruction:
-        # ptxas takes the low half of a generic address here, which is still not a shared one.
-        return self.operands(address(addr, self.space, also=(b32, u32, s32)))
+        return self.operands(shared_address(addr, self.space))

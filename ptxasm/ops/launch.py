@@ -12,10 +12,10 @@ from ptxasm.model import (
     Operand,
     Result,
     Results,
-    address,
     instruction,
     needs,
     read,
+    shared_address,
     write,
 )
 from ptxasm.types import b32, b128, pred
@@ -47,7 +47,7 @@ class TryCancel(Op):
     multicast: bool = False
 
     def __call__(self, addr: Operand, mbar: Operand) -> Instruction:
-        return self.operands(address(addr, self.space), address(mbar, self.space))
+        return self.operands(shared_address(addr, self.space), shared_address(mbar, self.space))
 
 
 @instruction("clusterlaunchcontrol.query_cancel is_canceled.pred.b128", PURE, _CANCELLING)

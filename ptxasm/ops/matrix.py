@@ -88,7 +88,8 @@ class Stmatrix(_Rows):
     type: Literal["b16", "b8"] = "b16"
 
     def __call__(self, p: Operand, r: Operands) -> Instruction:
-        return self.operands(address(p, self.space), read(r, b32, self.num, immediate=False))
+        rows = read(r, b32, self.num, immediate=False, padded=True)
+        return self.operands(address(p, self.space), rows)
 
     def rules(self) -> Rules:
         if (self.shape == "m16n8") != (self.type == "b8"):

@@ -16,6 +16,7 @@ from ptxasm.model import (
     instruction,
     needs,
     read,
+    sink_in,
 )
 from ptxasm.ops._fragments import Layout, Rounding, either
 from ptxasm.ops._mma import FP8, FP8_LATER, SM120, Narrow, Product, SparseType
@@ -75,6 +76,14 @@ class Mma(_Unscaled):
             yield "a rounding mode is for .f64"
         if self.atype in ("e4m3", "e5m2") and self.dtype == "f16":
             yield "an .f16 accumulator for 8-bit floats", FP8_LATER
+
+    @property
+    def _takes_sinks(self) -> bool:
+        return super()._takes_sinks or (self.atype in ("e4m3", "e5m2") and not self.kind)
+
+    def check(self, given: Given) -> Rules:
+        if self._bits == 8 and sink_in(given, "d"):
+            yield "the sink _ in a product of 8-bit floats", needs("sm_89 sm_120+")
 
 
 @instruction(

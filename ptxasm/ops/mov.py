@@ -39,13 +39,15 @@ class Mov(Op):
 
 @instruction("mov v{count}.{type}", PURE)
 class Vector(Op):
-    """Copy `count` registers at once."""
+    """Copy `count` registers at once. In text, `%tid` and its like are vectors of four."""
 
     type: Scalar
     count: Annotated[int, (2, 4)]
 
     def __call__(self, d: Results, a: Operands) -> Instruction:
-        return self.operands(write(d, self.type, self.count), read(a, self.type, self.count))
+        return self.operands(
+            write(d, self.type, self.count, sink=True), read(a, self.type, self.count, special=True)
+        )
 
     def rules(self) -> Rules:
         if self.count * type_named(self.type).bits > 128:

@@ -54,6 +54,10 @@ class _Access(Op):
     space: Literal["global"] | None = "global"
 
     @property
+    def _is_float(self) -> bool:
+        return self.type not in ("b32", "b64", "u32", "u64", "s32", "s64")
+
+    @property
     def element(self) -> Type:
         return b8 if self.type in ("e5m2", "e4m3") else type_named(self.type)
 
@@ -79,7 +83,8 @@ class LdReduce(_Access):
     sem: Literal["weak", "relaxed", "acquire"] | None = None
 
     def __call__(self, d: Results, a: Operand) -> Instruction:
-        return self.operands(write(d, self.element, self.vec, braced=True), address(a, self.space))
+        result = write(d, self.element, self.vec, braced=self._is_float)
+        return self.operands(result, address(a, self.space))
 
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _TYPES)
@@ -90,25 +95,27 @@ class LdReduce(_Access):
             yield ".acc::f32 is for 16-bit floats, and .acc::f16 for 8-bit ones"
 
 
-class _Write(_Access):
-    def __call__(self, a: Operand, b: Operands) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.element, self.vec, braced=True))
-
-
 @instruction("multimem.st {sem}.{scope}.{space}.v{vec}.{type}", MEMORY, _MULTIMEM, _SINCE)
-class St(_Write):
+class St(_Access):
     """Store `b` on every GPU."""
 
     sem: Literal["weak", "relaxed", "release"] | None = None
 
+    def __call__(self, a: Operand, b: Operands) -> Instruction:
+        value = read(b, self.element, self.vec, braced=self._is_float)
+        return self.operands(address(a, self.space), value)
+
 
 @instruction("multimem.red {sem}.{scope}.{space}.{op}.v{vec}.{type}", ATOMIC, _MULTIMEM)
-class Red(_Write):
+class Red(_Access):
     """Combine `b` with the value on every GPU. The default ordering is `.relaxed.sys`."""
 
     op: Operation
     type: RedType
     sem: Literal["relaxed", "release"] | None = None
+
+    def __call__(self, a: Operand, b: Operands) -> Instruction:
+        return self.operands(address(a, self.space), read(b, self.element, self.vec))
 
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _RED_TYPES)

@@ -30,6 +30,12 @@ def _cluster_axes(name: str) -> list[Special]:
     return [_register(f"{name}.{axis}", u32, _CLUSTERS) for axis in "xyzw"]
 
 
+def whole(name: str) -> list[Special]:
+    """The four components of a vector such as `%tid`, or nothing for any other name."""
+    axes = (REGISTERS.get(f"{name}.{axis}") for axis in "xyzw")
+    return [axis._replace(legacy_bits=()) for axis in axes if axis]
+
+
 # Where a thread is in its launch. The fourth component, w, is unused.
 tid_x, tid_y, tid_z, tid_w = _grid_axes("tid")
 ntid_x, ntid_y, ntid_z, ntid_w = _grid_axes("ntid")

@@ -16,6 +16,7 @@ from ptxasm.model import (
     instruction,
     needs,
     read,
+    shared_address,
     type_in,
 )
 from ptxasm.ops._memory import SINCE, ScalarType, Space, WordType, _AsyncMmio, _Ordered
@@ -69,7 +70,7 @@ class StAsync(Op):
     def __call__(self, a: Operand, b: Operands, mbar: Operand) -> Instruction:
         return self.operands(
             address(a, self.space),
-            read(b, self.type, self.vec, braced=True),
+            read(b, self.type, self.vec, braced=self.type != "b128"),
             address(mbar, self.space),
         )
 
@@ -85,7 +86,7 @@ class StAsyncRelease(_AsyncMmio):
     type: ScalarType
 
     def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.type, braced=True))
+        return self.operands(address(a, self.space), read(b, self.type))
 
 
 @instruction("st.bulk {weak}.{space}", MEMORY, needs("sm_100+", "8.6"))
@@ -97,7 +98,7 @@ class StBulk(Op):
 
     def __call__(self, a: Operand, size: Operand, initval: Operand = 0) -> Instruction:
         return self.operands(
-            address(a, self.space),
+            shared_address(a, self.space),
             read(size, u64, values=range(0, (1 << 24) + 1, 8), also=(b32, u32, s32)),
             constant(initval, u64, (0,)),
         )

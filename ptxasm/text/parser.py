@@ -198,6 +198,9 @@ class Parser:
             node = Nest("bracket", self._list(1))
             tokens.expect("]")
             node.suffix = ".unified" * tokens.accept(".unified")
+        elif token[0] == "%" and depth == 0 and (axes := self._special_vector(token)):
+            tokens.at += 1
+            node = Nest("braces", [*axes])
         else:
             node = self._leaf()
         if depth == 0 and tokens.accept("|"):
@@ -294,6 +297,11 @@ class Parser:
             raise self._error(f"{name} cannot be a name{hint}", at)
         entity = Entity(name, "temp" if name[0] == "$" else "operand", at)
         return self._undeclared.setdefault(name, self._new(entity))
+
+    def _special_vector(self, name: str) -> list[Special]:
+        from ptxasm.ops.sreg import whole
+
+        return [] if self._declared(name, self.tokens.at) else whole(name)
 
     def _special(self, name: str, at: int) -> Special:
         known = _special_registers()

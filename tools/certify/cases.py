@@ -152,6 +152,8 @@ def operand_variants(op: Op) -> Iterator[Case]:
         choices: list[str | Type] = [getattr(ptxasm, name) for name in REGISTERS.values()]
         choices += "_", "0", "1.0", "0f3F800000", "%laneid", "!p0", *_immediates(slot)
         choices += ["r0+4", "l0+4"] * slot.address
+        if slot.register and not (slot.count or slot.address):
+            choices.append(f"{{{_PREFIXES[slot.type.register]}0}}")
         if slot.values:
             choices += str(slot.values[0] - 1), str(slot.values[-1] + 1)
         for choice in dict.fromkeys(choices):

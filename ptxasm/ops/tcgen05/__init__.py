@@ -20,6 +20,7 @@ from ptxasm.model import (
     instruction,
     needs,
     read,
+    shared_address,
 )
 from ptxasm.ops._copies import SM107, Multicast, mask_of
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
@@ -32,7 +33,7 @@ from ptxasm.ops.tcgen05._mma import (
     MmaWsSparse,
 )
 from ptxasm.ops.tcgen05._registers import Ld, LdRed, LdRedSpcompress, LdSpcompress, St
-from ptxasm.types import b32, s32, tmem_ptr, u32, u64
+from ptxasm.types import tmem_ptr, u32, u64
 
 __all__ = [
     "Alloc", "Commit", "Cp", "Dealloc", "FenceAfterThreadSync", "FenceBeforeThreadSync", "Ld",
@@ -69,7 +70,7 @@ class Alloc(_Allocation):
     space: Literal["shared::cta"] | None = "shared::cta"
 
     def __call__(self, dst: Operand, n_cols: Operand) -> Instruction:
-        return self.operands(address(dst, self.space), self._columns(n_cols))
+        return self.operands(shared_address(dst, self.space), self._columns(n_cols))
 
 
 @instruction(
@@ -137,10 +138,7 @@ class Commit(Grouped):
     multicast: Multicast = False
 
     def __call__(self, mbar: Operand, cta_mask: Operand | None = None) -> Instruction:
-        # Unlike other generic addresses, ptxas takes this one in 32 bits, and compilers emit that.
-        return self.operands(
-            address(mbar, self.space, also=(b32, u32, s32)), mask_of(cta_mask, self.multicast)
-        )
+        return self.operands(shared_address(mbar, self.space), mask_of(cta_mask, self.multicast))
 
 
 _MULTICASTS = {"64x128b": ("warpx2::02_13", "warpx2::01_23"), "32x128b": ("warpx4",)}

@@ -88,7 +88,7 @@ class _Unscaled(_Collecting):
         self, lanes: Operands | None, enable_input_d: Operand, scale_input_d: Operand | None
     ) -> tuple[Slot | Literal[False], ...]:
         return (
-            read(lanes, u32, 4 * self.cta_group, immediate=False, optional=True),
+            read(lanes, u32, 4 * self.cta_group, immediate=False, optional=True, padded=True),
             _enable(enable_input_d),
             self.kind in ("f16", "tf32") and constant(scale_input_d, u32, range(16), optional=True),
         )

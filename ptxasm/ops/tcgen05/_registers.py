@@ -73,7 +73,7 @@ class St(_Transfer):
         return self.operands(
             address(taddr, "tmem"),
             self._split(half_split_offset),
-            read(r, b32, self._count, immediate=False),
+            read(r, b32, self._count, immediate=False, padded=True),
         )
 
 

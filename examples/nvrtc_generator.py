@@ -52,9 +52,9 @@ def compiled(format, target, streaming=True):
     _, program = nvrtc.nvrtcCreateProgram(text, b"quantize.cu", 0, [], [])
 
     def output(kind):
-        buffer = b" " * getattr(nvrtc, f"nvrtcGet{kind}Size")(program)[1]
+        buffer = bytearray(getattr(nvrtc, f"nvrtcGet{kind}Size")(program)[1])
         getattr(nvrtc, f"nvrtcGet{kind}")(program, buffer)
-        return buffer
+        return bytes(buffer)
 
     (failed,) = nvrtc.nvrtcCompileProgram(program, 1, [f"-arch={target}".encode()])
     log, ptx, cubin = map(output, ("ProgramLog", "PTX", "CUBIN"))

@@ -3,6 +3,7 @@
 import functools
 import re
 
+from tools.nvrtc import compile_cpp
 from tools.ptxas import run_ptxas
 
 LLVM_TYPES = {
@@ -118,16 +119,10 @@ def libnvvm_to_ptx(ir, target):
     return ptx.decode().rstrip("\0")
 
 
-def cuda_to_ptx(source, target="sm_90a"):
-    from cuda.bindings import nvrtc
-
-    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"k.cu", 0, [], [])
-    options = [f"-arch=compute_{target[3:]}".encode(), b"--device-int128"]
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
-    assert status == 0, f"{log.decode()}\n{source}"
-    nvrtc.nvrtcGetPTX(program, ptx := b" " * nvrtc.nvrtcGetPTXSize(program)[1])
-    return ptx.decode().rstrip("\0")
+def cuda_to_ptx(source, target="sm_90a", *options):
+    return compile_cpp(source, target.replace("sm", "compute"), "--device-int128", "-w", *options)[
+        0
+    ]
 
 
 def _through_nvrtc(snippet, target):

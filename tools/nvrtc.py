@@ -8,14 +8,14 @@ class CompileError(Exception):
 
 
 def compile_cpp(source, target="sm_90a", *options):
-    """The PTX and the cubin."""
+    """The PTX and the cubin. For a `compute_*` target the cubin is empty."""
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
 
     def output(kind):
         _, size = getattr(nvrtc, f"nvrtcGet{kind}Size")(program)
-        buffer = b" " * size
+        buffer = bytearray(size)
         getattr(nvrtc, f"nvrtcGet{kind}")(program, buffer)
-        return buffer
+        return bytes(buffer)
 
     try:
         options = [option.encode() for option in (f"-arch={target}", *options)]

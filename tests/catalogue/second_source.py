@@ -39,10 +39,10 @@ from functools import cache
 from importlib.metadata import files
 from pathlib import Path
 
-from cuda.bindings import nvrtc
 from llvmlite import binding as llvm
 
 from ptxasm.model import Effect, Op
+from tests.compilers import cuda_to_ptx
 
 TARGETS = ("sm_100a", "sm_90a", "sm_120a", "sm_107a")
 _SEEN = Effect.SIDE | Effect.CLOBBER | Effect.CONVERGENT
@@ -156,17 +156,7 @@ def _nvrtc(source, target):
         * bool(re.search("__half|__nv_bfloat16", source))
         + source
     )
-    options = [f"-arch={target.replace('sm', 'compute')}", "-std=c++17", "--device-int128"]
-    options = [option.encode() for option in options + include_options()]
-    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"probes.cu", 0, [], [])
-    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
-    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
-    nvrtc.nvrtcGetPTX(program, ptx)
-    nvrtc.nvrtcDestroyProgram(program)
-    return ptx.decode()
+    return cuda_to_ptx(source, target, "-std=c++17", *include_options())
 
 
 def _compile_intrinsic(probes, target):

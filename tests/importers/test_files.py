@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import tree_sitter
 import tree_sitter_cuda
-from cuda.bindings import nvrtc
 
 import ptxasm
 from ptxasm import limits
@@ -16,6 +15,7 @@ from ptxasm.importers.files.checking import check_file
 from ptxasm.importers.files.cuda_cpp import read_cuda
 from ptxasm.importers.files.llvm_ir import read_llvm
 from ptxasm.importers.files.source import IntrinsicCall
+from tests.compilers import cuda_to_ptx
 
 SAMPLES = Path(__file__).parent / "samples"
 CUDA, LLVM = SAMPLES / "kernels.cu", SAMPLES / "kernels.ll"
@@ -193,11 +193,7 @@ def test_a_missing_early_clobber_does_go_wrong_and_lift_cures_it():
     def shares_a_register(statement):
         source = f"""__global__ void k(int *a, int n) {{ int x = *a, y;
             for (int i = 0; i < n; i++) {{ {statement} x = y; }} *a = x; }}"""
-        _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"k.cu", 0, [], [])
-        assert not nvrtc.nvrtcCompileProgram(program, 1, [b"-arch=compute_90"])[0]
-        ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
-        nvrtc.nvrtcGetPTX(program, ptx)
-        return re.search(rb"xor.b32 (%r\d+), \1, \1;", ptx) is not None
+        return re.search(r"xor.b32 (%r\d+), \1, \1;", cuda_to_ptx(source)) is not None
 
     assert shares_a_register(f'asm("{template}" : "=r"(y) : "r"(x));')
     cured = ptxasm.lift(template, constraints, dialect="cuda", names="y x")

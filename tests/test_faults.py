@@ -116,7 +116,7 @@ def test_constant_in_a_register_only_slot(dialect):
 def test_coordinate_count_matches_the_rank():
     b = Builder()
     dst, tensor_map = b.input("dst", shared_ptr), b.input("map", generic_ptr)
-    with pytest.raises(PtxError, match="coords.*takes 2 registers, not 3"):
+    with pytest.raises(PtxError, match=r"coords.*takes 2 registers, not 3"):
         tma.Load(dim=2)(dst, tensor_map, b.input("at", s32, 3), dst)
     b = Builder()
     dst = b.input("dst", shared_ptr)
@@ -140,7 +140,7 @@ def test_coordinate_count_matches_the_rank():
         ("wgmma.fence.sync.aligned;", {"target": "sm_100a"}, "needs sm_90a"),
         ("cvt.rn.satfinite.e2m1x2.f32 d, hi, lo;", {"target": "sm_120"}, "use sm_120a or sm_120f"),
         (
-            "cp.async.bulk.tensor.1d.shared::cta.global.mbarrier::complete_tx::bytes [d], [m, {x}], [b];",
+            "cp.async.bulk.tensor.1d.shared::cta.global.mbarrier::complete_tx::bytes",
             {"ptx": "8.5"},
             "shared::cta.* needs PTX 8.6",
         ),

@@ -25,7 +25,7 @@ def test_names_become_operands_in_order_of_first_appearance():
     "spelling",
     [
         "\ufeff@p\tld.global.v2.f32\t{a,b},[q+8];\r\nadd.f32 c,a,b\r\n",
-        "// données, 行列\r@ p ld.global.v2.f32 { a , b } , [ q + 8 ] ; /* ; } */ add.f32 c, a, b;;",
+        "// données, 行\r@ p ld.global.v2.f32 { a , b } , [ q + 8 ] ; /* ; } */ add.f32 c, a, b;;",
         "{ @p ld.v2.f32.global {a, b}, [q + 2 * 4]; } add .f32 c, a, b; // end",
     ],
 )
@@ -71,7 +71,8 @@ def test_keep_carries_registers_without_an_instruction():
 
 
 def test_scopes_shadow_and_ranges_declare_only_what_is_used():
-    text = ".reg .b32 %r<9>; mov.b32 %r2, a; { .reg .f32 %r2; mov.f32 %r2, b; neg.f32 c, %r2; } not.b32 d, %r2;"
+    text = """.reg .b32 %r<9>; mov.b32 %r2, a;
+        { .reg .f32 %r2; mov.f32 %r2, b; neg.f32 c, %r2; } not.b32 d, %r2;"""
     assert template(text).split("\n") == [
         "{", ".reg .b32 __t0;", ".reg .f32 __t1;", "mov.b32 __t0, $2;", "mov.f32 __t1, $3;",
         "neg.f32 $0, __t1;", "not.b32 $1, __t0;", "}",
@@ -96,9 +97,9 @@ def test_an_unchecked_statement_has_stated_directions_and_the_safest_effects():
 @pytest.mark.parametrize(
     "expression",
     [
-        "(0xf0 & 0xcc) | 0xaa", "1 << 4 | 3", "-7 / 2", "-7 % 5", "-8 >> 1", "-8U >> 60", "010 + 0b11",
-        "1 < 2 ? 5 : 6", "-1 < 1U", "!5 + !0", "~15", "~0 >> 40", "WARP_SZ - 1", "2 + 3 * 4 - 1", "3 && 0 || 2",
-        "(.s64)-8U >> 1", "6 ^ 3 & 5", "1.5 > 0.5",
+        "(0xf0 & 0xcc) | 0xaa", "1 << 4 | 3", "-7 / 2", "-7 % 5", "-8 >> 1", "-8U >> 60",
+        "010 + 0b11", "1 < 2 ? 5 : 6", "-1 < 1U", "!5 + !0", "~15", "~0 >> 40", "WARP_SZ - 1",
+        "2 + 3 * 4 - 1", "3 && 0 || 2", "(.s64)-8U >> 1", "6 ^ 3 & 5", "1.5 > 0.5",
     ],
 )  # fmt: skip
 def test_an_expression_has_the_value_that_ptxas_gives_it(expression):

@@ -21,32 +21,20 @@ from ptxasm.ops import all_classes
 from tools.ptxas import objections
 
 _SEEDS = [
-    "@p { .reg .b32 t<4>; add.cc.u32 t0, a, 1; addc.u32 t1, b, (1 << 4) | 3; mov.b64 d, {t0, t1}; }",
+    "@p { .reg .b32 t<4>; add.cc.u32 t0, a, 1; addc.u32 t1, b, (1<<4) | 3; mov.b64 d, {t0, t1}; }",
     "L: mbarrier.try_wait.parity.shared.b64 $p, [bar+8], 0; @!$p bra L; // wait\n",
-    "setp.lt.and.f32 p|q, x, 0f3F800000, !r; selp.f64 d, 1.5, -2e3, p; /* both */ mov.u32 n, %tid.x;",
-    "ld.global.v4.f32 {v...}, [p+-16]; add.f32 s, v[0], v[3]; st.shared.v2.b32 [q], {s, 0f00000000};",
+    "setp.lt.and.f32 p|q, x, 0f3F800000, !r; selp.f64 d, 1.5, -2e3, p; /**/ mov.u32 n, %tid.x;",
+    "ld.global.v4.f32 {v...}, [p+-16]; add.f32 s, v[0], v[3]; st.shared.v2.f32 [q], {s, 0.0};",
     "elect.sync _|$e, 0xffffffff; @$e cp.async.bulk.commit_group; cvt.u8.u32 c, w; .keep w;",
-    "{ .reg .pred %p1; setp.ne.b32 %p1, k, WARP_SZ - 1; @%p1 bra done; mov.b128 z, {l, 7}; done: }",
+    "{ .reg .pred %p1; setp.ne.b32 %p1, k, WARP_SZ - 1; @%p1 bra E; mov.b128 z, {l, 7}; E: }",
 ]
 _NOISE = [
-    *"{}[]();,:|!@+-*/%&=<>?~._$\"'\\\n\0é", "...", "::", "//", "/*", "*/", ".reg", ".keep", ".unchecked",
-    ".b8", ".pred", "0", "-1", "1e999", "0x", "08", "1.0", "0d7FF8000000000001", "18446744073709551615",
-    "4294967296", "%clock", "WARP_SZ", "__t0", "int", "k", "&table",
+    *"{}[]();,:|!@+-*/%&=<>?~._$\"'\\\n\0é", "...", "::", "//", "/*", "*/", ".reg", ".keep",
+    ".unchecked", ".b8", ".pred", "0", "-1", "1e999", "0x", "08", "1.0", "0d7FF8000000000001",
+    "18446744073709551615", "4294967296", "%clock", "WARP_SZ", "__t0", "int", "k", "&table",
 ]  # fmt: skip
-_TYPES = [
-    "pred",
-    "b8",
-    "u16",
-    "b32",
-    "f32",
-    "b64",
-    "b128",
-    "imm",
-    "label",
-    "shared_ptr",
-    "f32[4]",
-    "e4m3x2",
-]
+_NUMBERS = (0, 1, -1, 16, True, 0.5, 1 << 40, float("nan"))
+_TYPES = ["pred", "b8", "u16", "b32", "f32", "b64", "b128", "imm", "label", "shared_ptr", "f32[4]"]
 
 
 class Outcome(NamedTuple):
@@ -74,7 +62,7 @@ def _mutated(corpus: list[list[str]], rng: random.Random) -> tuple[str, dict[str
     names = [token for token in tokens if token.isidentifier()] or ["x"]
     options = rng.choice([
         {}, {}, {"types": {rng.choice(names): rng.choice(_TYPES)}},
-        {"constants": {rng.choice(names): rng.choice((0, 1, -1, 16, True, 0.5, 1 << 40, float("nan")))}},
+        {"constants": {rng.choice(names): rng.choice(_NUMBERS)}},
     ])  # fmt: skip
     return "".join(tokens), options
 

@@ -13,11 +13,11 @@ FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 _INDEX = """\
 # Op reference
 
-`python -m tools.reference` writes these pages from the declarations, and `ptxasm explain` prints the
-same entries. In an opcode, `<field>` is a choice and `{ }` may be left out. Operands are listed in the
+`python -m tools.reference` writes these pages from the declarations, and `ptxasm explain` prints
+the same entries. In an opcode, `<field>` is a choice and `{ }` may be left out. Operands are in the
 order of a Python call, with the types and counts of the example's form. A class needs at least what
-`Needs` says; `op.needs` tells it for one form. [The inventory](../inventory.md) goes by the sections of
-the PTX manual.
+`Needs` says; `op.needs` tells it for one form. [The inventory](../inventory.md) goes by the
+sections of the PTX manual.
 
 | Module of `ptxasm.ops` | Holds | Opcodes |
 |---|---|---|

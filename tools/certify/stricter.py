@@ -12,6 +12,7 @@ REASONS = {
     r"^rcp\.r[nzmp]\.ftz\.f64 ": "A rounded rcp has .ftz only for .f32.",
     r"^(add|sub)\S*f16x2\.f32x2\.f32x2 .* exactly \.rz": "A narrowing sum states its .rz.",
     r"^(ld|st)\S*\.v8\..* is for 32-bit types$": "ld and st have .v8 only for 32-bit types.",
+    r"^ld\.volatile.*\.unified": "The syntax has .unified only on a weak load.",
     r"^ld.*\.unified.* -- needs sm_90": ".unified needs sm_90 and PTX 8.0.",
     r"^(mapa|getctarank)\.u32 ": "A generic address has the 64 bits of the address size.",
     r"^prefetch\S* .* priority needs \.global$": "That syntax of prefetch states .global.",

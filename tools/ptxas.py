@@ -76,6 +76,9 @@ def objections(
             found[index] = found[index] or message
             if level == "fatal":
                 rest = objections(statements[index + 1 :], target, version, to_cubin=to_cubin)
+                if to_cubin:
+                    # ptxas stopped before it generated code for the earlier kernels.
+                    found[:index] = objections(statements[:index], target, version, to_cubin=True)
                 return found[: index + 1] + rest
     if not to_cubin and last == len(statements):
         return found

@@ -76,3 +76,9 @@ def test_a_whole_special_vector_is_read_in_order():
 def test_a_shared_pointer_is_still_no_generic_address():
     with pytest.raises(PtxError, match="generic"):
         ptxasm.asm("st.bulk [a], 16, 0;", types={"a": shared_ptr})
+
+
+def test_a_fatal_statement_hides_no_late_objection_to_an_earlier_one():
+    late = "mbarrier.arrive.expect_tx.b64 _, [r0], r1;"
+    found = objections([late, "add.u32 r0, r1, r2;", "add r0 r1;"], "sm_90a", "9.4", to_cubin=True)
+    assert [objection is None for objection in found] == [False, True, False]

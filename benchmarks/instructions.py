@@ -16,11 +16,16 @@ from ptxasm.text.opcodes import ops_for
 _NAMES = [[f"{letter}{i}" for letter in "abcdeg"] for i in range(10_000)]
 _names = cycle(_NAMES)
 
+MBARRIER = "mbarrier.arrive.expect_tx.shared.b64"
+TENSOR_LOAD = (
+    "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+)
+WGMMA = "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16"
+
 TEXTS = {
-    "mbarrier": "@{0} mbarrier.arrive.expect_tx.shared.b64 _, [{1}], {2};",
-    "tensor load": "@{0} cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-    ".multicast::cluster [{1}], [{2}, {{{3}...}}], [{4}], {5};",
-    "wgmma": "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16 {{{0}...}}, {1}, {2}, {3}, 1, 1, 0, 0;",
+    "mbarrier": "@{0} " + MBARRIER + " _, [{1}], {2};",
+    "tensor load": "@{0} " + TENSOR_LOAD + " [{1}], [{2}, {{{3}...}}], [{4}], {5};",
+    "wgmma": WGMMA + " {{{0}...}}, {1}, {2}, {3}, 1, 1, 0, 0;",
 }
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
 
+from benchmarks.instructions import MBARRIER, TENSOR_LOAD, WGMMA
 from benchmarks.timing import Work
 
 _OPEN = ExitStack()
@@ -50,35 +49,22 @@ def tvm_instructions() -> dict[str, Work]:
     from tvm.script import tirx
     from tvm.tirx import Var, decl_buffer
 
-    def rendered(opcode: str, guarded: bool, operands: Callable[[], list[Any]]) -> Work:
+    # The variables are made ahead, which is in TVM's favour.
+    address, handle, word = Var("a", "uint32"), Var("h", "handle"), Var("w", "int32")
+    mask, descriptor, guard = Var("m", "uint16"), Var("d", "uint64"), Var("p", "bool")
+    buffer = decl_buffer((128,), "float32", scope="local")
+    accumulators = [buffer[i] for i in range(128)]
+
+    def rendered(opcode: str, *operands: object, pred: object = None) -> Work:
         def work() -> object:
-            call = tirx.ptx[opcode](*operands(), pred=guard if guarded else None)
+            call = tirx.ptx[opcode](*operands, pred=pred)
             return CODEGEN_REGISTRY[call.op.name](call.args)
 
         return work
 
-    # TVM's variables are made ahead, which is in its favour.
-    address, handle, word, guard = (
-        Var("a", "uint32"),
-        Var("h", "handle"),
-        Var("w", "int32"),
-        Var("p", "bool"),
-    )
-    mask, descriptor = Var("m", "uint16"), Var("d", "uint64")
-    accumulators = decl_buffer((128,), "float32", scope="local")
-    elements = [accumulators[i] for i in range(128)]
+    load = address, handle, word, word, address, mask
     return {
-        "mbarrier": rendered(
-            "mbarrier.arrive.expect_tx.shared.b64", True, lambda: [address, address]
-        ),
-        "tensor load": rendered(
-            "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
-            True,
-            lambda: [address, handle, word, word, address, mask],
-        ),
-        "wgmma": rendered(
-            "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16",
-            False,
-            lambda: [*elements, descriptor, descriptor, guard, 1, 1, 0, 0],
-        ),
+        "mbarrier": rendered(MBARRIER, address, address, pred=guard),
+        "tensor load": rendered(TENSOR_LOAD, *load, pred=guard),
+        "wgmma": rendered(WGMMA, *accumulators, descriptor, descriptor, guard, 1, 1, 0, 0),
     }

@@ -11,33 +11,36 @@ from benchmarks import instructions, peers
 from benchmarks.timing import microseconds
 
 _FIRST_RENDER = {
-    "op": "from ptxasm.ops import mbarrier; mbarrier.ArriveExpectTx().asm(guard=True).render('llvm')",
-    "text": "import ptxasm; ptxasm.asm('@p mbarrier.arrive.expect_tx.shared.b64 _, [b], n;').render('llvm')",
+    "op": "from ptxasm.ops import mbarrier; mbarrier.ArriveExpectTx().asm(guard=True).render()",
+    "text": f"import ptxasm; ptxasm.asm('@p {instructions.MBARRIER} _, [b], n;').render()",
     "pyptx": "import pyptx",
 }
+_TIMED = "import os, time; start = time.perf_counter(); {}; print(time.perf_counter() - start)"
 
 
 def start_up() -> dict[str, float]:
-    """Milliseconds in a new process, with bytecode cached and without the interpreter's start."""
+    """Microseconds in a new process, with bytecode cached and without the interpreter's start."""
     best = dict.fromkeys(_FIRST_RENDER, float("inf"))
     with tempfile.TemporaryDirectory() as bytecode:
-        # Without `site`, no other package's start-up hook has imported half of what is needed.
         environment = {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONPYCACHEPREFIX": bytecode}
         for _ in range(20):
             for name, code in _FIRST_RENDER.items():
-                timed = f"import os, time; s = time.perf_counter(); {code}; print(time.perf_counter() - s)"
-                seconds = subprocess.check_output(
-                    [sys.executable, "-S", "-c", timed], env=environment
-                )
-                best[name] = min(best[name], float(seconds) * 1e3)
+                # Without `site`, no other package's hook has imported half of what is needed.
+                command = [sys.executable, "-S", "-c", _TIMED.format(code)]
+                seconds = float(subprocess.check_output(command, env=environment))
+                best[name] = min(best[name], seconds * 1e6)
     return best
+
+
+def _row(path: str, instruction: str, ours: float, peer: str, theirs: float, goal: float) -> None:
+    times = f"{ours:,.{int(ours < 100)}f} | {peer} {theirs:,.0f}"
+    print(f"| {path} | {instruction} | {times} | {theirs / ours:.1f} | {goal} |")
 
 
 def main() -> None:
     pyptx, tvm = peers.pyptx_instructions(), peers.tvm_instructions()
-    print(
-        "| Path | Instruction | ptxasm, us | Peer, us | Times faster | Goal |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Path | Instruction | ptxasm, µs | Peer, µs | Times faster | Goal |")
+    print("|---|---|--:|--:|--:|--:|")
     for name in instructions.TEXTS:
         paths = {
             "New builder": (instructions.NEW_BUILDER[name], "pyptx", 2),
@@ -49,16 +52,10 @@ def main() -> None:
         works = {path: work for path, (work, _, _) in paths.items()}
         times = microseconds({**works, "pyptx": pyptx[name], "TVM": tvm[name]})
         for path, (_, peer, goal) in paths.items():
-            ratio = times[peer] / times[path]
-            print(
-                f"| {path} | {name} | {times[path]:.1f} | {peer} {times[peer]:.0f} | {ratio:.1f} | {goal} |"
-            )
+            _row(path, name, times[path], peer, times[peer], goal)
     times = start_up()
     for way in ("op", "text"):
-        print(
-            f"| Import and first render | mbarrier {way} | {times[way] * 1e3:.0f} "
-            f"| pyptx {times['pyptx'] * 1e3:.0f} | {times['pyptx'] / times[way]:.1f} | 1.5 |"
-        )
+        _row("Import and first render", f"mbarrier {way}", times[way], "pyptx", times["pyptx"], 1.5)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,9 @@ class Slot(NamedTuple):
         if self.direction == "write" and type.space and self.type.space:
             # The result goes into the value, so here it is the value that may be the more general.
             return fits(self.type, type)
-        return fits(type, self.type, wider=self.wider) or type in self.also
+        # ptxas crashes on a long vector of 128-bit registers that are cut down.
+        wider = self.wider and not (self.count and type.bits == 128)
+        return fits(type, self.type, wider=wider) or type in self.also
 
 
 class Group(NamedTuple):

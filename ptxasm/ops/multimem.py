@@ -129,7 +129,9 @@ class StAsync(_AsyncRelease):
     type: ScalarType
 
     def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.type))
+        # ptxas fails on a float immediate here, so a constant goes through a register.
+        immediate = self.type[0] != "f"
+        return self.operands(address(a, self.space), read(b, self.type, immediate=immediate))
 
 
 @instruction("multimem.red.async release.{scope}.{space}.add.{type}", ATOMIC, _ASYNC)

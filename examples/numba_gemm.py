@@ -133,7 +133,7 @@ def prepare(a, b, c):
     maps = [tensor_map(array, box, dtype="bf16", swizzle=128) for array, box in boxes]
     blocks = min(len(corners), cuda.get_current_device().MULTIPROCESSOR_COUNT // CLUSTER * CLUSTER)
     launch = configure(kernel, blocks, THREADS, shared_bytes=SHARED_BYTES, cluster=CLUSTER)
-    return lambda: launch(*maps, tiles, -(-k // BK))
+    return launch.prepare(*maps, tiles, -(-k // BK))
 
 
 def ptx():

@@ -108,6 +108,12 @@ def test_configure_refuses(options: dict[str, Any], message: str) -> None:
         configure(**defaults | options)
 
 
+@pytest.mark.parametrize("argument", [np.zeros(4), (1, np.zeros(4)), cuda.In(np.zeros(4))])
+def test_a_prepared_launch_refuses_host_arrays(argument: object) -> None:
+    with pytest.raises(PtxError, match="to_device"):
+        configure(cuda.jit(reverse), 1, 32).prepare(argument)
+
+
 shrink = raw_asm("setmaxnreg.dec.sync.aligned.u32 40;")
 
 
@@ -291,9 +297,24 @@ def test_cluster_shapes() -> None:
     cases: list[Any] = [(2, x % 2), ((4, 2), x % 4 + 4 * y), (None, 0 * x)]
     for cluster, expected in cases:
         out = np.full((2, 8), -1, np.int32)  # a host array, which must be copied back
-        configure(kernel, (8, 2), 1, cluster=cluster, shared_bytes=65536, stream=stream)(out)
+        on_device = cuda.to_device(out, stream)
+        configure(kernel, (8, 2), 1, cluster=cluster, shared_bytes=65536)(out)
+        configure(kernel, (8, 2), 1, cluster=cluster, stream=stream)(on_device)
         stream.synchronize()
-        np.testing.assert_array_equal(out, expected)
+        np.testing.assert_array_equal([out, on_device.copy_to_host()], [expected, expected])
+
+
+@pytest.mark.gpu
+def test_a_prepared_launch_repeats_and_keeps_its_arguments_alive() -> None:
+    host = np.arange(16384, dtype=np.float32)
+    values = cuda.to_device(host)
+    run = configure(cuda.jit(reverse), 1, 128, shared_bytes=host.nbytes).prepare(values)
+    reference = weakref.ref(values)
+    del values
+    gc.collect()
+    for expected in host[::-1], host:
+        run()
+        np.testing.assert_array_equal(reference().copy_to_host(), expected)
 
 
 @pytest.mark.gpu

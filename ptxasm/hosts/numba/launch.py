@@ -8,9 +8,11 @@ from numbers import Integral
 from typing import Any
 
 import attrs
+import numpy as np
 from cuda.bindings import driver
 from cuda.core import LaunchConfig, launch
 from numba import cuda
+from numba.cuda.args import ArgHint
 from numba.cuda.dispatcher import CUDADispatcher
 
 from ptxasm.errors import PtxError
@@ -27,7 +29,7 @@ def configure(
     shared_bytes: int = 0,
     cluster: _Shape | None = None,
     stream: Any = 0,
-) -> Callable[..., None]:
+) -> Launch:
     """Like `kernel[grid, block, stream, shared_bytes]`: call the result with the arguments.
 
     `shared_bytes` may be as much as the device has (227 KB on an H100). `cluster` is the shape
@@ -48,11 +50,13 @@ def configure(
             raise PtxError(
                 "a launch in clusters cannot raise a kernel's exceptions; drop debug=True"
             )
-    return _Launch(kernel, grid, block, int(shared_bytes), cluster, stream)
+    return Launch(kernel, grid, block, int(shared_bytes), cluster, stream)
 
 
 @attrs.frozen(eq=False)
-class _Launch:
+class Launch:
+    """A kernel with its grid, as `configure` gives it."""
+
     kernel: Any
     grid: tuple[int, ...]
     block: tuple[int, ...]
@@ -61,35 +65,66 @@ class _Launch:
     stream: Any
 
     def __call__(self, *args: object) -> None:
-        compiled = self.kernel.compile(tuple(map(self.kernel.typeof_pyval, args)))
-        function = compiled.library.get_cufunc()
-        _allow_shared(function, self.shared_bytes)
-        plain = self.kernel[self.grid, self.block, self.stream, self.shared_bytes]
         if self.cluster is None:
-            plain(*args)
-            return
+            self._compiled_for(args)
+            self.kernel[self.grid, self.block, self.stream, self.shared_bytes](*args)
+        else:
+            self._direct(args)()
 
-        # Numba's launch has no place for a cluster, so borrow its marshalling and launch here.
-        if cuda.get_current_device().compute_capability < (9, 0):
+    def prepare(self, *args: object) -> Callable[[], None]:
+        """A function that launches with these arguments, which Numba then converts only once.
+
+        It keeps them alive. Arrays must be on the device, and a launch does not wait for the
+        streams that they name.
+        """
+        if any(map(_is_on_host, args)):
+            raise PtxError("a prepared launch copies no host array; use cuda.to_device first")
+        if self.kernel.targetoptions.get("debug"):
+            raise PtxError("a prepared launch cannot raise a kernel's exceptions; drop debug=True")
+        return self._direct(args)
+
+    def _compiled_for(self, args: tuple[object, ...]) -> Any:
+        compiled = self.kernel.compile(tuple(map(self.kernel.typeof_pyval, args)))
+        _allow_shared(compiled.library.get_cufunc(), self.shared_bytes)
+        return compiled
+
+    def _direct(self, args: tuple[object, ...]) -> Callable[[], None]:
+        """Numba's launch has no place for a cluster, so borrow its marshalling and launch here."""
+        if self.cluster and cuda.get_current_device().compute_capability < (9, 0):
             raise PtxError("clusters need a GPU of compute capability 9.0 or later")
+        compiled = self._compiled_for(args)
         if compiled.cooperative:
-            raise PtxError("a kernel that synchronises its grid cannot be launched in clusters")
+            raise PtxError("a kernel that synchronises its grid takes no cluster and no prepare")
         if len(args) != len(compiled.argument_types):
             raise PtxError(
                 f"the kernel takes {len(compiled.argument_types)} arguments, not {len(args)}"
             )
+        stream = self.kernel[self.grid, self.block, self.stream, self.shared_bytes].stream
         copy_backs: list[Callable[[], object]] = []
         values: list[object] = []
         for kind, arg in zip(compiled.argument_types, args, strict=True):
-            compiled._prepare_args(kind, arg, plain.stream, copy_backs, values)
+            compiled._prepare_args(kind, arg, stream, copy_backs, values)
         # cuda.core counts the grid in clusters.
-        clusters = tuple(n // size for n, size in zip(self.grid, self.cluster, strict=True))
-        config = LaunchConfig(
-            grid=clusters, cluster=self.cluster, block=self.block, shmem_size=self.shared_bytes
+        grid = tuple(
+            n // size for n, size in zip(self.grid, self.cluster or (1, 1, 1), strict=True)
         )
-        launch(plain.stream, config, function.kernel, *values)
-        for copy_back in copy_backs:
-            copy_back()
+        config = LaunchConfig(
+            grid=grid, cluster=self.cluster, block=self.block, shmem_size=self.shared_bytes
+        )
+        function = compiled.library.get_cufunc()
+
+        def run(alive: object = (self, args)) -> None:  # `values` holds only addresses.
+            launch(stream, config, function.kernel, *values)
+            for copy_back in copy_backs:
+                copy_back()
+
+        return run
+
+
+def _is_on_host(arg: object) -> bool:
+    if isinstance(arg, tuple):
+        return any(map(_is_on_host, arg))
+    return isinstance(arg.value if isinstance(arg, ArgHint) else arg, np.ndarray | np.void)
 
 
 def _allow_shared(function: Any, shared_bytes: int) -> None:

@@ -67,13 +67,15 @@ class Needs:
     `a & b` needs both, and `a | b` either.
     """
 
-    __slots__ = ("first",)
+    __slots__ = ("first", "possible")
 
     def __init__(self, first: tuple[int, ...]) -> None:
         self.first = first
+        #: Whether any target is left.
+        self.possible = min(first) < _NEVER
 
     def __and__(self, other: Needs) -> Needs:
-        return _both(self.first, other.first)
+        return other if self is ANY or self is other else _both(self.first, other.first)
 
     def __or__(self, other: Needs) -> Needs:
         return Needs(tuple(map(min, self.first, other.first)))
@@ -89,10 +91,6 @@ class Needs:
 
     def __repr__(self) -> str:
         return f"{self.describe_targets()}, PTX {self.ptx}" if self.possible else "no target"
-
-    @property
-    def possible(self) -> bool:
-        return min(self.first) < _NEVER
 
     @property
     def targets(self) -> tuple[str, ...]:

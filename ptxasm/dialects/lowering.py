@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 from ptxasm.dialects.template import marked_template
 from ptxasm.flow.block import Block
@@ -81,10 +82,11 @@ class Lowering:
 def _names(runs: Sequence[Run]) -> list[tuple[int, str]]:
     names: list[tuple[int, str]] = []
     for run in runs:
-        at, ref = run.variable.position, run.variable.ref
-        indices = [f"[{n - ref.first}]" for n in run.registers] if ref.length else [""]
+        ref = run.variable.ref
         ends = [_half(half) for half in run.halves]
-        names += [(at, index + end) for index in indices for end in ends]
+        if ref.length:
+            ends = [f"[{n - ref.first}]{end}" for n in run.registers for end in ends]
+        names += zip(repeat(run.variable.position), ends)
     return names
 
 

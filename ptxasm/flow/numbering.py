@@ -71,7 +71,8 @@ def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Run], 
     for variable in block.operands:
         if variable.direction == "read":
             ref = variable.ref
-            add(variable, [n for n in ref.numbers if block.used >> n & 1])
+            used = [n for n in ref.numbers if block.used >> n & 1] if ref.length else ref.numbers
+            add(variable, used)
     if outputs:
         _mark_early(block, runs)
     for output in outputs:

@@ -82,7 +82,10 @@ class Pattern:
         ]
 
     def qualifiers(self, op: object) -> list[str]:
-        spelled = (p.spell([getattr(op, field) for field in p.fields]) for p in self.pieces)
+        spelled = [
+            p.spell([getattr(op, field) for field in p.fields]) if p.fields else p.source
+            for p in self.pieces
+        ]
         return [text for text in spelled if text]
 
     def read(self, qualifiers: Sequence[str]) -> tuple[dict[str, object], list[str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 from ptxasm.errors import QualifierError, UnknownInstructionError, listed, suggestion
 from ptxasm.model.op import Op, make
@@ -30,25 +30,31 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
     root = opcode.partition(".")[0]
     if root not in FAMILIES_OF:
         raise _unknown(opcode, suggestion(root, FAMILIES_OF, closeness=0.75))
-    classes = classes_of(root)
     found: list[Op] = []
     misses: list[_Miss] = []
-    for cls in classes:
-        head = cls.declaration.head
-        if (opcode + ".").startswith(head + "."):
-            for reading in _readings(cls, opcode.split(".")[head.count(".") + 1 :]):
+    words, by_head = opcode.split("."), _classes_by_head(root)
+    for length in range(len(words), 0, -1):  # As in ptxas, the longest name counts.
+        for cls in by_head.get(".".join(words[:length]), ()):
+            for reading in _readings(cls, words[length:]):
                 if isinstance(reading, Op):
                     found.append(reading)
                 else:
                     misses.append(reading)
-    if found:
-        return tuple(found)
+        if found:
+            return tuple(found)
     if misses:
         why = min(misses, key=lambda miss: miss[0])[1]
         raise QualifierError(why if isinstance(why, str) else why())
-    heads = {cls.declaration.head for cls in classes}
-    start = ".".join(opcode.split(".")[: max(2, min(head.count(".") for head in heads) + 1)])
-    raise _unknown(opcode, suggestion(start, heads))
+    start = ".".join(words[: max(2, min(head.count(".") for head in by_head) + 1)])
+    raise _unknown(opcode, suggestion(start, by_head))
+
+
+@cache
+def _classes_by_head(root: str) -> dict[str, list[type[Op]]]:
+    found: dict[str, list[type[Op]]] = {}
+    for cls in classes_of(root):
+        found.setdefault(cls.declaration.head, []).append(cls)
+    return found
 
 
 def _unknown(opcode: str, hint: str) -> UnknownInstructionError:

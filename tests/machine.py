@@ -1,7 +1,7 @@
 """A symbolic machine, as the oracle for directions, ties, early clobbers and guards.
 
-It runs a program as its author meant it, and a rendering as a hostile compiler could: with garbage in
-every plain output, and with any registers shared that the constraints let it share. Values are
+It runs a program as its author meant it, and a rendering as a hostile compiler could: with garbage
+in every plain output, and with any registers shared that the constraints let it share. Values are
 expression trees, so a wrong slot shows. It shares no code with ptxasm.
 """
 

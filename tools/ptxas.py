@@ -63,31 +63,32 @@ def objections(
     """
     if not statements:
         return []
-    cubin, log = run_ptxas(
-        _module(statements, target, version, one_kernel=not to_cubin), target, "-O0"
-    )
+    module = _module(statements, target, version, one_kernel=not to_cubin)
+    cubin, log = run_ptxas(module, target, "-O0")
     found: list[str | None] = [None] * len(statements)
     if cubin:
         return found
-    last = -1
-    for line, level, message in re.findall(r"line (\d+); (error|fatal) *: (.*)", log):
-        last = index = int(line) - 5
-        if 0 <= index < len(found):
-            found[index] = found[index] or message
-            if level == "fatal":
-                rest = objections(statements[index + 1 :], target, version, to_cubin=to_cubin)
-                if to_cubin:
-                    # ptxas stopped before it generated code for the earlier kernels.
-                    found[:index] = objections(statements[:index], target, version, to_cubin=True)
-                return found[: index + 1] + rest
-    if not to_cubin and last == len(statements):
-        return found
+    errors = re.findall(r"line (\d+); (error|fatal) *: (.*)", log)
+    # In a later phase, a line's number can be of ptxas's own expansion of an instruction.
+    for line, level, message in () if to_cubin else errors:
+        index = int(line) - 5
+        if index == len(found) and level == "error":
+            return found
+        if not 0 <= index < len(found):
+            continue
+        found[index] = found[index] or message
+        # So can that of a fatal error, which therefore counts only if it repeats alone.
+        if (
+            level == "fatal"
+            and statements[1:]
+            and objections([statements[index]], target, version)[0]
+        ):
+            return found[: index + 1] + objections(statements[index + 1 :], target, version)
     if len(statements) == 1:
-        if "Internal compiler error" in log:
-            # Only at -O0 does ptxas crash on a constant in a releasing st.async or red.async.
-            module = _module(statements, target, version, one_kernel=False)
-            return [None if run_ptxas(module, target)[0] else log.strip()]
-        return [found[0] or log.strip()]
+        # Only at -O0 does ptxas crash on a constant in a releasing st.async or red.async.
+        if "Internal compiler error" in log and run_ptxas(module, target)[0]:
+            return found
+        return [errors[0][2] if errors else log.strip()]
     middle = len(statements) // 2
     halves = statements[:middle], statements[middle:]
     return [o for half in halves for o in objections(half, target, version, to_cubin=to_cubin)]

@@ -92,7 +92,7 @@ class _Binder:
         )
         if traits.refusal:
             raise OperandError(f"{form.opcode}: {traits.refusal}")
-        if traits.effects is not Effect.NONE:
+        if traits.effects:
             if statement.reads & statement.writes and Effect.APART in traits.effects:
                 raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
             statement.reads |= CARRY * (Effect.READS_CARRY in traits.effects)

@@ -23,10 +23,13 @@ def fragment(element: str, count: int, bits: int | None = None) -> tuple[Type, i
     return register, count * (bits or BITS[element]) // register.bits
 
 
-def source(operand: Operands, type: Type, count: int) -> Slot:
-    """A fragment that is read. ptxas refuses a vector of constants where elements are packed."""
+def source(operand: Operands, type: Type, count: int, *, padded: bool = True) -> Slot:
+    """A fragment that is read. ptxas refuses a vector of constants where elements are packed.
+
+    Where it expands the instruction into others, it refuses even one, which `padded` then says.
+    """
     packed = type not in (f32, f64, s32)
-    return read(operand, type, count, immediate=not packed, padded=packed)
+    return read(operand, type, count, immediate=not packed, padded=packed and padded)
 
 
 def dimensions(shape: str) -> tuple[int, int, int]:

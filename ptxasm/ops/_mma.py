@@ -130,7 +130,7 @@ class Product(Op):
             write(d, *fragment(self.dtype, m * n // lanes), sink=self._takes_sinks),
             source(a, *fragment(self.atype, m * stored // lanes, self._bits)),
             source(b, *fragment(self.btype, k * n // lanes, self._bits)),
-            source(c, *fragment(self.ctype, m * n // lanes)),
+            source(c, *fragment(self.ctype, m * n // lanes), padded=self._bits >= 16),
         )
 
     def _sparsity(self, e: Operand, f: Operand, *, braced: bool = False) -> tuple[Slot, ...]:

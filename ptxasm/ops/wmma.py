@@ -140,9 +140,9 @@ class Mma(_Shaped):
     def __call__(self, d: Results, a: Operands, b: Operands, c: Operands) -> Instruction:
         return self.operands(
             write(d, *self._fragment("d", self.dtype)),
-            source(a, *self._fragment("a", self.atype or "f16")),
-            source(b, *self._fragment("b", self.btype or "f16")),
-            source(c, *self._fragment("c", self.ctype)),
+            source(a, *self._fragment("a", self.atype or "f16"), padded=False),
+            source(b, *self._fragment("b", self.btype or "f16"), padded=False),
+            source(c, *self._fragment("c", self.ctype), padded=False),
         )
 
     def rules(self) -> Rules:

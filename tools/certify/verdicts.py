@@ -84,8 +84,10 @@ def certify(
                 everywhere = rank <= (20 if case.near_miss else _ON_EVERY_TARGET)
                 targets = TARGETS if everywhere else (own[0], rng.choice(TARGETS))
                 if rank <= to_cubin:
-                    target = next((t for t in _RICHEST if t in own), own[0])
-                    asked[target, ptxas_for(target)[1], True].append((case, True))
+                    # ptxas expands some instructions on some targets, and can fail only there.
+                    richest = next((t for t in _RICHEST if t in own), own[0])
+                    for target in dict.fromkeys((richest, rng.choice(own))):
+                        asked[target, ptxas_for(target)[1], True].append((case, True))
             for target, version, accepted in _questions(case, targets):
                 asked[target, version, False].append((case, accepted))
 

@@ -10,6 +10,7 @@ from ptxasm import idioms
 from ptxasm.descriptors import MatrixDescriptor
 from ptxasm.hosts.numba import address_of, bind, configure
 from ptxasm.ops import fence, load, mbarrier, wgmma
+from tests.idioms.layouts import in_boxes, places
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")]
 
@@ -153,21 +154,6 @@ def test_packing_rounds_saturates_and_keeps_the_order(format, dtype):
     expected = values.clip(-limit, limit).astype(dtype)
     np.testing.assert_array_equal(words, expected.view(np.uint32).ravel())
     np.testing.assert_array_equal(back, expected.astype(np.float32))
-
-
-def in_boxes(matrix, width, swizzled):
-    """The bytes of `matrix`, cut into boxes `width` bytes wide, as TMA lays each of them out."""
-    boxes = np.ascontiguousarray(matrix).view(np.uint8).reshape(len(matrix), -1, width)
-    units = boxes.swapaxes(0, 1).reshape(-1, 16)
-    index = np.arange(len(units))
-    return units[index ^ (index // 8 % (width // 16)) if swizzled else index].ravel()
-
-
-def places(rows, columns):
-    """The row and the column of each register of each thread, in the manual's fragment layout."""
-    thread, register = np.indices((2 * rows, columns // 2))
-    row = thread // 32 * 16 + thread % 32 // 4 + register // 2 % 2 * 8
-    return row, register // 4 * 8 + thread % 4 * 2 + register % 2
 
 
 def tuple_loader(count, type):

@@ -138,3 +138,15 @@ def test_mypy_finds_wrong_uses_of_an_op(tmp_path):
     out = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stdout
     lines = {int(line.split(":")[1]) for line in out.splitlines() if ": error:" in line}
     assert lines == set(range(4, 4 + len(wrong)))
+
+
+def test_the_order_of_imports_does_not_change_the_catalogue():
+    script = (
+        "from ptxasm.ops import *; [classes_in(family) for family in {}(FAMILIES)];"
+        "print([cls.declaration.domains for cls in all_classes()])"
+    )
+    forwards, backwards = (
+        subprocess.check_output([sys.executable, "-c", script.format(order)])
+        for order in ("list", "reversed")
+    )
+    assert forwards == backwards

@@ -50,8 +50,9 @@ def pages() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
-    for old in FOLDER.iterdir():
+    new = pages()
+    for old in FOLDER.glob("*.md"):
         old.unlink()
-    for name, text in pages().items():
+    FOLDER.mkdir(exist_ok=True)
+    for name, text in new.items():
         (FOLDER / name).write_text(text)

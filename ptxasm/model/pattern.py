@@ -27,7 +27,8 @@ def domain_of(annotation: object) -> Domain:
         return arguments[1]  # type: ignore[no-any-return]
     if origin in (Union, UnionType):
         values = [value for argument in arguments for value in domain_of(argument)]
-        return tuple(sorted(dict.fromkeys(values), key=lambda value: value is not None))
+        # `typing` reuses the first equal union that it met, so the order as written is lost.
+        return tuple(sorted(set(values), key=lambda v: (v is not None, type(v) is str, v)))
     if annotation is bool:
         return (False, True)
     if annotation is type(None):

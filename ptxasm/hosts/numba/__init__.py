@@ -16,7 +16,7 @@ with extra("numba"):
     from ptxasm.hosts.numba.helpers import address_of, zeros
     from ptxasm.hosts.numba.launch import configure
     from ptxasm.hosts.numba.notes import Report, kernel_report, ptx_report
-    from ptxasm.hosts.numba.tensor_map import TensorMap, tensor_map
+    from ptxasm.hosts.numba.tensor_maps import TensorMap, tensor_map
 
 __all__ = [
     "Report", "TensorMap", "address_of", "bind", "configure", "kernel_report", "ptx_report",

@@ -47,8 +47,9 @@ CASES = {
         "pure=True)",
     ),
     "special register": Case(
-        "mov.u32 lane, %laneid;", "b[i] = f()", INTEGERS, r"%laneid", lambda a: EACH % 32,
-        "b[i] = raw('mov.u32 $0, %laneid;', '=r', [], cutlass.Int32, pure=True)",
+        "mov.u32 lane, %laneid;", "b[i] = a[i] + cutlass.Int32(f())", INTEGERS, r"%laneid",
+        lambda a: a + EACH % 32,
+        "b[i] = a[i] + raw('mov.u32 $0, %laneid;', '=r', [], cutlass.Int32, pure=True)",
     ),
     "two results": Case(
         "add.s32 sum, x, 3; setp.lt.s32 negative, x, 0;",

@@ -105,9 +105,16 @@ def test_an_atomic_is_not_multiplied(language, body):
 def test_an_atomic_keeps_a_layout_without_copies_after_a_reduction():
     asm = code(bind(ATOM, threads="per_element"), AFTER_REDUCTION, "i32 i32", size=128)
     assert asm["ptx"].count("atom.global") == 1
-    # A reshape that may reorder leaves the elements in place only between equal layouts.
-    reshapes = re.findall(r"tt.reshape .* : (tensor<.*>) -> (tensor<.*>) loc", asm["ttgir"])
-    assert reshapes and all(source == result for source, result in reshapes)
+
+
+@pytest.mark.parametrize("size", [32, 512])
+@pytest.mark.parametrize("threads", ["per_element", "all"])
+def test_no_operand_goes_through_a_reshape_that_may_reorder(size, threads):
+    body = "tl.store(a + i, f(b + i, tl.load(a + i)))"
+    ttgir = code(bind(ATOM, threads=threads), body, "i32 i32", size=size)["ttgir"]
+    reordered = re.findall(r"allow_reorder.* : (tensor<.*>) -> (tensor<.*>) loc", ttgir)
+    assert "tt.gather" in ttgir
+    assert all(source == result and "xi1," in source for source, result in reordered)
 
 
 @pytest.mark.parametrize("threads", ["per_element", "all"])

@@ -64,3 +64,39 @@ def test_copies_in_registers_lanes_and_warps_count_once():
 def test_a_gluon_worker_counts_its_own_threads(threads, count):
     worker = module_from(GLUON_WORKER, gluon=gluon, gl=gl, f=bind(RED, threads=threads))
     assert run(worker.kernel, "i32 i32", 1)[1][0] == count
+
+
+@pytest.mark.parametrize("size", [16, 128, 512, 2048])
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_element_keeps_its_address_value_and_result(language, size):
+    body = f"""
+        x = tl.load(a + i)
+        f(b + i, x)
+        tl.store(b + {size} + i, f(b + i, x * 2) + x)
+    """
+    function = kernel(body, language, size, f=bind(ATOM, threads="per_element"))
+    a, b = run(function, "i32 i32", size)
+    np.testing.assert_array_equal(b[: 2 * size], np.concatenate([3 * a, 2 * a]))
+
+
+def test_all_threads_keep_their_elements_too():
+    body = "x = tl.load(a + i)\nf(b + i, x)\ntl.store(b + 512 + i, f(b + i, 1) + x)"
+    a, b = run(kernel(body, f=bind(ATOM, threads="all")), "i32 i32", 512)
+    np.testing.assert_array_equal(b[:1024], np.concatenate([a + 1, 2 * a]))
+
+
+@pytest.mark.parametrize("size", [16, 64, 256])
+@pytest.mark.parametrize("text", [RED, "st.global.s32 [p], x;"])
+def test_each_sum_of_a_column_lands_once(text, size):
+    body = f"f(b + i, tl.sum(tl.load(a + tl.arange(0, 32)[:, None] * {size} + i[None, :]), 0))"
+    threads = "per_element" if text is RED else None
+    a, b = run(kernel(body, size=size, f=bind(text, threads=threads)), "i32 i32", 32 * size)
+    np.testing.assert_array_equal(b[:size], a.reshape(32, size).sum(0))
+
+
+@pytest.mark.parametrize("size", [32, 512])
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_store_puts_each_loaded_element_in_its_place(language, size):
+    function = kernel("f(b + i, tl.load(a + i))", language, size, f=bind("st.global.s32 [p], x;"))
+    a, b = run(function, "i32 i32", size)
+    np.testing.assert_array_equal(b[:size], a)

@@ -139,8 +139,9 @@ CASES = {
         lambda a: a + a,
     ),
     "f16x2 as integers": Case(
-        bind("neg.f16x2 d, x;"), MAP, "i32 i32", r"neg.f16x2",
-        lambda a: (-a.view(np.float16)).view(np.int32),
+        bind("neg.f16x2 d, x;"),  # The mask keeps NaNs out, whose bits do not survive.
+        "tl.store(b + i, f(tl.load(a + i) & 0x3FFF3FFF))", "i32 i32", r"neg.f16x2",
+        lambda a: (-(a & 0x3FFF3FFF).view(np.float16)).view(np.int32),
     ),
     "to fp8": Case(
         bind(TO_FP8),

@@ -96,7 +96,7 @@ def _call(
     data = (p for p in binding.parameters if p.type.kind not in ("pointer", "pred"))
     threads = bound.threads.choose(
         tensors=sample is not None,
-        single_block=is_gluon or options.num_ctas == 1,
+        single_block=options.num_ctas == 1 or (is_gluon and not binding.results),
         has_data=any(isinstance(leaf, Held) for p in data for leaf in arguments[p]),
     )
     copies = None
@@ -119,7 +119,7 @@ def _call(
         value = converted(semantic, held.value, held.element, passed.carrier)
         if copies:
             value = copies.spread(value)
-        elif held.varies and bound.threads.once and binding.results and not is_gluon:
+        if held.varies and bound.threads.counts_runs(threads) and not is_gluon:
             value = pinned(semantic, value)
         values.append(value)
 

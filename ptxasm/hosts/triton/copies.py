@@ -21,13 +21,25 @@ _WARP = 32
 def pinned(semantic: Any, tensor: Any) -> Any:
     """The tensor in Triton's default layout, which has no copies if each thread has an element.
 
-    No pass carries another layout through a reshape with these two marks. Without it the asm takes
-    the layout of its neighbours, and Triton 3.6 even runs it again for each layout that it needs.
+    Otherwise the asm takes the layout of its neighbours, and Triton 3.6 even runs it again for each
+    layout that it needs. No pass carries a layout through a gather with this mark.
+    """
+    row = semantic.expand_dims(tensor, 0)
+    zeros = semantic.full(_shape(row), 0, tl.int32)
+    gathered = semantic.gather(row, zeros, 0)
+    gathered.handle.set_attr("efficient_layout", semantic.builder.get_unit_attr())
+    return semantic.reshape(gathered, _shape(tensor), False)
+
+
+def _pinned_guard(semantic: Any, guard: Any) -> Any:
+    """As `pinned` at no cost, but only for what comes from a range alone.
+
+    This reshape may reorder, and does so if its source has the layout of a load or a product.
     """
     builder = semantic.builder
-    handle = builder.create_reshape(tensor.handle, _shape(tensor), True)
+    handle = builder.create_reshape(guard.handle, _shape(guard), True)
     handle.set_attr("efficient_layout", builder.get_unit_attr())
-    return tl.tensor(handle, tensor.type)
+    return tl.tensor(handle, guard.type)
 
 
 def _shape(tensor: Any) -> list[int]:
@@ -52,7 +64,7 @@ class Copies:
             value = self.semantic.expand_dims(value, 0)
         if self.rows:
             value = self.semantic.broadcast_impl_shape(value, [self.rows, *self.shape])
-        return pinned(self.semantic, value)
+        return value
 
     def row_numbers(self) -> Any:
         return self.along_rows(self.semantic.arange(0, self.rows))
@@ -72,18 +84,18 @@ class Copies:
         return semantic.equal(row, semantic.to_tensor(0))
 
     def guard(self, threads: Threads) -> Any:
-        return pinned(self.semantic, self.chosen(threads))
+        return _pinned_guard(self.semantic, self.chosen(threads))
 
     def shared(self, result: Any) -> Any:
         """An unsigned result of the first row, in all threads that hold its element."""
-        return self.first_row(result, tl.sum)
+        return self.sum_of_rows(tl.sum, self.first_row(result))
 
-    def first_row(self, result: Any, sum: Any) -> Any:
-        semantic = self.semantic
-        alone = semantic.where(
-            self.chosen("one"), result, semantic.scalar_constant(0, result.dtype)
-        )
-        return self.generator.call_JitFunction(sum, [alone], {"axis": tl.constexpr(0)})
+    def first_row(self, result: Any) -> Any:
+        zero = self.semantic.scalar_constant(0, result.dtype)
+        return self.semantic.where(self.chosen("one"), result, zero)
+
+    def sum_of_rows(self, sum: Any, rows: Any) -> Any:
+        return self.generator.call_JitFunction(sum, [rows], {"axis": tl.constexpr(0)})
 
 
 class GluonCopies(Copies):
@@ -147,7 +159,21 @@ class GluonCopies(Copies):
         return self.chosen(threads)
 
     def shared(self, result: Any) -> Any:
-        first = self.first_row(result, gl.sum)
+        semantic, rows = self.semantic, self.first_row(result)
         if self.sample is None:
-            return first
-        return self.semantic.convert_layout(first, self.sample.type.layout)
+            return self.sum_of_rows(gl.sum, rows)
+        # Triton 3.6 sums the wrong lanes unless the bits that select a row are adjacent.
+        first = self.sum_of_rows(gl.sum, semantic.convert_layout(rows, self.row_major()))
+        return semantic.convert_layout(first, self.sample.type.layout)
+
+    def row_major(self) -> Any:
+        """A plain layout of the rows, with lanes and then warps dealt out from the last axis."""
+        left = [self.rows, *self.shape]
+        rank, dealt = len(left), []
+        for count in (_WARP, int(self.semantic.num_warps(self.generator))):
+            shares = [1] * rank
+            for axis in reversed(range(rank)):
+                shares[axis] = min(count, left[axis]) if axis else count
+                count, left[axis] = count // shares[axis], max(1, left[axis] // shares[axis])
+            dealt.append(shares)
+        return gl.BlockedLayout([1] * rank, *dealt, list(reversed(range(rank))))

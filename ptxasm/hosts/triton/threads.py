@@ -61,11 +61,15 @@ class ThreadChoice:
             )
         return "all"
 
+    def counts_runs(self, threads: Threads) -> bool:
+        """Whether a run that Triton adds by its choice of layouts would be a fault."""
+        return bool(self.once or self.updates) and (threads != "all" or bool(self.results))
+
     def _problem(self, threads: Threads, tensors: bool, single_block: bool) -> str | None:
         if threads == "all":
             return None
         if not single_block:
-            return "needs num_ctas=1, or Gluon"
+            return "needs num_ctas=1, or Gluon and no results"
         if self.collective and threads != "one_warp":
             return f"would leave out threads that {self.collective.form.opcode} waits for"
         if tensors and threads != "per_element":

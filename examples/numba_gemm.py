@@ -3,7 +3,7 @@
 Each block stays resident and works through 128 x 256 tiles of C. One thread fills a ring of
 stages in shared memory, and two warpgroups multiply 64 rows each. The two blocks of a cluster
 take tiles one above the other, so each loads half of their B tile and multicasts it to both.
-TMA reads zeros past an edge and drops stores there, so no size needs a special case.
+TMA reads zeros past an edge and drops stores there, so a partial tile is no special case.
 
 Run it to check it against NumPy on an H100 or H200, or with --ptx to print its PTX.
 """
@@ -121,7 +121,10 @@ kernel = cuda.jit(launch_bounds=(THREADS, 1))(gemm)  # Without the bounds, no se
 
 
 def prepare(a, b, c):
-    """A function that sets c (M, N) to a (M, K) @ b (N, K).T. Rows are 16-byte aligned."""
+    """A function that sets c (M, N) to a (M, K) @ b (N, K).T.
+
+    Rows start at multiples of 16 bytes. N is a multiple of 8, as TMA stores whole such units.
+    """
     (m, k), n = a.shape, b.shape[0]
     if b.shape[1] != k or tuple(c.shape) != (m, n):
         raise ValueError(f"a {a.shape} and the transpose of b {b.shape} do not make c {c.shape}")
@@ -129,8 +132,10 @@ def prepare(a, b, c):
     rows = range(0, -(-m // (CLUSTER * BM)) * CLUSTER * BM, BM)
     corners = [(row, column) for column in range(0, n, BN) for row in rows]
     tiles = cuda.to_device(np.int32(sorted(corners, key=lambda corner: corner[0] // (16 * BM))))
-    boxes = (a, (BM, BK)), (b, (BN // CLUSTER, BK)), (c, (16, 64))
-    maps = [tensor_map(array, box, dtype="bf16", swizzle=128) for array, box in boxes]
+    boxes = (a, (BM, BK), True), (b, (BN // CLUSTER, BK), True), (c, (16, 64), False)
+    maps = [
+        tensor_map(x, box, dtype="bf16", swizzle=128, loads_only=read) for x, box, read in boxes
+    ]
     blocks = min(len(corners), cuda.get_current_device().MULTIPROCESSOR_COUNT // CLUSTER * CLUSTER)
     launch = configure(kernel, blocks, THREADS, shared_bytes=SHARED_BYTES, cluster=CLUSTER)
     return launch.prepare(*maps, tiles, -(-k // BK))
@@ -167,5 +172,5 @@ if __name__ == "__main__":
     if arguments.ptx:
         print(ptx())
     else:
-        for shape in arguments.shape or [(3000, 5001, 1003)]:
+        for shape in arguments.shape or [(3001, 5000, 1003)]:
             check(*shape)

@@ -50,8 +50,9 @@ def ptx():
 
 
 def check(rows, columns):
-    # The matrices are the corners of larger ones, whose rows are multiples of 16 bytes.
-    source, before = np.random.default_rng().random((2, rows + 1, columns // 4 * 4 + 4), np.float32)
+    # The matrices are the corners of larger ones. TMA stores whole units of 16 bytes, so the
+    # number of columns is a multiple of 4.
+    source, before = np.random.default_rng().random((2, rows + 1, columns + 4), np.float32)
     arrays = cuda.to_device(source), cuda.to_device(before)
     maps = [tensor_map(array[:rows, :columns], (ROWS, COLUMNS)) for array in arrays]
     kernel[(-(-columns // COLUMNS), -(-rows // ROWS)), 32](*maps)
@@ -66,5 +67,5 @@ if __name__ == "__main__":
     if parser.parse_args().ptx:
         print(ptx())
     else:
-        for shape in (1, 4), (ROWS, COLUMNS), (33, 68), (77, 101), (1000, 3000):
+        for shape in (1, 4), (ROWS, COLUMNS), (33, 68), (77, 100), (1000, 3000):
             check(*shape)

@@ -172,6 +172,7 @@ class Store(_Tensor):
     """Copy shared memory to a box of a tensor, as part of the next bulk group.
 
     Ordinary writes to `src` need a `fence.proxy.async` first. No coordinate may be negative.
+    At the end of a row it writes on to the next multiple of 16 bytes.
     """
 
     load_mode: WriteMode | None = None

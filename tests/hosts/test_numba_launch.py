@@ -71,6 +71,7 @@ def described(shape: tuple[int, ...] = (64, 64), **interface: object) -> object:
         (described(data=(0x1008, False)), (8, 8), {}, "starts at 0x1008"),
         (described(strides=(2, 128)), (8, 8), {}, "map its transpose"),
         (described((64, 60)), (8, 8), {}, "axis 0 is 120 bytes.*pad the rows"),
+        (described((64, 61), strides=(128, 2)), (8, 8), {}, "would overwrite.*loads_only=True"),
         (described(strides=(-128, 2)), (8, 8), {}, "axis 0 is -128 bytes"),
     ],
 )
@@ -237,7 +238,7 @@ def load_box(mapped: Any, corner: tuple[int, ...], dtype: Any) -> Any:
 )
 def test_a_load_reads_the_box(shape: Any, box: Any, corner: Any, element: Any, dtype: Any) -> None:
     host = np.random.default_rng(0).integers(1, 128, shape).astype(element)
-    mapped = tensor_map(cuda.to_device(host), box, dtype=dtype)
+    mapped = tensor_map(cuda.to_device(host), box, dtype=dtype, loads_only=True)
     padded = np.pad(host, [(0, size) for size in box])
     expected = padded[tuple(slice(at, at + size) for at, size in zip(corner, box, strict=True))]
     np.testing.assert_array_equal(load_box(mapped, corner, element), expected)
@@ -259,7 +260,7 @@ def test_swizzle_permutes_16_byte_units(swizzle: Any) -> None:
 def test_a_map_of_a_slice_ends_at_the_slice_and_keeps_it_alive() -> None:
     host = np.arange(64, dtype=np.float32).reshape(4, 16)
     view = cuda.to_device(host)[:, 4:9]
-    mapped, reference = tensor_map(view, (4, 8), fill="nan"), weakref.ref(view)
+    mapped, reference = tensor_map(view, (4, 8), fill="nan", loads_only=True), weakref.ref(view)
     del view
     gc.collect()
     assert reference() is not None

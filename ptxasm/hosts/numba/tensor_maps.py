@@ -69,6 +69,7 @@ def tensor_map(
     swizzle: Literal[32, 64, 128] | None = None,
     l2_promotion: Literal[64, 128, 256] | None = 128,
     fill: Literal["zero", "nan"] = "zero",
+    loads_only: bool = False,
 ) -> TensorMap:
     """Describe `array`, which has `__cuda_array_interface__`, for copies of one `box` at a time.
 
@@ -77,7 +78,8 @@ def tensor_map(
 
     `dtype` is a PTX type, or its name, that reinterprets the elements: `bf16` for a `uint16`
     array or a PyTorch bfloat16 tensor. `swizzle` and `l2_promotion` are in bytes. A load reads
-    `fill` outside the array, and a store writes nothing there.
+    `fill` outside the array, and a store writes nothing there. But a store writes whole units of
+    16 bytes, so rows that end within one are refused, unless the map is for `loads_only`.
 
     The map lives in global memory, so before a block first uses it, one of its threads must run
     `fence.proxy.tensormap::generic.acquire.sys [map], 128`. The map holds only an address:
@@ -99,6 +101,12 @@ def tensor_map(
     if address % 16:
         raise PtxError(f"the array starts at {address:#x}; a tensor map needs a multiple of 16")
     outer_strides = _outer_strides(shape, strides, size)
+    if shape[-1] * size % 16 and not loads_only:
+        raise PtxError(
+            f"a row of the array is {shape[-1] * size} bytes, so a store would overwrite what "
+            f"follows it, up to the next multiple of 16; make the last axis a multiple of "
+            f"{16 // size} elements, or say loads_only=True"
+        )
 
     cuda.current_context()  # the driver encodes nothing without one
     status, encoded = driver.cuTensorMapEncodeTiled(

@@ -97,7 +97,10 @@ def main():
     print(f"{torch.cuda.get_device_name()}, median of {arguments.rounds} rounds (worst to best)")
     for size in arguments.sizes:
         rates = {}
-        for name, times in measure(rivals(size), arguments.rounds).items():
+        launches = rivals(size)
+        # The plain kernel lets the GPU cool, which would favour whichever ran after it.
+        plain = {"plain Numba": launches.pop("plain Numba")}
+        for name, times in (measure(launches, arguments.rounds) | measure(plain, 5)).items():
             each = sorted(2 * size**3 / time / 1e9 for time in times)
             rates[name] = statistics.median(each)
             print(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import tempfile
 import tracemalloc
@@ -16,6 +17,8 @@ from benchmarks.timing import Work, microseconds
 from ptxasm.cli import main as command
 from ptxasm.descriptors import MatrixDescriptor
 from ptxasm.ops import integer, load
+
+_NUMBERS = count()
 
 
 def chain_text(length: int) -> str:
@@ -43,8 +46,7 @@ def chain_built(length: int) -> ptxasm.Asm:
 
 def _cold(work: Callable[[int], object]) -> Work:
     """`work` gets a new number each time, and no statement or block is remembered."""
-    numbers = count()
-    return lambda: (forget(opcodes=False), work(next(numbers)))
+    return lambda: (forget(opcodes=False), work(next(_NUMBERS)))
 
 
 def _from_text(text: str, dialect: str = "llvm") -> Work:
@@ -52,6 +54,7 @@ def _from_text(text: str, dialect: str = "llvm") -> Work:
 
 
 def _peak_bytes(work: Work) -> int:
+    gc.collect()  # Empties the free lists, from which a short block would draw unseen.
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]

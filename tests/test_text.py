@@ -53,6 +53,33 @@ def test_types_are_inferred_from_all_uses(text, types):
     assert " ".join(f"{o}:{o.type}" for o in asm(text).operands) == types
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "wanted"),
+    [
+        ("sub.s32 d, a, b", "sub.s32 b, d, a", "sub.s32 b, d, a;"),
+        ("sub.s32 d, a, b", "sub.s32 d, a, WARP_SZ", "sub.s32 d, a, 32;"),
+        ("mov.b32 {a, b}, c", "mov.b32 {a, _}, c", "mov.b32 {a, _}, c;"),
+        ("@exit exit", "@trap trap", "@trap trap;"),
+        ("@p exit", "@p trap", "@p trap;"),
+        ("mov.u64 a, &a", "mov.u64 b, &b", "mov.u64 b, b;"),
+        (".reg .b32 t<2>; mov.b32 x, a", ".reg .b32 t<2>; mov.b32 t1, a", "mov.b32 __t0, a;"),
+    ],
+)
+def test_a_text_is_not_mistaken_for_an_earlier_one_of_its_shape(first, second, wanted):
+    asm(first)
+    assert wanted in asm(second).render("ptx").code
+
+
+def test_options_follow_their_names_into_a_text_of_a_known_shape():
+    for types in ({"a": "f32"}, {"b": "f32"}):
+        for text in ("xor.b32 d, a, b", "xor.b32 d, b, a"):
+            assert [o for o in asm(text, types=types).operands if o.type.name == "f32"] == [*types]
+    assert template("sub.s32 d, a, k", constants={"k": 1}) == "sub.s32 $0, $1, 1;"
+    assert template("sub.s32 d, k, a", constants={"k": 1}) == "sub.s32 $0, 1, $1;"
+    with pytest.raises(PtxError, match="cannot be a name"):
+        asm("xor.b32 d, a, __b", types={"a": "f32"})
+
+
 def test_vectors():
     snippet = asm("ld.global.v4.f32 {v...}, [p]; add.f32 sum, v[0], v[3];")
     assert [(o, o.count) for o in snippet.results] == [("v", 4), ("sum", None)]

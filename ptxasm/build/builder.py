@@ -27,6 +27,17 @@ _LONGEST_CACHED = 64
 Guard = Value | bool | None
 
 
+def is_name(word: str) -> bool:
+    """Whether `word` can name a declaration, and so a variable in every dialect."""
+    return (
+        word.isidentifier()
+        and word.isascii()
+        and word[:2] != "__"
+        and word not in ("_", "WARP_SZ")
+        and len(word) <= limits.TOKEN_LENGTH
+    )
+
+
 @lru_cache(maxsize=4096, typed=True)
 def _variable(first: int, count: int | None, type: Type | str, role: Role) -> Ref:
     type = type_named(type)
@@ -174,14 +185,7 @@ class Builder:
             raise
 
     def _declare(self, name: str, type: Type | str, count: int | None, role: Role) -> Value:
-        if not (
-            name.__class__ is str
-            and name.isidentifier()
-            and name.isascii()
-            and name[0] not in "_W"
-            and len(name) <= limits.TOKEN_LENGTH
-            and name not in self._scope
-        ):
+        if not (name.__class__ is str and is_name(name)) or name in self._scope:
             name = self._checked_name(name)
         try:
             ref = _variable(self._next, count, type, role)
@@ -194,15 +198,12 @@ class Builder:
         return Value(self, name, ref)
 
     def _checked_name(self, name: object) -> str:
-        if not (isinstance(name, str) and name.isidentifier() and name.isascii()):
-            raise OperandError(
-                f"{shown(name)} cannot be a name: use ASCII letters, digits and _, a letter first"
-            )
-        if len(name) > limits.TOKEN_LENGTH:
+        if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
             raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
-        if name in ("_", "WARP_SZ") or name.startswith("__"):
+        if not (isinstance(name, str) and is_name(name)):
             raise OperandError(
-                f"{name} cannot be a name: _, WARP_SZ and names with __ first are taken"
+                f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
+                "or __ first; _ and WARP_SZ are taken"
             )
         if name in self._scope:
             raise OperandError(f"{name} is declared twice")

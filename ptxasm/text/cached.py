@@ -25,20 +25,19 @@ def asm(
     `types` gives a name a type other than the one inferred, such as `"b32"` or `"f32[4]"`.
     `constants` gives a name a number. With a `target` or `ptx` version, what that lacks is refused.
     """
-    key: Hashable
     try:
-        key = (
-            text, target, ptx,
-            None if types is None else tuple(types.items()),
-            None if constants is None else repr(dict(constants.items())),
-        )  # fmt: skip
-        if (known := _SNIPPETS.get(key)) is not None:
-            return known
+        options = target, ptx, None if constants is None else repr(dict(constants.items()))
+        key = text, options, None if types is None else tuple(types.items())
+        known, is_cacheable = _SNIPPETS.get(key), len(text) <= _LONGEST_CACHED
     except (TypeError, AttributeError, ValueError):  # Bad arguments, which the reader names.
-        key = None
-    from ptxasm.text.reader import read_text
+        known, is_cacheable = None, False
+    if known is not None:
+        return known
+    from ptxasm.text import reader, renaming, tokens
 
-    snippet = read_text(text, types, constants, target, ptx)
-    if key is not None and len(text) <= _LONGEST_CACHED:
-        remember(_SNIPPETS, key, snippet)
-    return snippet
+    if not is_cacheable:
+        return reader.read_text(text, types, constants, target, ptx)
+    shape = renaming.Shape(tokens.Tokens(text), types or {}, options)
+    if (snippet := shape.recall()) is None:
+        shape.keep(snippet := reader.read_text(shape.tokens, types, constants, target, ptx))
+    return remember(_SNIPPETS, key, snippet)

@@ -14,6 +14,7 @@ from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.parser import Parser
+from ptxasm.text.tokens import Tokens
 from ptxasm.types import Type, label, pred, type_named
 
 #: A type, or for a vector `"f32[4]"`.
@@ -21,7 +22,7 @@ TypeSpec = Type | str
 
 
 def read_text(
-    text: str,
+    text: str | Tokens,
     types: Mapping[str, TypeSpec] | None = None,
     constants: Mapping[str, int | float] | None = None,
     target: str | None = None,

@@ -43,7 +43,7 @@ class Shape:
             return
         names = {snippet.names[variable.position] for variable in snippet.block.operands}
         opcodes = {statement.form.opcode.partition(".")[0] for statement, _ in snippet.block.steps}
-        # An opcode alone has names that are not in the text, and `exit` can be a name and an opcode.
+        # An opcode alone has names that its text lacks, and `exit` can be a name and an opcode.
         if names <= self.places.keys() and names.isdisjoint(opcodes):
             operands = {name: self.places[name] for name in names}
             remember(_SHAPES, self.key, (snippet, list(self.places), operands))

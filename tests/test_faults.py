@@ -152,6 +152,7 @@ def test_coordinate_count_matches_the_rank():
         ),
         ("cp.async.cg.shared.global [d], [s], 8;", {}, "takes 16, not 8"),
         ("setmaxnreg.inc.sync.aligned.u32 25;", {}, "24 to 256 in steps of 8"),
+        ("mbarrier.pending_count.b64 n, 5;", {}, "cannot be a constant"),
         ("bar.sync 16;", {}, "0 to 15"),
         ("mbarrier.init.shared.b64 [bar], 0;", {}, "1 to 1048575"),
         ("mov.u16 d, 70000;", {}, "16 bits"),

@@ -17,6 +17,7 @@ from ptxasm.model import (
     Result,
     Rules,
     address,
+    constant_in,
     instruction,
     needs,
     pair,
@@ -303,6 +304,10 @@ class PendingCount(Op):
 
     def __call__(self, count: Result, state: Operand) -> Instruction:
         return self.operands(write(count, u32), read(state, u64))
+
+    def check(self, given: Given) -> Rules:
+        if constant_in(given, "state") is not None:  # ptxas would crash.
+            yield "the state is what an arrival gave, so it cannot be a constant"
 
 
 @instruction("mbarrier.check_layout layout::{layout}.{space}.b64", MEMORY, _LAYOUTS)

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm, Parameter
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects import DIALECTS
 from ptxasm.dialects.rendered import Rendered
 from ptxasm.errors import PtxError
@@ -47,9 +47,9 @@ from ptxasm.types import (
 )
 
 if TYPE_CHECKING:
-    from ptxasm.importers.findings import Finding
-    from ptxasm.importers.inline_asm import check, lift
-    from ptxasm.importers.intrinsics import from_intrinsic
+    from ptxasm.intrinsics import from_intrinsic
+    from ptxasm.lint.findings import Finding
+    from ptxasm.lint.inline_asm import check, lift
 else:
 
     def __getattr__(name: str) -> object:
@@ -60,10 +60,10 @@ else:
 
 #: Public names whose modules are imported on first use.
 _LAZY = {
-    "Finding": "ptxasm.importers.findings",
-    "check": "ptxasm.importers.inline_asm",
-    "from_intrinsic": "ptxasm.importers.intrinsics",
-    "lift": "ptxasm.importers.inline_asm",
+    "Finding": "ptxasm.lint.findings",
+    "check": "ptxasm.lint.inline_asm",
+    "from_intrinsic": "ptxasm.intrinsics",
+    "lift": "ptxasm.lint.inline_asm",
 }
 
 __all__ = [

@@ -16,18 +16,18 @@ PACKAGE = ROOT / "ptxasm"
 
 # Each may import those before it.
 LAYERS = [
-    "errors limits cache", "types targets", "model", "ops flow", "dialects", "build", "text",
-    "descriptors", "idioms importers", "hosts", "cli", "__init__ __main__",
+    "errors limits cache", "types targets", "model", "ops flow", "dialects", "builder", "text",
+    "descriptors", "idioms intrinsics", "lint", "hosts", "cli", "__init__ __main__",
 ]  # fmt: skip
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
 # Conveniences that reach upwards, each inside a function.
 DEFERRED = {
-    ("model/op.py", "build"),
-    ("model/op.py", "importers"),
-    ("build/snippet.py", "importers"),
-    ("build/builder.py", "text"),
-    ("importers", "hosts"),
+    ("model/op.py", "builder"),
+    ("model/op.py", "intrinsics"),
+    ("builder/snippet.py", "intrinsics"),
+    ("builder/builder.py", "text"),
+    ("lint", "hosts"),
 }
 
 

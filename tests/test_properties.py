@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import ptxasm
-from ptxasm.build import builder
+from ptxasm.builder import builder
 from ptxasm.dialects import lowering, template
 from ptxasm.flow.dataflow import Flow
 from ptxasm.model import Effect

@@ -26,9 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     import json
 
-    from ptxasm.importers.files.checking import check_file
-    from ptxasm.importers.files.source import source_files
-    from ptxasm.importers.findings import Kind
+    from ptxasm.lint.files.checking import check_file
+    from ptxasm.lint.files.source import source_files
+    from ptxasm.lint.findings import Kind
 
     require((), options.target, options.ptx)
     for kind in options.ignore:

@@ -10,7 +10,7 @@ import ptxasm
 from ptxasm.errors import PtxError
 
 if TYPE_CHECKING:
-    from ptxasm.importers.files.source import InlineAsm, IntrinsicCall
+    from ptxasm.lint.files.source import InlineAsm, IntrinsicCall
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     import json
 
-    from ptxasm.importers.files.llvm_ir import read_llvm
+    from ptxasm.lint.files.llvm_ir import read_llvm
 
     calls = [_described(call) for call in read_llvm(options.path)]
     if options.json:
@@ -39,8 +39,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _described(call: InlineAsm | IntrinsicCall) -> dict[str, Any]:
-    from ptxasm.importers.files.source import IntrinsicCall
-    from ptxasm.importers.intrinsics import from_call
+    from ptxasm.intrinsics import from_call
+    from ptxasm.lint.files.source import IntrinsicCall
 
     callee = call.name if isinstance(call, IntrinsicCall) else "asm"
     found = {"line": call.line, "callee": callee, "ops": [], "ptx": None, "error": None}

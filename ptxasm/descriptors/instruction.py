@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import attrs
 
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.snippet import Asm
 from ptxasm.descriptors.layout import (
     Descriptor,
     DescriptorError,

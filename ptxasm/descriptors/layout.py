@@ -7,8 +7,8 @@ from functools import lru_cache
 from operator import index
 from typing import Any, ClassVar, NamedTuple
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError, listed, shown
 from ptxasm.types import Type, b32, bits_type, u32
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import attrs
 
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.snippet import Asm
 from ptxasm.descriptors.layout import Descriptor, DescriptorError, Field, number, whole_number
 from ptxasm.errors import shown
 from ptxasm.types import shared_ptr

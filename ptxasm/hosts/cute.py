@@ -7,10 +7,10 @@ from numbers import Integral
 from typing import Any
 
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts.binding import Binding, stated_elements
-from ptxasm.hosts.common import Bindable, as_snippet, extra
-from ptxasm.hosts.elements import Element, Held, Leaf, check_element
-from ptxasm.hosts.packing import Plan
+from ptxasm.hosts._boundary.binding import Binding, stated_elements
+from ptxasm.hosts._boundary.common import Bindable, as_snippet, extra
+from ptxasm.hosts._boundary.elements import Element, Held, Leaf, check_element
+from ptxasm.hosts._boundary.packing import Plan
 from ptxasm.targets import TARGETS
 from ptxasm.types import Type, generic_ptr, global_ptr, imm, type_named
 

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts.common import Bindable, arguments_of, as_snippet, extra
+from ptxasm.hosts._boundary.common import Bindable, arguments_of, as_snippet, extra
 from ptxasm.types import Type, f16, generic_ptr, imm, local_ptr
 
 with extra("llvmlite"):
     from llvmlite import ir
 
-    from ptxasm.hosts.llvm_call import (
+    from ptxasm.hosts._llvm.call import (
         ADDRESS_SPACES,
         address_in,
         call_snippet,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ptxasm.build.builder import Builder
+from ptxasm.builder.builder import Builder
 from ptxasm.descriptors import MatrixDescriptor, SharedDescriptor
 from ptxasm.errors import OperandError
 from ptxasm.model.operands import Value

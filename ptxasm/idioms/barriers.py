@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.idioms._checks import require_choice
 from ptxasm.ops import address, barrier, cvt, integer, logic, mbarrier
 from ptxasm.types import cluster_ptr, pred, shared_ptr, u32, u64

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.descriptors import InstructionDescriptor, SharedDescriptor
 from ptxasm.errors import OperandError
 from ptxasm.idioms._checks import require_choice, require_instance

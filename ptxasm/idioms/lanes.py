@@ -1,7 +1,7 @@
 """Choosing warps and lanes. All 32 lanes of a warp must reach these together."""
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.idioms._checks import require_instance
 from ptxasm.model.op import Op
 from ptxasm.ops import integer, logic, mov, sreg, warp

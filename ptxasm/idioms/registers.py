@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.flow.steps import move_opcode
 from ptxasm.idioms._checks import require_choice, require_instance
 from ptxasm.ops import cvt, load, mov

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
 from ptxasm.idioms._checks import require_choice
 from ptxasm.idioms.lanes import ALL_LANES

@@ -23,6 +23,20 @@ class Effect(Flag):
     APART = auto()
     READS_CARRY = auto()
     WRITES_CARRY = auto()
+    #: It reads the memory that one of its addresses names, into registers or for a copy.
+    LOADS = auto()
+    #: It changes the memory that one of its addresses names, be that only a barrier's state.
+    STORES = auto()
+    #: What the thread does afterwards sees what others did before they released.
+    ACQUIRES = auto()
+    #: What the thread did before is seen by those who acquire afterwards.
+    RELEASES = auto()
+    #: It waits for, or polls, asynchronous work or another grid.
+    WAITS = auto()
+    #: It waits for other lanes of the warp: those of its mask, or all if it is `ALIGNED`.
+    MEETS_WARP = auto()
+    #: It needs warps beside its own: those of a warpgroup, a block or a cluster.
+    MEETS_WARPS = auto()
 
 
 #: Arithmetic.

@@ -21,8 +21,8 @@ from ptxasm.types import Type
 if TYPE_CHECKING:
     from typing_extensions import Self, dataclass_transform
 
-    from ptxasm.build.snippet import Asm
-    from ptxasm.importers.intrinsics.intrinsic import Intrinsic
+    from ptxasm.builder.snippet import Asm
+    from ptxasm.intrinsics.intrinsic import Intrinsic
 else:
     # Only type checkers need the real one, and importing it takes longer than a first render.
     def dataclass_transform(**options):
@@ -130,7 +130,7 @@ class Op(metaclass=_OpClass):
     @property
     def intrinsic(self) -> Intrinsic | None:
         """The LLVM intrinsic of `self.asm()`, if it has one."""
-        from ptxasm.importers.intrinsics.exporting import intrinsic_of_op
+        from ptxasm.intrinsics.exporting import intrinsic_of_op
 
         return intrinsic_of_op(self)
 
@@ -162,7 +162,7 @@ class Op(metaclass=_OpClass):
         plain = not (using or types or constants) and target is ptx is None and type(guard) is bool
         if plain and (known := self._snippets.get(guard)):
             return known
-        from ptxasm.build.single import single_instruction
+        from ptxasm.builder.single import single_instruction
 
         snippet = single_instruction(self, guard, using, types, constants, target, ptx)
         if plain:

@@ -7,6 +7,10 @@ from ptxasm.model.operands import Operands, Results
 from ptxasm.types import Type, b32, fits, fits_address, imm, pointer_to, s32, type_named, u32
 
 Direction = Literal["read", "write", "read-write"]
+#: What becomes of a source's bits. A `value` is computed with, or else moved whole. `bitwise` bits
+#: keep their places in the result, and `shifted` ones need not. A `control` is no part of the
+#: result: a lane number, a shift count, a selector, a mask of lanes, random bits or a hint.
+Use = Literal["value", "bitwise", "shifted", "control"]
 
 
 class Slot(NamedTuple):
@@ -42,6 +46,13 @@ class Slot(NamedTuple):
     unwanted: bool = False
     #: Though it takes no immediate, integers may stand beside a register: `{a, 0}`.
     padded: bool = False
+    use: Use = "value"
+    #: Where its registers are packed into one, or come from one: each one's lane, 0 the lowest.
+    lanes: tuple[int, ...] = ()
+    #: For an address, the type of each element that is loaded or stored there, if it has one.
+    holds: Type | None = None
+    #: For an address, the bytes of which it must be a multiple.
+    alignment: int = 1
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""

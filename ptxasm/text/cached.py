@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.snippet import Asm
 from ptxasm.cache import remember
 from ptxasm.types import Type
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ptxasm.build.builder import Builder
+from ptxasm.builder.builder import Builder
 from ptxasm.errors import OperandError, PtxError, suggestion
 from ptxasm.model.call import call
 from ptxasm.model.operands import Constant, Ref, Value

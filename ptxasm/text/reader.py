@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ptxasm.build.builder import Builder
-from ptxasm.build.single import check_names, checked_mapping, single_instruction
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.single import check_names, checked_mapping, single_instruction
+from ptxasm.builder.snippet import Asm
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, to_atom

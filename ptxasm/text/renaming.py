@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 
-from ptxasm.build.builder import is_name
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.builder import is_name
+from ptxasm.builder.snippet import Asm
 from ptxasm.cache import remember
 from ptxasm.text.tokens import Tokens
 

@@ -16,9 +16,9 @@ from numba import cuda, float32, types, uint8
 from numba.cuda.extending import intrinsic
 
 from ptxasm.errors import PtxError
-from ptxasm.hosts.numba.launch import configure
-from ptxasm.hosts.numba.notes import kernel_report, ptx_report
-from ptxasm.hosts.numba.tensor_maps import tensor_map
+from ptxasm.hosts.numba.runtime.launch import configure
+from ptxasm.hosts.numba.runtime.notes import kernel_report, ptx_report
+from ptxasm.hosts.numba.runtime.tensor_maps import tensor_map
 from ptxasm.types import f32
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")

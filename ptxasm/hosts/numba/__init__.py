@@ -1,6 +1,6 @@
 """Snippets in Numba's CUDA kernels, and what launching those kernels takes."""
 
-from ptxasm.hosts.common import extra
+from ptxasm.hosts._boundary.common import extra
 
 with extra("numba"):
     # Without it, `numba.cuda` is the older target that Numba itself ships.
@@ -14,9 +14,9 @@ with extra("numba"):
     from ptxasm.hosts.numba import caching, spaces  # noqa: F401
     from ptxasm.hosts.numba.bound import bind
     from ptxasm.hosts.numba.helpers import address_of, zeros
-    from ptxasm.hosts.numba.launch import configure
-    from ptxasm.hosts.numba.notes import Report, kernel_report, ptx_report
-    from ptxasm.hosts.numba.tensor_maps import TensorMap, tensor_map
+    from ptxasm.hosts.numba.runtime.launch import configure
+    from ptxasm.hosts.numba.runtime.notes import Report, kernel_report, ptx_report
+    from ptxasm.hosts.numba.runtime.tensor_maps import TensorMap, tensor_map
 
 __all__ = [
     "Report", "TensorMap", "address_of", "bind", "configure", "kernel_report", "ptx_report",

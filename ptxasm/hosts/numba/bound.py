@@ -9,10 +9,10 @@ from typing import Any
 from numba.cuda import types
 from numba.cuda.core.targetconfig import ConfigStack
 
-from ptxasm.build.snippet import Asm, Parameter
+from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.errors import OperandError
-from ptxasm.hosts.common import Bindable, arguments_of, as_snippet
-from ptxasm.hosts.llvm_call import call_snippet
+from ptxasm.hosts._boundary.common import Bindable, arguments_of, as_snippet
+from ptxasm.hosts._llvm.call import call_snippet
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.values import Typed, Values, is_float, numba_type
 from ptxasm.targets import TARGETS

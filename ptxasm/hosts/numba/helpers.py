@@ -10,7 +10,7 @@ from numba.cuda import types
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, OperandError, listed, shown
-from ptxasm.hosts.common import naming
+from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.values import Typed, Values, is_address, numba_type
 from ptxasm.model.call import by_name

@@ -17,8 +17,8 @@ from numba.cuda.core import ir
 from numba.cuda.core.ir_utils import build_definitions
 from numba.cuda.core.rewrites import Rewrite, register_rewrite
 
-from ptxasm.hosts.common import naming
-from ptxasm.hosts.llvm_call import check_space
+from ptxasm.hosts._boundary.common import naming
+from ptxasm.hosts._llvm.call import check_space
 from ptxasm.hosts.numba.functions import FunctionType, reported
 from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, local_ptr, shared_ptr

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.cuda import types
 
 from ptxasm.errors import OperandError
-from ptxasm.hosts.llvm_call import address_in, register_type, resized
+from ptxasm.hosts._llvm.call import address_in, register_type, resized
 from ptxasm.types import Type, bf16, f16, f32, f64, pred
 
 _FLOATS = {f16: types.float16, bf16: types.bfloat16, f32: types.float32, f64: types.float64}

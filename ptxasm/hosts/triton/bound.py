@@ -13,10 +13,10 @@ from triton.language.core import builtin
 from triton.runtime.jit import BoundConstexprFunction
 
 from ptxasm.errors import OperandError, PtxError, TargetError, shown
-from ptxasm.hosts.binding import Binding, stated_elements
-from ptxasm.hosts.common import Bindable, as_snippet
-from ptxasm.hosts.elements import Arguments, Held, unsigned
-from ptxasm.hosts.packing import GUARD, Passed, Plan
+from ptxasm.hosts._boundary.binding import Binding, stated_elements
+from ptxasm.hosts._boundary.common import Bindable, as_snippet
+from ptxasm.hosts._boundary.elements import Arguments, Held, unsigned
+from ptxasm.hosts._boundary.packing import GUARD, Passed, Plan
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.threads import ThreadChoice, Threads
 from ptxasm.hosts.triton.values import DTYPES, broadcast, converted, element_of, leaves_of
@@ -80,7 +80,7 @@ class Bound(BoundConstexprFunction):  # type: ignore[misc]
 def _source_digest() -> str:
     """A newer adapter can make other code of the same snippet."""
     here = Path(__file__).parent
-    files = sorted([*here.glob("*.py"), *here.parent.glob("*.py")])
+    files = sorted([*here.glob("*.py"), *here.parent.glob("_boundary/*.py")])
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Literal, get_args
 
-from ptxasm.build.snippet import Asm
+from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.effects import Effect
 from ptxasm.model.statement import Statement

@@ -8,7 +8,7 @@ from typing import Any
 import triton.language as tl
 
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts.elements import Element, Held, Leaf, unsigned
+from ptxasm.hosts._boundary.elements import Element, Held, Leaf, unsigned
 from ptxasm.types import Type
 
 DTYPES = {

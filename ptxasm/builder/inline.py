@@ -1,0 +1,141 @@
+"""Copying the steps of a snippet into another block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ptxasm.builder.snippet import Use
+from ptxasm.errors import OperandError
+from ptxasm.flow.block import Variable
+from ptxasm.flow.steps import Step, move_form
+from ptxasm.model.call import to_argument
+from ptxasm.model.numbers import as_register
+from ptxasm.model.operands import Argument, Atom, Constant, Ref, Sink, Symbol, shifted
+from ptxasm.model.statement import Namer, Statement, elements
+from ptxasm.types import fits, fits_address, imm, pred
+
+#: Declares a hidden temporary or label like the given one, under a name for messages.
+Declare = Callable[[str, Ref], Ref]
+
+
+def inline(use: Use, declare: Declare, name_of: Namer) -> list[Step]:
+    """The snippet's steps on the caller's operands. Each is checked again, as they may differ."""
+    return _Inliner(use, declare, name_of).run()
+
+
+def constant_guard(constant: Constant, declare: Declare, steps: list[Step]) -> Ref | None:
+    """None for a guard that always holds. One that never does becomes a register."""
+    if as_register(constant, pred).number:
+        return None
+    never = declare("guard", Ref(0, None, pred, "temp"))
+    steps.append((Statement(move_form(pred), {"d": never, "a": constant}), None))
+    return never
+
+
+class _Inliner:
+    def __init__(self, use: Use, declare: Declare, name_of: Namer) -> None:
+        self.use, self.declare, self.name_of = use, declare, name_of
+        self.block, self.names = use.snippet.block, use.snippet.names
+        #: What stands for each of the snippet's registers.
+        self.atoms: dict[int, Atom] = {}
+        self.steps: list[Step] = []
+
+    def run(self) -> list[Step]:
+        for ref, name in zip(self.block.declared, self.names, strict=True):
+            if ref.role in ("temp", "label"):
+                self.rename(ref, name)
+        for variable in self.block.operands:
+            name = self.names[variable.position]
+            try:
+                self.pass_operand(variable, name)
+            except OperandError as error:
+                raise OperandError(f"operand {name} of the snippet: {error.message}") from None
+        self.separate_aliases()
+        for statement, guard in self.block.steps:
+            arguments = {name: self.replace(a) for name, a in statement.arguments.items()}
+            condition = self.replace_guard(guard)
+            self.steps.append((Statement(statement.form, arguments, self.name_of), condition))
+        return self.steps
+
+    def rename(self, ref: Ref, name: str) -> None:
+        own = self.declare(name, ref)
+        self.atoms.update({number: own.element(i) for i, number in enumerate(ref.numbers)})
+
+    def pass_operand(self, variable: Variable, name: str) -> None:
+        ref, argument = variable.ref, to_argument(self.use.given[name])
+        assert argument is not None
+        if isinstance(argument, Sink) and variable.direction == "write":
+            return self.rename(ref._replace(role="temp"), name)
+        atoms = [scalar for atom in elements(argument) for scalar in _scalars(atom)]
+        if len(atoms) != len(ref.numbers):
+            raise OperandError(f"it takes {len(ref.numbers)} register(s), not {len(atoms)}")
+        for number, atom in zip(ref.numbers, atoms, strict=True):
+            if variable.direction != "read" and not isinstance(atom, Ref):
+                raise OperandError("it is written, so it takes a register")
+            if isinstance(atom, Constant):
+                atom = as_register(atom, ref.type)
+            elif isinstance(atom, Ref) and atom.type is not imm:
+                fitting = fits_address if ref.type.space else fits
+                if not fitting(atom.type, ref.type):
+                    raise OperandError(
+                        f"it takes {ref.type}, but {self.name_of(atom)} is {atom.type}"
+                    )
+            self.atoms[number] = atom
+
+    def separate_aliases(self) -> None:
+        """Copy each input that the snippet would overwrite, as an output, before reading it."""
+        inputs = [n for v in self.block.operands if v.direction == "read" for n in v.ref.numbers]
+        outputs: dict[int, int] = {}
+        for variable in self.block.operands:
+            for number in variable.ref.numbers if variable.direction != "read" else ():
+                atom = self.atoms[number]
+                assert isinstance(atom, Ref)
+                if outputs.setdefault(atom.first, number) != number:
+                    raise OperandError(
+                        f"{self.name_of(atom)} is given for two of the snippet's outputs"
+                    )
+        for number in inputs:
+            atom = self.atoms[number]
+            if not isinstance(atom, Ref) or atom.first not in outputs:
+                continue
+            if self.block.flow.early(1 << number) >> outputs[atom.first] & 1:
+                source = atom.element(0)
+                copy = self.declare(self.name_of(source), source._replace(role="temp"))
+                self.steps.append((Statement(move_form(atom.type), {"d": copy, "a": source}), None))
+                self.atoms[number] = copy._replace(negated=atom.negated, offset=atom.offset)
+
+    def replace(self, argument: Argument) -> Argument:
+        atoms = [self.replace_atom(scalar) for a in elements(argument) for scalar in _scalars(a)]
+        return atoms[0] if len(atoms) == 1 else tuple(atoms)
+
+    def replace_atom(self, inner: Atom) -> Atom:
+        if not isinstance(inner, Ref):
+            return inner
+        atom, offset = self.atoms[inner.first], inner.offset
+        if isinstance(offset, Ref):
+            given = self.atoms[offset.first]
+            offset = int(given.number) if isinstance(given, Constant) else given  # type: ignore[assignment]
+        if isinstance(atom, Ref):
+            return shifted(atom, offset)._replace(negated=atom.negated != inner.negated)
+        if not offset and not inner.negated:
+            return atom
+        if isinstance(atom, Symbol) and isinstance(offset, int):
+            return atom + offset
+        if isinstance(atom, Constant) and isinstance(offset, int):
+            number = int(not atom.number) if inner.negated else int(atom.number) + offset
+            return as_register(Constant(number, str(number)), inner.type)
+        raise OperandError(f"the snippet negates or offsets {atom}, so that must be a register")
+
+    def replace_guard(self, guard: Ref | None) -> Ref | None:
+        atom = guard and self.replace_atom(guard)
+        if isinstance(atom, Constant):
+            return constant_guard(atom, self.declare, self.steps)
+        if atom is None or (isinstance(atom, Ref) and atom.type is pred):
+            return atom
+        raise OperandError("a guard of the snippet takes a predicate register or a constant")
+
+
+def _scalars(atom: Atom) -> list[Atom]:
+    if isinstance(atom, Ref) and atom.length:
+        return [atom.element(index) for index in range(atom.length)]
+    return [atom]

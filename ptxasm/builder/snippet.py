@@ -1,0 +1,169 @@
+"""`Asm`: a checked snippet."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
+
+from ptxasm.dialects import dialect_named
+from ptxasm.dialects.lowering import Dialect, Lowering, lower
+from ptxasm.dialects.rendered import Rendered
+from ptxasm.errors import OperandError, listed, suggestion
+from ptxasm.flow.block import Block, Variable
+from ptxasm.model.call import by_name, common_owner
+from ptxasm.model.effects import Effect
+from ptxasm.model.operands import Operands, Results
+from ptxasm.model.slots import Direction
+from ptxasm.targets import Needs, require
+from ptxasm.types import Type
+
+if TYPE_CHECKING:
+    from ptxasm.intrinsics.intrinsic import Intrinsic
+
+
+class Parameter(str):
+    """An operand's name, which also tells its type, count and direction."""
+
+    type: Type
+    count: int | None  # type: ignore[assignment]
+    direction: Direction
+
+    @property
+    def name(self) -> str:
+        return str(self)
+
+
+class Asm:
+    """A checked snippet of PTX. It is frozen, hashable and picklable."""
+
+    __slots__ = ("_block", "_names", "_rendered")
+
+    def __init__(self, block: Block, names: tuple[str, ...]) -> None:
+        self._block = block
+        self._names = names
+        self._rendered: dict[str, Rendered] = {}
+
+    def render(self, dialect: str = "llvm") -> Rendered:
+        """The snippet as one of `llvm`, `libnvvm`, `cuda`, `mlir` and `ptx` takes it."""
+        rendered = self._rendered.get(dialect) if type(dialect) is str else None
+        if rendered is None:
+            lowering = lower(self._block, dialect_named(dialect))
+            rendered = self._rendered[dialect] = Rendered(lowering, self._names)
+        return rendered
+
+    def lower(self, dialect: Dialect | str) -> Lowering:
+        """For host adapters: the template, the constraints and what each register holds."""
+        return lower(
+            self._block, dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
+        )
+
+    @property
+    def block(self) -> Block:
+        """The statements and their analysis, without names."""
+        return self._block
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each declaration of `block`, temporaries and labels too."""
+        return self._names
+
+    @property
+    def operands(self) -> tuple[Parameter, ...]:
+        """All inputs and outputs, in the order of declaration, with plain guards last."""
+        return tuple(map(self._parameter, self._block.operands))
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """What a caller passes: the operands that are read."""
+        return tuple(operand for operand in self.operands if operand.direction != "write")
+
+    @property
+    def results(self) -> tuple[Parameter, ...]:
+        """What a caller gets back: the operands that are written."""
+        return tuple(operand for operand in self.operands if operand.direction != "read")
+
+    @property
+    def effects(self) -> Effect:
+        return self._block.traits.effects
+
+    @property
+    def needs(self) -> Needs:
+        return self._block.traits.needs
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The targets that have every instruction."""
+        return self.needs.targets
+
+    @property
+    def ptx(self) -> str:
+        """The oldest PTX version that will do. `needs.ptx_for(target)` tells it for one target."""
+        return self.needs.ptx
+
+    @property
+    def intrinsic(self) -> Intrinsic | None:
+        """The LLVM intrinsic, if this is one unguarded instruction on distinct, plain operands."""
+        from ptxasm.intrinsics.exporting import intrinsic_of
+
+        return intrinsic_of(self)
+
+    def supports(self, target: str, ptx: str | None = None) -> bool:
+        return self._block.traits.needs.met_by(target, ptx)
+
+    def require(self, target: str | None, ptx: str | None = None) -> None:
+        """Raise a `TargetError` that says what is missing, unless `supports` is true."""
+        if not self._block.traits.needs.met_by(target, ptx):
+            require(self._block.traits.requirements, target, ptx)
+
+    def specialize(self, constants: Mapping[str, int | float]) -> Asm:
+        """The same snippet with numbers in place of some inputs, checked anew."""
+        from ptxasm.builder.single import specialized
+
+        return specialized(self, constants)
+
+    def __call__(self, /, *operands: Operands | Results, **named: Operands | Results) -> Use:
+        """Give `operands` their values, for `Builder.emit`."""
+        names = [self._names[variable.position] for variable in self._block.operands]
+        given = by_name("the snippet", names, operands, named)
+        for name in given:
+            if name not in names:
+                raise OperandError(f"the snippet has no operand {name}{suggestion(name, names)}")
+        if missing := [name for name in names if given.get(name) is None]:
+            raise OperandError(
+                f"the snippet takes {listed(names, 'and')}, but {missing[0]} is missing"
+            )
+        return Use(self, given)
+
+    def _parameter(self, variable: Variable) -> Parameter:
+        parameter = Parameter(self._names[variable.position])
+        parameter.type, parameter.count = variable.ref.type, variable.ref.length
+        parameter.direction = variable.direction
+        return parameter
+
+    def _identity(self) -> Hashable:
+        operands = tuple((o.name, o.type, o.count, o.direction) for o in self.operands)
+        return operands, self.lower("ptx").template, self.effects, self.needs
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Asm) and self._identity() == other._identity())
+
+    def __hash__(self) -> int:
+        return hash(self.lower("ptx").template)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Asm, (self._block, self._names)
+
+    def __repr__(self) -> str:
+        return f"<Asm {self.render('ptx').code!r}>"
+
+
+class Use:
+    """A snippet with its operands, ready for `Builder.emit`."""
+
+    __slots__ = ("given", "owner", "snippet")
+
+    def __init__(self, snippet: Asm, given: dict[str, object]) -> None:
+        self.snippet, self.given = snippet, given
+        self.owner: object = None
+        for operand in given.values():
+            self.owner = common_owner(self.owner, operand)

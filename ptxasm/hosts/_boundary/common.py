@@ -1,0 +1,61 @@
+"""What every host adapter needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.errors import OperandError, listed, shown, suggestion
+from ptxasm.model.call import by_name
+from ptxasm.model.op import Op
+from ptxasm.text.reader import read_text
+
+T = TypeVar("T")
+
+Bindable = Asm | Op | str
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports of an optional package, to say how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{error.name} is not installed; in ptxasm's checkout, run: pip install '.[{name}]'",
+            name=error.name,
+        ) from error
+
+
+@contextmanager
+def naming(operand: str) -> Iterator[None]:
+    try:
+        yield
+    except OperandError as error:
+        raise OperandError(f"operand {operand}: {error.message}") from None
+
+
+def as_snippet(what: Bindable) -> Asm:
+    """What `bind` was given, as a snippet. Operands that must be constants stay open, as `imm`."""
+    if isinstance(what, Asm):
+        return what
+    if isinstance(what, Op):
+        return what.asm()
+    if isinstance(what, str):
+        return read_text(what, open_constants=True)
+    raise OperandError(f"bind takes an Asm, an op or text, not {shown(what)}")
+
+
+def arguments_of(snippet: Asm, positional: Sequence[T], named: Mapping[str, T]) -> dict[str, T]:
+    """A call's arguments under the names of `snippet.parameters`, in their order."""
+    names = snippet.parameters
+    given = by_name("the asm", names, positional, named)
+    for name in given:
+        if name not in names:
+            raise OperandError(f"the asm has no parameter {name}{suggestion(name, names)}")
+    for name in names:
+        if name not in given:
+            raise OperandError(f"the asm takes {listed(names, 'and')}, but {name} is missing")
+    return {name: given[name] for name in names}  # type: ignore[misc]

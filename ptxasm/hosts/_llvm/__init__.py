@@ -1,0 +1,1 @@
+"""Calls on an llvmlite `IRBuilder`, for the Numba and llvmlite adapters."""

@@ -1,0 +1,1 @@
+"""What launching a Numba kernel takes: clusters, tensor maps and what ptxas said."""

@@ -1,0 +1,179 @@
+"""A snippet as an intrinsic, where it has one."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.intrinsics.families import FAMILIES, entries_in
+from ptxasm.intrinsics.intrinsic import Intrinsic, Passed, Register, bits_of
+from ptxasm.intrinsics.scheme import SPACES, Entry, Fields
+from ptxasm.intrinsics.signature import PREFIX, Place, arguments_of, results_of
+from ptxasm.model import Effect, Op
+from ptxasm.model.numbers import content
+from ptxasm.model.operands import Constant, Ref, Special, Symbol, sink, to_atom
+from ptxasm.model.statement import Statement, elements
+from ptxasm.types import imm
+
+#: Spellings of a qualifier that mean the same in every family, each with the one that counts.
+_SYNONYMS: dict[tuple[str, object], object] = {
+    ("space", "shared::cta"): "shared",
+    ("load_mode", "tile"): None,
+    ("cta", True): False,
+    ("multicast", "multicast::cluster::16b"): True,
+}
+
+#: What stands in each slot, by the slot's name and the element's index.
+Operands = dict[tuple[str, int | None], Register | Constant | Special]
+
+
+class Candidate(NamedTuple):
+    entry: Entry
+    flags: Mapping[str, int]
+    suffix: str
+
+
+def intrinsic_of_op(op: Op) -> Intrinsic | None:
+    if not _candidates(op):
+        return None
+    return intrinsic_of(op.asm())
+
+
+def intrinsic_of(snippet: Asm) -> Intrinsic | None:
+    (statement, guard), *others = snippet.block.steps
+    op = statement.form.op
+    if others or guard is not None or not isinstance(op, Op):
+        return None
+    candidates = _candidates(op)
+    operands = _plain_operands(snippet, statement) if candidates else None
+    if operands is None:
+        return None
+    calls = filter(None, (_call(candidate, op, operands) for candidate in candidates))
+    best = min(calls, key=_mismatches, default=None)
+    if best is not None:
+        best.needs &= snippet.needs
+        best.convergent = Effect.CONVERGENT in snippet.effects
+    return best
+
+
+def _mismatches(call: Intrinsic) -> int:
+    return sum(p.value is None or p.cast == "bitcast" for p in (*call.arguments, *call.results))
+
+
+def _candidates(op: Op) -> list[Candidate]:
+    family = type(op).__module__.removeprefix("ptxasm.ops.")
+    return _index(family).get(_key(type(op), vars(op)), []) if family in FAMILIES else []
+
+
+def _key(cls: type[Op], fields: Fields) -> Hashable:
+    values = {**cls.declaration.defaults, **fields}
+    return cls, *[_SYNONYMS.get((f, values[f]), values[f]) for f in cls.declaration.domains]
+
+
+@cache
+def _index(family: str) -> dict[Hashable, list[Candidate]]:
+    index: dict[Hashable, list[Candidate]] = {}
+    for entry in entries_in(family):
+        for fields, candidate in _variants(entry) if entry.scheme.exported else ():
+            index.setdefault(_key(entry.scheme.cls, fields), []).append(candidate)
+    return index
+
+
+def _variants(entry: Entry) -> Iterator[tuple[Fields, Candidate]]:
+    """The op's fields for each choice of the flags and of the pointer's space."""
+    flags = entry.scheme.flags
+    spaces = {f".p{SPACES[space]}": {"space": space} for space in entry.scheme.spaces}
+    for values in product(*(range(len(flag.choices)) for flag in flags.values())):
+        chosen, fields = dict(zip(flags, values, strict=True)), dict(entry.fields)
+        for name, value in chosen.items():
+            fields.update(flags[name].choices[value])
+        for suffix, space in (spaces or {"": {}}).items():
+            yield {**fields, **space}, Candidate(entry, chosen, suffix)
+
+
+def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
+    """None if a register stands twice, or has more to it than a value that a call can pass."""
+    registers = {
+        number: Register(snippet.names[at], index if ref.length else None, ref.type)
+        for at, ref, _, _ in snippet.block.operands
+        for index, number in enumerate(ref.numbers)
+    }
+    operands: Operands = {}
+    for slot in statement.form.slots:
+        given = statement.arguments.get(slot.name)
+        if given is None and slot.default is not None:
+            given = to_atom(slot.default)
+        values: list[Register | Constant | Special | None] = []
+        for atom in () if given is None else elements(given):
+            if isinstance(atom, Symbol):
+                return None
+            if not isinstance(atom, Ref):
+                values.append(None if atom is sink else atom)
+            elif atom.negated or atom.offset or not all(n in registers for n in atom.numbers):
+                return None
+            else:
+                values += [registers.pop(number) for number in atom.numbers]
+        for index, value in enumerate(values):
+            if value is not None:
+                operands[slot.name, index if slot.count else None] = value
+    return operands
+
+
+def _call(candidate: Candidate, op: Op, operands: Operands) -> Intrinsic | None:
+    """None unless the intrinsic has a place for each operand, and each argument has a value."""
+    scheme, left = candidate.entry.scheme, dict(operands)
+    for name, fixed in scheme.fixed.items():
+        given = left.pop((name, None), None)
+        if (given.number if isinstance(given, Constant) else given) != fixed:
+            return None
+    numbers = {**scheme.implied, **candidate.flags}
+    arguments = []
+    for place in arguments_of(scheme, op):
+        unused = numbers.get(place.operand, None if place.slot else 0)
+        given = left.pop((place.operand, place.element), None)
+        value = unused if given is None else _passed(given, place)
+        if value is None:
+            return None
+        arguments.append(Passed(place.type, value))
+    results = []
+    for place in results_of(scheme, op):
+        given = left.pop((place.operand, place.element), None)
+        value = given and _passed(given, place)
+        if given and not value:
+            return None
+        results.append(Passed(place.type, value))
+    if left:
+        return None
+    call = Intrinsic(PREFIX + candidate.entry.name + candidate.suffix)
+    call.arguments, call.results = tuple(arguments), tuple(results)
+    call.needs = scheme.needs
+    call.constants = {
+        at: _number(value, type)
+        for at, (type, value) in enumerate(arguments)
+        if isinstance(value, int)
+    }
+    return call
+
+
+def _passed(given: Register | Constant | Special, place: Place) -> Register | int | None:
+    assert place.slot and place.slot.type
+    is_pointer = place.type.startswith("ptr")
+    if isinstance(given, Constant) and not is_pointer:
+        number = content(given, place.slot.type)
+        return int(number != 0) if place.type == "i1" else number % (1 << bits_of(place.type))
+    if not isinstance(given, Register):
+        return None
+    if given.type is imm:
+        return given if place.type[0] == "i" else None
+    return given if is_pointer or given.type.bits == bits_of(place.type) else None
+
+
+def _number(bits: int, type: str) -> int | float:
+    if type not in ("float", "double"):
+        return bits
+    packed = bits.to_bytes(bits_of(type) // 8, "big")
+    return float(struct.unpack(f">{type[0]}", packed)[0])

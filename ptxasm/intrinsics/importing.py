@@ -1,0 +1,177 @@
+"""An intrinsic as a snippet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.snippet import Asm
+from ptxasm.errors import OperandError, QualifierError, listed, shown, suggestion
+from ptxasm.intrinsics.intrinsic import Intrinsic
+from ptxasm.intrinsics.lookup import OVERLOAD, entry_named
+from ptxasm.intrinsics.scheme import Entry
+from ptxasm.intrinsics.signature import Place, arguments_of, results_of
+from ptxasm.model import Op
+from ptxasm.model.numbers import as_register
+from ptxasm.model.operands import Constant, to_atom
+from ptxasm.types import Type, b32, f16x2, f32, pred, u32
+
+Constants = Mapping[Any, int | float]
+
+
+def from_intrinsic(name: str, constants: Constants | None = None) -> Asm:
+    """The `llvm.nvvm.*` intrinsic as a snippet, with parameters and results in its order.
+
+    `constants` maps an argument's position or name to its value. An argument that must be constant
+    and is not given takes its only legal value, or else 0. One that the instruction does not use,
+    such as a cache policy whose flag is 0, is no parameter.
+    """
+    entry = entry_named(name)
+    if constants is None and isinstance(name, Intrinsic):
+        constants = name.constants
+    if constants is not None and not isinstance(constants, Mapping):
+        raise OperandError(
+            f"constants is a dict from the positions or names of arguments, not {shown(constants)}"
+        )
+    return _build(entry, *_resolved(name, entry, constants or {}))
+
+
+def from_call(name: str, types: Sequence[str], constants: Mapping[int, int]) -> Asm:
+    """A call in a file, where `types` are those of its arguments. Nothing takes a default here."""
+    entry = entry_named(name)
+    places = arguments_of(entry.scheme, _op(name, entry, {}))
+    flags = entry.scheme.flags
+    # Older versions of LLVM have fewer flags at the end.
+    if types[len(places) :] or any(place.operand not in flags for place in places[len(types) :]):
+        raise OperandError(f"{name} takes {len(places)} arguments, not {len(types)}")
+    for at, place in enumerate(places[: len(types)]):
+        if at not in constants and (
+            place.operand in flags or (place.slot and not place.slot.register)
+        ):
+            raise OperandError(f"{name}: argument {at} ({place.name}) must be a constant")
+    if entry.scheme.spaces:  # As in LLVM, the pointer's type counts, whatever the suffix says.
+        space = re.search(r"addrspace\((\d+)\)", types[0])
+        name = f"{OVERLOAD.sub('', name)}.p{space[1] if space else 0}"
+    return from_intrinsic(name, constants)
+
+
+def _resolved(name: str, entry: Entry, constants: Constants) -> tuple[Op, dict[str, Constant]]:
+    """The op that the flags choose, and the constants under the names of their arguments."""
+    # No flag moves an argument, so any choice of them gives the positions.
+    names = [place.name for place in arguments_of(entry.scheme, _op(name, entry, {}))]
+    known: dict[str, Constant] = {}
+    for key, value in constants.items():
+        argument = _argument(name, key, names)
+        if argument in known:
+            raise OperandError(f"{name}: argument {argument} is given by position and by name")
+        if not isinstance(value, float) and not hasattr(type(value), "__index__"):
+            raise OperandError(f"{name}: argument {argument} is a number, not {shown(value)}")
+        constant = to_atom(value)
+        assert isinstance(constant, Constant)
+        known[argument] = constant
+    return _op(name, entry, known), known
+
+
+def _argument(name: str, key: object, names: Sequence[str]) -> str:
+    if type(key) is int and 0 <= key < len(names):
+        return names[key]
+    if isinstance(key, str) and key in names:
+        return key
+    has = listed([f"{at} {each}" for at, each in enumerate(names)], "and") if names else "none"
+    hint = suggestion(key, names) if isinstance(key, str) else ""
+    raise OperandError(f"{name} has no argument {shown(key)} (it has {has}){hint}")
+
+
+def _op(name: str, entry: Entry, known: Mapping[str, Constant]) -> Op:
+    fields = dict(entry.fields)
+    for argument, flag in entry.scheme.flags.items():
+        value, allowed = (
+            known[argument].number if argument in known else 0,
+            range(len(flag.choices)),
+        )
+        if not isinstance(value, int) or value not in allowed:
+            raise OperandError(
+                f"{name}: argument {argument} is {listed(allowed)}, not {shown(value)}"
+            )
+        fields.update(flag.choices[value])
+    try:
+        return entry.scheme.cls(**fields)
+    except QualifierError as error:
+        raise QualifierError(f"{name} has no legal instruction: {error.message}") from None
+
+
+def _build(entry: Entry, op: Op, known: Mapping[str, Constant]) -> Asm:
+    builder = Builder()
+    operands: dict[str, Any] = dict(entry.scheme.fixed)
+    results, arguments = _by_operand(results_of(entry.scheme, op)), arguments_of(entry.scheme, op)
+    for name, places in results.items():
+        operands[name] = builder.output(name, _type(places[0]), _count(places))
+    for name, places in _by_operand(arguments).items():
+        operands[name] = _source(builder, places, known)
+    if any(map(_is_truth_as_integer, arguments)):
+        _emit_on_integers(builder, op, operands)
+    else:
+        builder.emit(op(**operands))
+    return builder.build()
+
+
+def _by_operand(places: Sequence[Place]) -> dict[str, list[Place]]:
+    used = (place for place in places if place.slot)
+    return {name: list(group) for name, group in groupby(used, lambda place: place.operand)}
+
+
+def _count(places: Sequence[Place]) -> int | None:
+    return None if places[0].element is None else len(places)
+
+
+def _type(place: Place) -> Type:
+    assert place.slot and place.slot.type
+    if _is_truth_as_integer(place):
+        return u32
+    return f32 if place.type == "float" else place.slot.type
+
+
+def _source(builder: Builder, places: Sequence[Place], known: Mapping[str, Constant]) -> object:
+    first, type = places[0], _type(places[0])
+    assert first.slot
+    if not first.slot.register:
+        values = first.slot.values or ()
+        return known.get(first.name, values[0] if len(values) == 1 else 0)
+    if not any(place.name in known for place in places):
+        return builder.input(first.operand, type, _count(places))
+    # What constants leave of a vector are parameters of their own.
+    elements = [
+        _constant(known[place.name], place)
+        if place.name in known
+        else builder.input(f"{place.operand}_{place.element}", type)
+        for place in places
+    ]
+    return elements if _count(places) else elements[0]
+
+
+def _constant(constant: Constant, place: Place) -> Constant:
+    """Under `shfl.f32` the number 1 is 1.0, and under `shfl.i32` 1.5 is an error."""
+    if isinstance(constant.number, float) and place.type[0] == "i":
+        raise OperandError(f"argument {place.name} is an {place.type}, not {constant.text}")
+    if place.type == "i32" and _type(place) is f16x2:
+        return as_register(constant, b32)
+    return as_register(constant, f32) if place.type == "float" else constant
+
+
+def _is_truth_as_integer(place: Place) -> bool:
+    return place.slot is not None and place.slot.type is pred and place.type != "i1"
+
+
+def _emit_on_integers(builder: Builder, op: Op, operands: dict[str, Any]) -> None:
+    """The reductions of `barrier0` pass truth as an integer, where PTX has predicates."""
+    from ptxasm.ops import compare
+
+    truth, result = builder.temp("truth", pred), operands["d"]
+    outcome = builder.temp("outcome", pred) if op.slots[0].type is pred else result
+    builder.emit(compare.Setp(cmp_op="ne", type="u32")(truth, operands["c"], 0))
+    builder.emit(op(**{**operands, "c": truth, "d": outcome}))
+    if outcome is not result:
+        builder.emit(compare.Selp(type="u32")(result, 1, 0, outcome))

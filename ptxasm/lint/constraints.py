@@ -1,0 +1,127 @@
+"""A constraint string as operands."""
+
+from __future__ import annotations
+
+import re
+
+from ptxasm import limits
+from ptxasm.dialects import dialect_named
+from ptxasm.errors import LimitError, listed, shown
+from ptxasm.lint.findings import Abandoned, Place, Report
+from ptxasm.types import Type, b16, b32, b64, b128, f32, f64, imm, pred
+
+#: `c` and `N` are LLVM's other letters for 16 and 64 bits. `C` is a string that nvcc pastes in.
+LETTER_TYPES = {
+    "b": pred, "c": b16, "h": b16, "r": b32, "l": b64, "N": b64, "q": b128, "f": f32, "d": f64,
+    "n": imm, "i": imm, "C": imm,
+}  # fmt: skip
+_CONSTRAINT = re.compile(r"(?P<marks>[=+]&?|&[=+])?(?P<letter>[A-Za-z])|(?P<tie>[0-9]{1,9})")
+
+
+class HostOperand:
+    """One numbered operand of the host's asm statement."""
+
+    __slots__ = ("early", "is_output", "is_read", "letter", "name", "number", "tie", "type")
+
+    def __init__(self, number: int, name: str, marks: str, letter: str) -> None:
+        #: `name` is how the template spells it.
+        self.number, self.name, self.letter = number, name, letter
+        self.type: Type = LETTER_TYPES[letter]
+        self.is_output = bool(marks)
+        #: Whether the host supplies a first value.
+        self.is_read = "=" not in marks
+        self.early = "&" in marks
+        #: The output whose register it shares.
+        self.tie: HostOperand | None = None
+
+    @property
+    def place(self) -> Place:
+        return Place(operand=self.number)
+
+
+class Constraints:
+    """`operands` by number, and whether `memory` is clobbered."""
+
+    def __init__(self, text: str, dialect: str, report: Report) -> None:
+        if len(text) > limits.TEXT_LENGTH or text.count(",") > limits.CONSTRAINTS:
+            raise LimitError(f"there are at most {limits.CONSTRAINTS} constraints")
+        self.dialect, self._report = dialect, report
+        self.sigil = "%" if dialect == "cuda" else "$"
+        self.operands: list[HostOperand] = []
+        self.memory = False
+        for item in map(str.strip, text.split(",")) if text.strip() else ():
+            if item.startswith("~{") and item.endswith("}"):
+                self.memory |= item == "~{memory}"
+            else:
+                self.operands.append(self._operand(item))
+        if sum(not operand.tie for operand in self.operands) >= limits.REGISTERS:
+            raise LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
+        self._check_dialect()
+
+    def spelled(self, operand: HostOperand, *, read: bool, early: bool) -> str:
+        """How this dialect would write an output with these properties."""
+        constraint = "&" * early + operand.letter
+        if self.dialect == "cuda":
+            return f'"{"+" if read else "="}{constraint}"'
+        return f'"={constraint}"' + f' with the tie "{operand.number}" after the inputs' * read
+
+    def _operand(self, item: str) -> HostOperand:
+        number = len(self.operands)
+        name, match = f"{self.sigil}{number}", _CONSTRAINT.fullmatch(item)
+        if match and match["tie"]:
+            return self._tie(number, name, int(item))
+        if not match or match["letter"] not in LETTER_TYPES:
+            raise self._abandon(
+                f"{shown(item)} is no constraint for PTX",
+                "use b, h, r, l, q, f, d or n, with = or =& first for an output, or ~{memory}",
+            )
+        operand = HostOperand(number, name, match["marks"] or "", match["letter"])
+        if operand.is_output and operand.type is imm:
+            raise self._abandon(f"the output {name} is a constant", "give it a register's letter")
+        if operand.is_output and number and not self.operands[-1].is_output:
+            raise self._abandon(f"the output {name} follows an input", "put the outputs first")
+        return operand
+
+    def _tie(self, number: int, name: str, target: int) -> HostOperand:
+        output = self.operands[target] if target < number else None
+        if output is None or not output.is_output:
+            raise self._abandon(
+                f"{name} is tied to operand {target}, which is no output",
+                "give the number of the output whose first value it is",
+            )
+        if output.is_read:
+            raise self._abandon(f"{output.name} is given two first values", f"remove {name}")
+        output.is_read = True
+        tie = HostOperand(number, name, "", output.letter)
+        tie.tie = output
+        return tie
+
+    def _abandon(self, cause: str, correction: str) -> Abandoned:
+        self._report.refuse("constraint", Place(operand=len(self.operands)), cause, correction)
+        return Abandoned()
+
+    def _check_dialect(self) -> None:
+        if self.dialect == "cuda":
+            return
+        tied = {operand.tie for operand in self.operands}
+        if plus := [o for o in self.operands if o.is_output and o.is_read and o not in tied]:
+            self._report.note(
+                "constraint", plus[0].place, f"LLVM has no + constraint, as {names(plus)} has",
+                f"write {self.spelled(plus[0], read=True, early=plus[0].early)}",
+            )  # fmt: skip
+        carriers = dialect_named(self.dialect).carriers
+        if lacking := [o for o in self.operands if not o.tie and carriers(o.type)]:
+            first = lacking[0]
+            letters = listed((f'"{type.letter}"' for type in carriers(first.type)), "and")
+            self._report.note(
+                "constraint", first.place,
+                f'{self.dialect} cannot pass {first.name} as "{first.letter}"',
+                f"pass it as {letters}, and convert it in the asm",
+            )  # fmt: skip
+
+
+def names(operands: list[HostOperand]) -> str:
+    """The operands as a message lists them."""
+    if len(operands) > 4:
+        return f"{operands[0].name}, {operands[1].name} and {len(operands) - 2} more"
+    return listed((operand.name for operand in operands), "and")

@@ -1,0 +1,98 @@
+"""`lift` and `check`: inline asm that was written by hand, or by another tool."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.dialects import dialect_named
+from ptxasm.errors import LimitError, ParseError, PtxError, shown
+from ptxasm.lint import promises
+from ptxasm.lint.constraints import Constraints
+from ptxasm.lint.findings import Abandoned, Finding, Report
+from ptxasm.lint.imported import Imported
+from ptxasm.lint.naming import Naming
+from ptxasm.targets import require
+from ptxasm.types import Type
+
+
+def lift(
+    template: str,
+    constraints: str,
+    *,
+    dialect: str = "llvm",
+    side_effects: bool | None = None,
+    names: Sequence[str] | str | None = None,
+    types: Mapping[str, Type | str] | None = None,
+    constants: Mapping[str, int] | None = None,
+    unchecked: bool = False,
+    target: str | None = None,
+    ptx: str | None = None,
+) -> Asm:
+    """Existing asm as a checked snippet, with the constraints and flags that it should have had.
+
+    `names` has one name for each operand, and `types` and `constants` go by those. The snippet has
+    the side effects that its instructions need, and with `side_effects=True` has them in any case.
+    `unchecked` lets instructions through that the catalogue lacks.
+    """
+    report = _start(template, dialect, target, ptx)
+    with _reporting(report):
+        parsed = _constraints(template, constraints, dialect, report)
+        naming = Naming(parsed.operands, names, types, constants)
+        imported = Imported(parsed, naming, report, unchecked=unchecked, infer_types=True)
+        imported.check_together(target, ptx)
+    report.raise_refusal()
+    return imported.build(side_effects)
+
+
+def check(
+    template: str,
+    constraints: str,
+    *,
+    dialect: str = "llvm",
+    side_effects: bool = True,
+    constants: Mapping[str, int] | None = None,
+    target: str | None = None,
+    ptx: str | None = None,
+) -> list[Finding]:
+    """What is wrong with existing asm, in the order of the text. Sound asm gives an empty list.
+
+    `constants` gives `n` operands their values, as in `{"op2": 16}`. Bad asm never raises; only a
+    bad dialect, target, version or constant does.
+    """
+    report = _start(template, dialect, target, ptx)
+    with _reporting(report):
+        parsed = _constraints(template, constraints, dialect, report)
+        imported = Imported(parsed, Naming(parsed.operands, None, None, constants), report)
+        imported.check_together(target, ptx)
+        promises.check_directions(imported)
+        promises.check_early_clobbers(imported)
+        promises.check_effects(imported, side_effects)
+    return sorted(report.findings, key=lambda f: (f.place.offset is None, f.place.offset or 0))
+
+
+def _start(template: object, dialect: str, target: str | None, ptx: str | None) -> Report:
+    if dialect == "ptx":
+        raise PtxError("plain PTX has no constraints; read it with ptxasm.asm")
+    dialect_named(dialect)
+    if target is not None or ptx is not None:
+        require((), target, ptx)
+    return Report(template if isinstance(template, str) else "")
+
+
+def _constraints(template: object, text: object, dialect: str, report: Report) -> Constraints:
+    if isinstance(template, str) and isinstance(text, str):
+        return Constraints(text, dialect, report)
+    wrong = text if isinstance(template, str) else template
+    raise ParseError(f"a template and its constraints are strings, not {shown(wrong)}; give a str")
+
+
+@contextmanager
+def _reporting(report: Report) -> Iterator[None]:
+    """Turn what ends the reading of the asm into a last finding."""
+    with suppress(Abandoned):
+        try:
+            yield
+        except (LimitError, ParseError) as error:
+            report.refuse_error(error, 0)

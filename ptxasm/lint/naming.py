@@ -1,0 +1,111 @@
+"""The user's names, types and constants for numbered operands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from ptxasm.builder.builder import Builder
+from ptxasm.builder.single import check_names, checked_mapping
+from ptxasm.errors import OperandError, shown
+from ptxasm.lint.constraints import HostOperand
+from ptxasm.model.operands import Ref, Value
+from ptxasm.types import Type, imm, type_named
+
+_ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
+
+
+class Naming:
+    """Without `names`, operand 3 is called `op3`. `acc[0]`, `acc[1]`, ... make a vector."""
+
+    def __init__(
+        self,
+        operands: Sequence[HostOperand],
+        names: Sequence[str] | str | None,
+        types: Mapping[str, Type | str] | None,
+        constants: Mapping[str, int] | None,
+    ) -> None:
+        #: For each name, its operands by their index. That of a scalar is None.
+        self._members: dict[str, dict[int | None, HostOperand]] = {}
+        for operand, name in _named(operands, names):
+            match = _ELEMENT.fullmatch(name)
+            members = self._members.setdefault(match[1] if match else name, {})
+            index = int(match[2]) if match else None
+            if members and (index is None or index in members or None in members):
+                raise OperandError(f"two operands are called {name}")
+            members[index] = operand
+        self._types = checked_mapping("types", types)
+        constants = checked_mapping("constants", constants)
+        check_names("the asm", [*self._types, *constants], self._members)
+        #: The values of `n` operands, by the operand's number.
+        self.constants = dict(self._constant(name, value) for name, value in constants.items())
+
+    def declare(
+        self,
+        builder: Builder,
+        wanted: Callable[[HostOperand], bool],
+        type_of: Callable[[HostOperand], Type],
+        is_written: Callable[[HostOperand], bool],
+    ) -> dict[HostOperand, Value]:
+        """Declare the wanted operands. Their values go by the template's spelling in messages."""
+        refs: dict[HostOperand, Ref] = {}
+        for name, members in self._members.items():
+            operands = list(members.values())
+            if not any(map(wanted, operands)):
+                continue
+            count = None if None in members else 1 + max(index or 0 for index in members)
+            if count:
+                _check_vector(name, operands, count)
+            declare = builder.output if any(map(is_written, operands)) else builder.input
+            ref = declare(name, self._type(name, operands, type_of), count).ref
+            refs.update({operand: ref.element(i or 0) for i, operand in members.items()})
+        return {operand: Value(builder, operand.name, ref) for operand, ref in refs.items()}
+
+    def _type(
+        self, name: str, operands: list[HostOperand], type_of: Callable[[HostOperand], Type]
+    ) -> Type:
+        first = operands[0]
+        if name not in self._types:
+            if len(operands) == 1:
+                return type_of(first)
+            told = set(map(type_of, operands))
+            return told.pop() if len(told) == 1 else first.type
+        type = type_named(self._types[name])
+        if type.bits != first.type.bits or (type is imm) != (first.type is imm):
+            raise OperandError(f'{name} is passed as "{first.letter}", so it cannot be {type}')
+        return type
+
+    def _constant(self, name: str, value: object) -> tuple[int, int]:
+        operand = self._members[name].get(None)
+        if operand is None or operand.type is not imm:
+            raise OperandError(f'{name} is no "n" operand; lift the asm, and then specialize it')
+        if not isinstance(value, int) or not -(1 << 63) <= value < 1 << 64:
+            raise OperandError(f"the constant {name} must be a 64-bit integer, not {shown(value)}")
+        return operand.number, int(value)
+
+
+def _named(
+    operands: Sequence[HostOperand], names: Sequence[str] | str | None
+) -> list[tuple[HostOperand, str]]:
+    untied = [operand for operand in operands if not operand.tie]
+    if names is None:
+        return [(operand, f"op{operand.number}") for operand in untied]
+    given = names.replace(",", " ").split() if isinstance(names, str) else names
+    if not isinstance(given, (list, tuple)) or not all(isinstance(name, str) for name in given):
+        raise OperandError(f"names is a list of strings, not {shown(names)}")
+    if len(given) == len(operands):
+        return [(o, name) for o, name in zip(operands, given, strict=True) if not o.tie]
+    if len(given) != len(untied):
+        raise OperandError(
+            f"the asm has {len(untied)} operand(s), but {len(given)} names are given"
+        )
+    return list(zip(untied, given, strict=True))
+
+
+def _check_vector(name: str, operands: list[HostOperand], count: int) -> None:
+    if len({(operand.type, operand.is_output) for operand in operands}) > 1:
+        raise OperandError(
+            f"the registers of {name} must have one letter, and be all in or all out"
+        )
+    if operands[0].is_output and len(operands) < count:
+        raise OperandError(f"the output {name} has {count} registers; name each of them")

@@ -1,0 +1,132 @@
+"""A host's template as the tokens that ptxas would see, with a word for each operand."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import islice
+
+from ptxasm import limits
+from ptxasm.errors import LimitError, ParseError, PtxError
+from ptxasm.lint.constraints import Constraints, HostOperand
+from ptxasm.lint.findings import Abandoned, Report
+from ptxasm.text.tokens import E, Tokens
+from ptxasm.types import imm
+
+#: Stands for the number that `%=` and `${:uid}` give each copy of a statement.
+UNIQUE = "_uid_"
+
+_LLVM = re.compile(
+    r"\$(?:(?P<number>\d+)|\{(?P<braced>\d+)\}|(?P<escaped>\$)|(?P<unique>\{:uid\})"
+    r"|(?P<modified>\{\d*:\w*\}|[(|)])|(?P<stray>))",
+    re.ASCII,
+)
+_CUDA = re.compile(
+    r"%(?:(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
+    r"|(?P<stray>(?=[A-Za-z]\d)))",
+    re.ASCII,
+)
+_WORD_PART = re.compile(r"[\w.$]", re.ASCII)
+_NAME_PART = re.compile(r"[\w$]", re.ASCII)
+_DIGIT = re.compile("[0-9]")
+
+
+class Template(Tokens):
+    """The operands with `constants` are replaced by their numbers, as the host would do."""
+
+    def __init__(
+        self, source: str, constraints: Constraints, constants: Mapping[int, int], report: Report
+    ) -> None:
+        if len(source) > limits.TEXT_LENGTH:
+            raise LimitError(f"a template has at most {limits.TEXT_LENGTH} characters")
+        self._source, self._constraints, self._constants = source, constraints, constants
+        self._report = report
+        #: The operands whose numbers were put in.
+        self.replaced: set[HostOperand] = set()
+        #: The token that each error points at.
+        self.blamed: dict[PtxError, int] = {}
+        #: From where on in the text each difference to the offsets in the source holds.
+        self._shifted_from, self._shifts = [0], [0]
+        #: The operands that the text names and the constraints lack.
+        self.out_of_range: set[str] = set()
+        text = (_CUDA if constraints.dialect == "cuda" else _LLVM).sub(self._replace, source)
+        try:
+            super().__init__(text.replace("\ufeff", " "))
+        except ParseError as error:
+            report.refuse("syntax", source.rfind("/*"), error.message, "close it with */")
+            raise Abandoned from None
+        self._starts: list[int] = []
+        self._later_starts = self.starts()
+
+    def locate(self, error: E, index: int) -> E:
+        # The report works out lines and columns, in the source rather than in this text.
+        self.blamed.setdefault(error, index)
+        return error
+
+    def offset(self, index: int) -> int:
+        """Where a token starts in the source."""
+        self._starts += islice(self._later_starts, max(0, index + 1 - len(self._starts)))
+        if index >= len(self._starts):
+            return len(self._source.rstrip())
+        start = self._starts[index]
+        return max(0, start + self._shifts[bisect_right(self._shifted_from, start) - 1])
+
+    def _replace(self, match: re.Match[str]) -> str:
+        group = match.lastgroup
+        text = self._operand(match) if group in ("number", "braced") else self._escape(match)
+        if shrinks := len(match[0]) - len(text):
+            self._shifts.append(self._shifts[-1] + shrinks)
+            self._shifted_from.append(match.end() - self._shifts[-1])
+        return text
+
+    def _operand(self, match: re.Match[str]) -> str:
+        operands, start = self._constraints.operands, match.start()
+        digits = match[match.lastindex or 0]
+        if len(digits) > 9 or int(digits) >= len(operands):
+            spelled = self._constraints.sigil + digits[:10]
+            if spelled not in self.out_of_range:
+                self.out_of_range.add(spelled)
+                last = f"the last is {operands[-1].name}" if operands else "there is none"
+                self._report.refuse(
+                    "index", start, f"there is no operand {spelled} ({last})",
+                    "count from 0, outputs first, or add the operand",
+                )  # fmt: skip
+            return spelled
+        operand = operands[int(digits)]
+        if operand.number in self._constants:
+            self.replaced.add(operand)
+            return str(self._constants[operand.number])
+        follows_word = start and _WORD_PART.match(self._source, start - 1)
+        if operand.type is not imm and not _NAME_PART.match(self._source, match.end()):
+            # A register's name starts with %, which ends the word before it.
+            return f" {operand.name}" if follows_word else operand.name
+        if follows_word or operand.letter == "C" or _WORD_PART.match(self._source, match.end()):
+            raise self._give_up(start, f"{operand.name} is pasted into the text")
+        return operand.name
+
+    def _escape(self, match: re.Match[str]) -> str:
+        group, start, sigil = match.lastgroup, match.start(), match[0][0]
+        # nvcc and NVRTC leave the text of a statement without operands as it is.
+        verbatim = sigil == "%" and not self._constraints.operands
+        if group == "modified":
+            raise self._give_up(start, f"{match[0][:40]} changes how the host prints the text")
+        if group == "unique":
+            return UNIQUE
+        if group == "stray" and not verbatim:
+            cause = f"the host reads this {sigil} as the start of an operand"
+            self._report.note("syntax", start, cause, f"write {sigil}{sigil}")
+        elif group == "escaped" and verbatim:
+            cause = f"nvcc leaves {match[0]} as it is in a statement without operands"
+            self._report.note("syntax", start, cause, f"write {match[0][1]}")
+        is_word = start and _WORD_PART.match(self._source, start - 1)
+        if match[0] == sigil * 2 and not is_word and _DIGIT.match(self._source, match.end()):
+            self._report.refuse(
+                "syntax", start, f"{match[0]} before a number is no operand", f"write one {sigil}"
+            )
+        return match[0][-1]
+
+    def _give_up(self, offset: int, why: str) -> Abandoned:
+        correction = "write it out, or give an integer's value in `constants`"
+        self._report.refuse("not-checked", offset, f"this asm is not checked: {why}", correction)
+        return Abandoned()

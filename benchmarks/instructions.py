@@ -7,7 +7,7 @@ from itertools import cycle
 import ptxasm
 from benchmarks.timing import Work
 from ptxasm import Builder, b16, b64, f32, generic_ptr, pred, s32, shared_ptr, u32
-from ptxasm.builder import builder
+from ptxasm.builder import draft
 from ptxasm.model import call
 from ptxasm.ops import mbarrier, tma, wgmma
 from ptxasm.text import renaming
@@ -107,4 +107,4 @@ def forget(*, opcodes: bool = True) -> None:
         ops_for.cache_clear()
     renaming._SHAPES.clear()
     call._STATEMENTS.clear()
-    builder._BLOCKS.clear()
+    draft._BLOCKS.clear()

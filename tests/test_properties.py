@@ -8,7 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import ptxasm
-from ptxasm.builder import builder
+from ptxasm.builder import draft
 from ptxasm.dialects import lowering, template
 from ptxasm.flow.dataflow import Flow
 from ptxasm.model import Effect
@@ -258,7 +258,7 @@ def _forget_that_guards_skip_writes(patch):
     ],
 )
 def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch):
-    monkeypatch.setattr(builder, "_BLOCKS", {})
+    monkeypatch.setattr(draft, "_BLOCKS", {})
     monkeypatch.setattr(cached, "_SNIPPETS", {})
     monkeypatch.setattr(renaming, "_SHAPES", {})
     sabotage(monkeypatch)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from ptxasm.builder.builder import Builder
+from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import check_names, checked_mapping
 from ptxasm.errors import OperandError, shown
 from ptxasm.lint.constraints import HostOperand
-from ptxasm.model.operands import Ref, Value
+from ptxasm.model.operands import Ref, Role, Value
 from ptxasm.types import Type, imm, type_named
 
 _ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
@@ -42,7 +42,7 @@ class Naming:
 
     def declare(
         self,
-        builder: Builder,
+        builder: Draft,
         wanted: Callable[[HostOperand], bool],
         type_of: Callable[[HostOperand], Type],
         is_written: Callable[[HostOperand], bool],
@@ -56,8 +56,8 @@ class Naming:
             count = None if None in members else 1 + max(index or 0 for index in members)
             if count:
                 _check_vector(name, operands, count)
-            declare = builder.output if any(map(is_written, operands)) else builder.input
-            ref = declare(name, self._type(name, operands, type_of), count).ref
+            role: Role = "output" if any(map(is_written, operands)) else "input"
+            ref = builder.declare(name, self._type(name, operands, type_of), count, role).ref
             refs.update({operand: ref.element(i or 0) for i, operand in members.items()})
         return {operand: Value(builder, operand.name, ref) for operand, ref in refs.items()}
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from ptxasm.builder.builder import Builder
+from ptxasm.builder.draft import Draft
 from ptxasm.errors import LimitError, PtxError, UnknownInstructionError
 from ptxasm.flow.steps import Step
 from ptxasm.lint.constraints import HostOperand
@@ -27,14 +27,14 @@ from ptxasm.types import Type, b8, imm, label, pred
 STAND_IN = "?"
 
 
-class OpenBuilder(Builder):
+class OpenBuilder(Draft):
     """A builder whose contents can be looked at before they are known to be sound."""
 
     __slots__ = ()
 
     @property
     def contents(self) -> tuple[Sequence[Ref], Sequence[Step], Sequence[str]]:
-        return self._declared, self._steps, self._names
+        return self.declared, self.steps, self.names
 
     def insert_silent(
         self, index: int, registers: Sequence[Ref], direction: Direction, effects: Effect
@@ -42,7 +42,7 @@ class OpenBuilder(Builder):
         """Add a step that prints nothing, as that of `keep` does."""
         layout = (Slot("registers", None, direction, len(registers)),) if registers else ()
         arguments = {"registers": tuple(registers)} if registers else {}
-        self._steps.insert(index, (Statement(plain_form("", layout, effects), arguments), None))
+        self.steps.insert(index, (Statement(plain_form("", layout, effects), arguments), None))
 
 
 class TemplateInference(Inference):

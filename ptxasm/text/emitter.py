@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ptxasm.builder.builder import Builder
+from ptxasm.builder.draft import Draft
 from ptxasm.errors import OperandError, PtxError, suggestion
 from ptxasm.model.call import call
 from ptxasm.model.operands import Constant, Ref, Value
@@ -14,7 +14,7 @@ from ptxasm.text.parser import Parser
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 
 
-def emit_text(builder: Builder, text: str) -> None:
+def emit_text(builder: Draft, text: str) -> None:
     """Emit text whose operands are names that the builder has declared."""
     parser, scope = Parser(text, {}), builder.scope
     values = {}
@@ -33,11 +33,11 @@ def emit_text(builder: Builder, text: str) -> None:
 class Emitter:
     """`values` has the operands. Temporaries and labels are declared here."""
 
-    def __init__(self, builder: Builder, inference: Inference, values: dict[Entity, Value]) -> None:
+    def __init__(self, builder: Draft, inference: Inference, values: dict[Entity, Value]) -> None:
         self.builder, self.inference, self.values = builder, inference, values
         self.tokens = inference.parser.tokens
         #: For each step of the builder, the token where its statement starts.
-        self.places = [0] * builder.step_count
+        self.places = [0] * len(builder.steps)
 
     def run(self) -> None:
         for entity in self.inference.parser.entities:
@@ -60,7 +60,7 @@ class Emitter:
             self._mark(line)
 
     def _mark(self, line: Line) -> None:
-        count = self.builder.step_count
+        count = len(self.builder.steps)
         self.places[count:] = [line.at] * (count - len(self.places))
 
     def _emit(self, line: Line, rest: Iterator[Line]) -> None:

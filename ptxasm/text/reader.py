@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ptxasm.builder.builder import Builder
+from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import check_names, checked_mapping, single_instruction
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.op import Op
-from ptxasm.model.operands import Constant, to_atom
+from ptxasm.model.operands import Constant, Role, to_atom
 from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
@@ -33,7 +33,7 @@ def read_text(
 ) -> Asm:
     """As `ptxasm.asm`. `guard` puts the whole text under a predicate called `guard`."""
     types, constants = checked_mapping("types", types), checked_mapping("constants", constants)
-    builder = Builder(target, ptx)
+    builder = Draft(target, ptx)
     parser = Parser(text, {name: _constant(name, number) for name, number in constants.items()})
     if op := _opcode_alone(parser):
         return single_instruction(op, guard, (), types, constants, target, ptx)
@@ -50,14 +50,14 @@ def read_text(
     for entity in parser.entities:
         if entity.kind == "operand":
             assert entity.type is not None
-            declare = builder.output if entity in inference.written else builder.input
+            role: Role = "output" if entity in inference.written else "input"
             try:
-                values[entity] = declare(entity.name, entity.type, entity.count)
+                values[entity] = builder.declare(entity.name, entity.type, entity.count, role)
             except PtxError as error:
                 raise parser.tokens.locate(error, entity.at) from None
     emitter = Emitter(builder, inference, values)
     if guard:
-        with builder.guard(builder.input(_unused_name("guard", builder), pred)):
+        with builder.guard(builder.declare(_unused_name("guard", builder), pred, None, "input")):
             emitter.places.append(0)
             emitter.run()
     else:
@@ -85,7 +85,7 @@ def _opcode_alone(parser: Parser) -> Op | None:
     return ops[0] if slots and slots[0].type is not label else None
 
 
-def _unused_name(name: str, builder: Builder) -> str:
+def _unused_name(name: str, builder: Draft) -> str:
     while name in builder.scope:
         name += "_"
     return name

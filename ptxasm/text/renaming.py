@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 
-from ptxasm.builder.builder import is_name
+from ptxasm.builder.draft import is_name
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import remember
 from ptxasm.text.tokens import Tokens

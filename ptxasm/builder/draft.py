@@ -1,0 +1,200 @@
+"""`Draft`: the declarations and steps of a snippet that is still being written.
+
+`Builder` is its public face. The readers of text and of existing asm use it directly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from ptxasm import limits
+from ptxasm.builder.inline import constant_guard, inline
+from ptxasm.builder.snippet import Asm, Use
+from ptxasm.cache import remember
+from ptxasm.errors import FlowError, LimitError, OperandError, shown
+from ptxasm.flow.block import Block, register_name
+from ptxasm.flow.steps import JUMP, PLACE, Step
+from ptxasm.model.call import Instruction, call
+from ptxasm.model.operands import Ref, Role, Value, describe, to_atom
+from ptxasm.model.statement import Statement
+from ptxasm.targets import ANY, require
+from ptxasm.types import Type, imm, label, pred, type_named
+
+_BLOCKS: dict[Hashable, Block] = {}
+# A longer block is seldom built twice, and would hold much memory.
+_LONGEST_CACHED = 64
+
+Guard = Value | bool | None
+
+
+def is_name(word: str) -> bool:
+    """Whether `word` can name a declaration, and so a variable in every dialect."""
+    return (
+        word.isidentifier()
+        and word.isascii()
+        and word[:2] != "__"
+        and word not in ("_", "WARP_SZ")
+        and len(word) <= limits.TOKEN_LENGTH
+    )
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _variable(first: int, count: int | None, type: Type | str, role: Role) -> Ref:
+    type = type_named(type)
+    if count is not None and (count.__class__ is not int or count < 1):
+        raise OperandError(f"a count is a whole number from 1, not {shown(count)}")
+    if count and count > limits.VECTOR_LENGTH:
+        raise LimitError(
+            f"a vector has at most {limits.VECTOR_LENGTH} registers, not {shown(count)}"
+        )
+    if first + (count or 1) > limits.REGISTERS:
+        raise LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
+    if (type is imm and (role != "input" or count)) or (type is label) != (role == "label"):
+        raise OperandError(f"this {role} cannot be of type {type}")
+    return Ref(first, count, type, role)
+
+
+class Draft:
+    """It owns the values that it declares. With a `target` or `ptx`, it refuses what that lacks."""
+
+    __slots__ = ("_next", "_placed", "declared", "names", "ptx", "scope", "steps", "target")
+
+    def __init__(self, target: str | None = None, ptx: str | None = None) -> None:
+        if (target is not None or ptx is not None) and not ANY.met_by(target, ptx):
+            require((), target, ptx)
+        self.target, self.ptx = target, ptx
+        self.declared: list[Ref] = []
+        #: The name of each of `declared`.
+        self.names: list[str] = []
+        #: The declarations that text can name.
+        self.scope: dict[str, Ref] = {}
+        self.steps: list[Step] = []
+        self._placed = 0
+        self._next = 1  # Register 0 is the carry.
+
+    def declare(self, name: str, type: Type | str, count: int | None, role: Role) -> Value:
+        if not (name.__class__ is str and is_name(name)) or name in self.scope:
+            name = self._checked_name(name)
+        try:
+            ref = _variable(self._next, count, type, role)
+        except TypeError:  # Unhashable, so neither a type nor a count.
+            ref = _variable.__wrapped__(self._next, count, type, role)
+        self._next += count or 1
+        self.declared.append(ref)
+        self.names.append(name)
+        self.scope[name] = ref
+        return Value(self, name, ref)
+
+    def hidden(self, name: str, like: Ref) -> Ref:
+        """Declare a temporary or label that text cannot name. `name` only serves messages."""
+        ref = _variable(self._next, like.length, like.type, like.role)
+        self._next += like.length or 1
+        self.declared.append(ref)
+        self.names.append(name)
+        return ref
+
+    def emit(self, instruction: Instruction, guard: Guard = None) -> None:
+        if type(guard) is bool:
+            with self.transaction(), self.guard(guard):
+                return self.emit(instruction)
+        if instruction.owner is not self and instruction.owner is not None:
+            raise OperandError("these operands are from another Builder")
+        statement = instruction.statement
+        if (self.target or self.ptx) and not statement.traits.needs.met_by(self.target, self.ptx):
+            require(statement.traits.requirements, self.target, self.ptx)
+        self.steps.append((statement, None if guard is None else self._condition(guard)))
+
+    def inline(self, use: Use) -> None:
+        """Copy in the steps of a snippet."""
+        if use.owner is not self and use.owner is not None:
+            raise OperandError("these operands are from another Builder")
+        use.snippet.require(self.target, self.ptx)
+        self.steps += inline(use, self.hidden, self.name_of)
+
+    def place(self, label: Value) -> None:
+        instruction = call(PLACE, ("label",), (label,), {})
+        if self._placed & (mask := self.own(label).mask):
+            raise FlowError(f"the label {label} is placed twice")
+        self._placed |= mask
+        self.emit(instruction)
+
+    @contextmanager
+    def guard(self, condition: Guard) -> Iterator[None]:
+        """Run the statements of a `with` block only where `condition` holds on entering it."""
+        if condition is None or condition is True:
+            yield
+            return
+        steps = self.steps
+        ref = self._condition(condition)
+        start, end = len(steps), self.hidden("end of guard", Ref(0, None, label, "label"))
+        skip = Statement(JUMP, {"label": end})
+        steps.append((skip, ref._replace(negated=not ref.negated)))
+        try:
+            yield
+        finally:
+            statement, inner = steps[-1]
+            is_plain = inner is None and statement.form.opcode[:1].isalpha()
+            if len(steps) == start + 1:
+                del steps[start:]
+            elif len(steps) == start + 2 and is_plain:
+                steps[start:] = [(statement, ref)]
+            else:
+                steps.append((Statement(PLACE, {"label": end}), None))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Undo the statements of a `with` block that raises, so that none of them is half added."""
+        start, placed = len(self.steps), self._placed
+        try:
+            yield
+        except BaseException:
+            del self.steps[start:]
+            self._placed = placed
+            raise
+
+    def build(self) -> Asm:
+        """Check the statements together, and work out each operand's direction."""
+        key = declared, steps = tuple(self.declared), tuple(self.steps)
+        block = _BLOCKS.get(key)
+        if block is None:
+            if len(steps) > limits.STATEMENTS:
+                raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
+            block = Block(declared, steps, self.names)
+            if len(steps) <= _LONGEST_CACHED:
+                remember(_BLOCKS, key, block)
+        snippet = Asm(block, tuple(self.names))
+        if self.ptx and not self.target:
+            snippet.require(None, self.ptx)
+        return snippet
+
+    def name_of(self, ref: Ref) -> str:
+        return register_name(self.declared, self.names, ref)
+
+    def own(self, value: object) -> Ref:
+        if not isinstance(value, Value):
+            raise OperandError(f"{shown(value)} is not a value that a Builder declared")
+        if value.owner is not self:
+            raise OperandError(f"{value} is from another Builder")
+        return value.ref
+
+    def _checked_name(self, name: object) -> str:
+        if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
+            raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
+        if not (isinstance(name, str) and is_name(name)):
+            raise OperandError(
+                f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
+                "or __ first; _ and WARP_SZ are taken"
+            )
+        if name in self.scope:
+            raise OperandError(f"{name} is declared twice")
+        return str(name)
+
+    def _condition(self, guard: Value | bool) -> Ref:
+        if guard is False:
+            return constant_guard(to_atom(False), self.hidden, self.steps)  # type: ignore[arg-type,return-value]
+        ref = self.own(guard)
+        if ref.type is not pred or ref.length:
+            raise OperandError(f"a guard is a pred, but {guard} is {describe(ref)}")
+        return ref

@@ -17,6 +17,7 @@ from ptxasm.errors import FlowError, LimitError, OperandError, shown
 from ptxasm.flow.block import Block, register_name
 from ptxasm.flow.steps import JUMP, PLACE, Step
 from ptxasm.model.call import Instruction, call
+from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref, Role, Value, describe, to_atom
 from ptxasm.model.statement import Statement
 from ptxasm.targets import ANY, require
@@ -25,6 +26,7 @@ from ptxasm.types import Type, imm, label, pred, type_named
 _BLOCKS: dict[Hashable, Block] = {}
 # A longer block is seldom built twice, and would hold much memory.
 _LONGEST_CACHED = 64
+_TAKE_A_GUARD = (FormKind.INSTRUCTION, FormKind.UNCHECKED, FormKind.JUMP)
 
 Guard = Value | bool | None
 
@@ -135,7 +137,7 @@ class Draft:
             yield
         finally:
             statement, inner = steps[-1]
-            is_plain = inner is None and statement.form.opcode[:1].isalpha()
+            is_plain = inner is None and statement.form.kind in _TAKE_A_GUARD
             if len(steps) == start + 1:
                 del steps[start:]
             elif len(steps) == start + 2 and is_plain:

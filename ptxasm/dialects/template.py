@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ptxasm.flow.block import Block, Variable
 from ptxasm.flow.numbering import Run
 from ptxasm.flow.steps import move_opcode
+from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Staged, Statement
 from ptxasm.types import Type, label, pred, s8
@@ -88,9 +89,9 @@ class _Printer:
         return ", ".join([known(n) or self.register(n, ref.type) for n in ref.numbers])
 
     def statement(self, statement: Statement, guard: Ref | None) -> None:
-        if statement.jump and statement.is_label:
+        if statement.jump and statement.form.kind is FormKind.LABEL:
             self.lines.append(f"{self.registers(statement.jump)}:")
-        elif statement.form.opcode:
+        elif statement.form.kind is not FormKind.KEEP:
             parts = [self.stage(p) if isinstance(p, Staged) else p for p in statement.parts]
             prefix = f"@{'!' * guard.negated}{self.registers(guard)} " if guard else ""
             text = "".join([p if isinstance(p, str) else self.registers(p) for p in parts])

@@ -8,7 +8,7 @@ from ptxasm.flow.dataflow import Flow
 from ptxasm.flow.divergence import first_divergent
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
-from ptxasm.model.form import Traits
+from ptxasm.model.form import FormKind, Traits
 from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Direction
 from ptxasm.model.statement import CARRY
@@ -87,14 +87,14 @@ class Checker:
         return register_name(self.declared, self.names, ref)
 
     def error(self, index: int, message: str) -> FlowError:
-        error = FlowError(f"{self.steps[index][0].form.opcode or 'keep'} {message}")
+        error = FlowError(f"{self.steps[index][0].form.opcode} {message}")
         error.statement = index
         return error
 
     def check_labels(self) -> None:
         if not self.steps:
             raise FlowError("there is no instruction")
-        placed = {statement.jump for statement, _ in self.steps if statement.is_label}
+        placed = {step.jump for step, _ in self.steps if step.form.kind is FormKind.LABEL}
         for index, (statement, _) in enumerate(self.steps):
             if statement.jump and statement.jump not in placed:
                 raise self.error(

@@ -11,6 +11,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
+from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 
 _ALL = -1
@@ -36,7 +37,7 @@ class Flow:
         placed: set[Ref | None] = set()
         last_use: dict[int, int] = {}
         for index, (statement, guard) in enumerate(steps):
-            if statement.is_label:
+            if statement.form.kind is FormKind.LABEL:
                 placed.add(statement.jump)
             elif statement.jump in placed:
                 self.loops = True
@@ -72,7 +73,7 @@ class Flow:
         settled = True
         for index, (statement, guard) in enumerate(steps):
             jump = statement.jump
-            if jump and statement.is_label:
+            if jump and statement.form.kind is FormKind.LABEL:
                 placed.add(jump.first)
                 state = _meet(state, at_labels.get(jump.first))
                 continue
@@ -94,7 +95,7 @@ class Flow:
                 state = skipped
             else:
                 # After a `keep`, a register still holds the value that it had.
-                writes = statement.writes if statement.form.opcode else 0
+                writes = statement.writes if statement.form.kind is not FormKind.KEEP else 0
                 state = _meet(_writing(taken, writes), skipped)
         return state, settled
 
@@ -105,12 +106,12 @@ class Flow:
             hazards, later, before = [], 0, dict(at_labels)
             for (statement, guard), exposed in zip(steps[::-1], self.exposed[::-1], strict=True):
                 if jump := statement.jump:
-                    if statement.is_label:
+                    if statement.form.kind is FormKind.LABEL:
                         at_labels[jump.first] = later
                     else:
                         later = at_labels.get(jump.first, 0) | (later if guard else 0)
                 # `keep` prints no instruction, so it touches no register.
-                if statement.form.opcode:
+                if statement.form.kind is not FormKind.KEEP:
                     if exposed and Effect.APART in statement.traits.effects:
                         later |= exposed
                     if statement.writes and later:

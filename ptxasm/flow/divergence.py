@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
+from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.types import pred
 
@@ -18,7 +19,7 @@ def first_divergent(steps: Sequence[Step]) -> tuple[int, Ref] | None:
     for index, (statement, guard) in enumerate(steps):
         effects, jump = statement.traits.effects, statement.jump
         splits = guard if guard and guard.mask & divergent else None
-        if jump and statement.is_label:
+        if jump and statement.form.kind is FormKind.LABEL:
             placed.add(jump.first)
             skipping.pop(jump.first, None)
         elif jump and splits and jump.first not in placed:
@@ -31,6 +32,6 @@ def first_divergent(steps: Sequence[Step]) -> tuple[int, Ref] | None:
                 predicates |= part.mask & statement.writes
         if Effect.ELECTS in effects or (effects is Effect.NONE and statement.reads & divergent):
             divergent |= predicates
-        elif guard is None and statement.form.opcode:
+        elif guard is None and statement.form.kind is not FormKind.KEEP:
             divergent &= ~predicates
     return None

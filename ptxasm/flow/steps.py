@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from ptxasm.model.effects import VOLATILE
-from ptxasm.model.form import Form, plain_form
+from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
@@ -15,15 +15,15 @@ from ptxasm.types import Type, label
 Step = tuple[Statement, Ref | None]
 
 _TARGET = (Slot("label", label, "read"),)
-#: Places a label. The dialects spell it.
-PLACE = plain_form(":", _TARGET)
-JUMP = plain_form("bra", _TARGET)
+PLACE = plain_form(FormKind.LABEL, "place", _TARGET)
+JUMP = plain_form(FormKind.JUMP, "bra", _TARGET)
 
 
 @lru_cache(maxsize=64)
 def keep_form(count: int) -> Form:
-    """Reads and writes `count` registers. It has no opcode, so nothing is printed."""
-    return plain_form("", (Slot("registers", None, "read-write", count),), VOLATILE)
+    """Reads and writes `count` registers."""
+    layout = (Slot("registers", None, "read-write", count),)
+    return plain_form(FormKind.KEEP, "keep", layout, VOLATILE)
 
 
 def move_opcode(type: Type) -> str:
@@ -33,4 +33,4 @@ def move_opcode(type: Type) -> str:
 @lru_cache(maxsize=64)
 def move_form(type: Type) -> Form:
     layout = Slot("d", type, "write"), Slot("a", type, "read", immediate=True)
-    return plain_form(move_opcode(type), layout)
+    return plain_form(FormKind.INSTRUCTION, move_opcode(type), layout)

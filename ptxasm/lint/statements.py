@@ -12,7 +12,7 @@ from ptxasm.flow.steps import Step
 from ptxasm.lint.constraints import HostOperand
 from ptxasm.lint.parser import Reported, TemplateParser
 from ptxasm.model.effects import Effect
-from ptxasm.model.form import plain_form
+from ptxasm.model.form import FormKind, plain_form
 from ptxasm.model.operands import Ref, Symbol, Value, to_atom
 from ptxasm.model.slots import Direction, Slot
 from ptxasm.model.statement import Staged, Statement
@@ -22,9 +22,6 @@ from ptxasm.text.inference import Inference, common_type
 from ptxasm.text.matching import Pairs, Reading, readings
 from ptxasm.text.syntax import Entity, Line, Name, Nest, Node
 from ptxasm.types import Type, b8, imm, label, pred
-
-#: The opcode of a stand-in. It is never printed, since `lift` refuses asm that needs one.
-STAND_IN = "?"
 
 
 class OpenBuilder(Draft):
@@ -42,7 +39,8 @@ class OpenBuilder(Draft):
         """Add a step that prints nothing, as that of `keep` does."""
         layout = (Slot("registers", None, direction, len(registers)),) if registers else ()
         arguments = {"registers": tuple(registers)} if registers else {}
-        self.steps.insert(index, (Statement(plain_form("", layout, effects), arguments), None))
+        form = plain_form(FormKind.KEEP, "keep", layout, effects)
+        self.steps.insert(index, (Statement(form, arguments), None))
 
 
 class TemplateInference(Inference):
@@ -104,7 +102,8 @@ class TemplateInference(Inference):
             for i, (entity, name) in enumerate(named.items())
             if entity.kind != "label"
         ]
-        return plain_form(STAND_IN, tuple(slot for slot, _ in pairs), Effect.WRITES_CARRY), pairs
+        layout = tuple(slot for slot, _ in pairs)
+        return plain_form(FormKind.STAND_IN, "stand-in", layout, Effect.WRITES_CARRY), pairs
 
     def _harmless_direction(self, entity: Entity) -> Direction:
         operand = self.parser.operand_of.get(entity)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
 from ptxasm.model.effects import COLLECTIVE, Effect
 from ptxasm.model.fields import REQUIRED, fields_of
-from ptxasm.model.form import Form, Given, Rule, Rules, Traits
+from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs
@@ -104,7 +104,7 @@ class Declaration:
             raise QualifierError(error.message) from None
         if traits.refusal:
             raise QualifierError(f"{self.head}: {traits.refusal}")
-        return Form(opcode, op._signature.layout(op), traits, op, check)
+        return Form(FormKind.INSTRUCTION, opcode, op._signature.layout(op), traits, op, check)
 
 
 def _until_refusal(rules: Iterable[Rule]) -> Iterator[Rule]:

@@ -1,6 +1,7 @@
 """A form: an opcode with all of its qualifiers chosen, worked out once and then reused."""
 
 from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ptxasm.model.effects import Effect
@@ -51,29 +52,47 @@ class Traits:
         return [self.effects, *self.agreements, *self.requirements]
 
 
+class FormKind(Enum):
+    """What sort of statement a form makes."""
+
+    #: An op of the catalogue, or a move that the builder adds.
+    INSTRUCTION = auto()
+    #: An instruction that the catalogue lacks, taken at the user's word.
+    UNCHECKED = auto()
+    #: Places a label.
+    LABEL = auto()
+    JUMP = auto()
+    #: Names registers, but prints nothing and so changes none.
+    KEEP = auto()
+    PRAGMA = auto()
+    #: Takes the place of a wrong statement of existing asm, so that the rest can be checked.
+    STAND_IN = auto()
+
+
 class Form:
     """All that the builder knows of an instruction. Each op has one; so has a plain statement."""
 
-    __slots__ = ("check", "layout", "op", "opcode", "slots", "traits")
+    __slots__ = ("check", "kind", "layout", "op", "opcode", "slots", "traits")
 
     def __init__(
         self,
+        kind: FormKind,
         opcode: str,
         layout: Layout,
         traits: Traits,
         op: object = None,
         check: Callable[[Given], Iterable[Rule]] | None = None,
     ) -> None:
-        self.opcode, self.layout, self.traits = opcode, layout, traits
+        self.kind, self.opcode, self.layout, self.traits = kind, opcode, layout, traits
         self.op, self.check = op, check
         self.slots = slots_of(layout)
 
     def __reduce__(self) -> tuple[object, ...]:
         if self.op is None:
-            return plain_form, (self.opcode, self.layout, self.traits.effects)
+            return plain_form, (self.kind, self.opcode, self.layout, self.traits.effects)
         return getattr, (self.op, "form")
 
 
-def plain_form(opcode: str, layout: Layout, effects: Effect = Effect.NONE) -> Form:
-    """The form of a statement that is not from the catalogue."""
-    return Form(opcode, layout, Traits(opcode, [effects]))
+def plain_form(kind: FormKind, opcode: str, layout: Layout, effects: Effect = Effect.NONE) -> Form:
+    """The form of a statement that is not from the catalogue. Messages call it `opcode`."""
+    return Form(kind, opcode, layout, Traits(opcode, [effects]))

@@ -42,7 +42,7 @@ Namer = Callable[[Ref], str]
 class Statement:
     """One checked instruction. It holds no names, and never changes once made."""
 
-    __slots__ = ("arguments", "form", "is_label", "jump", "parts", "reads", "traits", "writes")
+    __slots__ = ("arguments", "form", "jump", "parts", "reads", "traits", "writes")
 
     def __init__(self, form: Form, arguments: Given, name_of: Namer = describe) -> None:
         self.form, self.arguments = form, arguments
@@ -50,10 +50,8 @@ class Statement:
         self.parts: list[Part] = []
         #: Sets of registers, as bits.
         self.reads = self.writes = 0
-        #: The label that it names.
+        #: The label that it places or goes to.
         self.jump: Ref | None = None
-        #: Whether it places that label, rather than going there.
-        self.is_label = form.opcode == ":"
         self.traits = _Binder(self, name_of).bind()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -114,7 +112,7 @@ class _Binder:
             else:
                 self.bind_vector(slot, argument)
         except OperandError as error:
-            opcode = self.statement.form.opcode or "keep"
+            opcode = self.statement.form.opcode
             where = f"operand {slot.name} of {opcode}" if slot.type else opcode
             raise OperandError(f"{where}: {error.message}") from None
         return True

@@ -8,7 +8,7 @@ from itertools import combinations
 from ptxasm.errors import OperandError, ParseError
 from ptxasm.flow.steps import keep_form
 from ptxasm.model.effects import ISSUE
-from ptxasm.model.form import Form, plain_form
+from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.text.opcodes import ops_for
@@ -155,8 +155,6 @@ def _unlisted(line: Line) -> Reading:
         form = keep_form(slot_for(Nest("braces", items)).count)
         return form, [(form.slots[0], pairs[0][1])]
     layout = tuple(map(entry_for, line.operands))
-    return (
-        plain_form(line.opcode, layout, ISSUE)
-        if line.kind == "unchecked"
-        else plain_form(line.opcode, ())
-    ), pairs
+    if line.kind == "unchecked":
+        return plain_form(FormKind.UNCHECKED, line.opcode, layout, ISSUE), pairs
+    return plain_form(FormKind.PRAGMA, line.opcode, ()), pairs

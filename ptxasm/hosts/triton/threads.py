@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.effects import Effect
+from ptxasm.model.form import FormKind
 from ptxasm.model.statement import Statement
 
 Threads = Literal["per_element", "one", "one_per_warp", "one_warp", "all"]
@@ -93,7 +94,7 @@ def _needs_whole_warp(statement: Statement) -> bool:
     if Effect.CONVERGENT not in effects:
         return False
     # Copies are convergent too, but one thread issues them. They name memory; barriers do not.
-    is_unchecked = statement.form.op is None
+    is_unchecked = statement.form.kind is FormKind.UNCHECKED
     return Effect.ALIGNED in effects or not (is_unchecked or _names_memory(statement))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from math import gcd
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError

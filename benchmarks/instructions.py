@@ -10,7 +10,6 @@ from ptxasm import Builder, b16, b64, f32, generic_ptr, pred, s32, shared_ptr, u
 from ptxasm.builder import draft
 from ptxasm.model import call
 from ptxasm.ops import mbarrier, tma, wgmma
-from ptxasm.text import renaming
 from ptxasm.text.opcodes import ops_for
 
 # More sets of names than any cache holds, so that none is met twice.
@@ -105,6 +104,5 @@ def new_opcode(instruction: str) -> Work:
 def forget(*, opcodes: bool = True) -> None:
     if opcodes:
         ops_for.cache_clear()
-    renaming._SHAPES.clear()
     call._STATEMENTS.clear()
     draft._BLOCKS.clear()

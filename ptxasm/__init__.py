@@ -11,7 +11,7 @@ from ptxasm.errors import PtxError
 from ptxasm.model import Effect, Op
 from ptxasm.model.operands import Value, sink, symbol
 from ptxasm.targets import TARGETS
-from ptxasm.text.cached import asm
+from ptxasm.text.reader import asm
 from ptxasm.types import (
     Type,
     b8,

@@ -365,4 +365,4 @@ def test_threads_get_their_own_results_while_the_caches_turn_over():
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert not wrong
-    assert len(ptxasm.text.cached._SNIPPETS) <= 4096
+    assert len(ptxasm.text.reader._SNIPPETS) <= 4096

@@ -14,7 +14,7 @@ from ptxasm.flow.dataflow import Flow
 from ptxasm.model import Effect
 from ptxasm.model.search import representatives
 from ptxasm.ops import all_classes
-from ptxasm.text import cached, renaming
+from ptxasm.text import reader
 from tests import machine
 from tests.compilers import LLVM_TYPES, compiled, inline_asm_in, letters, llvm_to_ptx
 from tests.strategies import Program, Statement, built
@@ -259,8 +259,7 @@ def _forget_that_guards_skip_writes(patch):
 )
 def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch):
     monkeypatch.setattr(draft, "_BLOCKS", {})
-    monkeypatch.setattr(cached, "_SNIPPETS", {})
-    monkeypatch.setattr(renaming, "_SHAPES", {})
+    monkeypatch.setattr(reader, "_SNIPPETS", {})
     sabotage(monkeypatch)
     with pytest.raises((AssertionError, KeyError)):
         property(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)()

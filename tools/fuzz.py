@@ -18,7 +18,6 @@ from ptxasm.dialects.ptx import registers
 from ptxasm.model import Effect
 from ptxasm.model.search import representatives
 from ptxasm.ops import all_classes
-from ptxasm.text.reader import read_text
 from tools.ptxas import objections
 
 _SEEDS = [
@@ -94,8 +93,6 @@ def fuzz(count: int, seed: int, *, assemble: bool = True) -> Outcome:
             failures.append(f"{text!r} {options}\n{traceback.format_exc(-2)}")
             continue
         accepted += 1
-        if snippet != read_text(text, **options):
-            failures.append(f"{text!r} {options}\nis another snippet without the caches")
         # What these mean depends on the rest of the module.
         is_open = (
             ".unchecked" in text

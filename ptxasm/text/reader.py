@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import check_names, checked_mapping, single_instruction
 from ptxasm.builder.snippet import Asm
+from ptxasm.cache import remember
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, Role, to_atom
@@ -14,15 +15,33 @@ from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.parser import Parser
-from ptxasm.text.tokens import Tokens
 from ptxasm.types import Type, label, pred, type_named
 
 #: A type, or for a vector `"f32[4]"`.
 TypeSpec = Type | str
 
+_SNIPPETS: dict[Hashable, Asm] = {}
+_LONGEST_CACHED = 20_000
+
+
+def asm(
+    text: str,
+    *,
+    types: Mapping[str, TypeSpec] | None = None,
+    constants: Mapping[str, int | float] | None = None,
+    target: str | None = None,
+    ptx: str | None = None,
+) -> Asm:
+    """PTX text, with names for operands, as a checked snippet.
+
+    `types` gives a name a type other than the one inferred, such as `"b32"` or `"f32[4]"`.
+    `constants` gives a name a number. With a `target` or `ptx` version, what that lacks is refused.
+    """
+    return read_text(text, types, constants, target, ptx)
+
 
 def read_text(
-    text: str | Tokens,
+    text: str,
     types: Mapping[str, TypeSpec] | None = None,
     constants: Mapping[str, int | float] | None = None,
     target: str | None = None,
@@ -31,8 +50,30 @@ def read_text(
     guard: bool = False,
     open_constants: bool = False,
 ) -> Asm:
-    """As `ptxasm.asm`. `guard` puts the whole text under a predicate called `guard`."""
+    """As `asm`, with the options of the command line and of `bind`.
+
+    `guard` puts the whole text under a predicate called `guard`. With `open_constants`, a name in a
+    slot that takes only constants becomes an `imm` operand.
+    """
     types, constants = checked_mapping("types", types), checked_mapping("constants", constants)
+    key = text, tuple(types.items()), repr(constants), target, ptx, guard, open_constants
+    try:
+        return _SNIPPETS[key]
+    except (KeyError, TypeError):  # An unhashable argument is refused by name below.
+        pass
+    snippet = _read(text, types, constants, target, ptx, guard, open_constants)
+    return remember(_SNIPPETS, key, snippet) if len(text) <= _LONGEST_CACHED else snippet
+
+
+def _read(
+    text: str,
+    types: Mapping[str, TypeSpec],
+    constants: Mapping[str, int | float],
+    target: str | None,
+    ptx: str | None,
+    guard: bool,
+    open_constants: bool,
+) -> Asm:
     builder = Draft(target, ptx)
     parser = Parser(text, {name: _constant(name, number) for name, number in constants.items()})
     if op := _opcode_alone(parser):

@@ -1,7 +1,12 @@
+import struct
+
+import numpy as np
 import pytest
 
 import ptxasm
-from ptxasm import PtxError, asm
+from ptxasm import PtxError, asm, imm
+from ptxasm.ops import mov
+from ptxasm.text.reader import read_text
 from tools.ptxas import run_ptxas
 
 
@@ -78,6 +83,52 @@ def test_options_follow_their_names_into_a_text_of_a_known_shape():
     assert template("sub.s32 d, k, a", constants={"k": 1}) == "sub.s32 $0, 1, $1;"
     with pytest.raises(PtxError, match="cannot be a name"):
         asm("xor.b32 d, a, __b", types={"a": "f32"})
+
+
+NAN, MINUS_NAN, OTHER_NAN = (
+    struct.unpack(">d", bytes.fromhex(start + "0" * 12))[0] for start in ("7ff8", "fff8", "7ffc")
+)
+
+
+def _by_text(number):
+    return asm("mov.f64 d, N;", constants={"N": number})
+
+
+def _by_opcode(number):
+    return asm("mov.f64", constants={"a": number})
+
+
+def _by_builder(number):
+    builder = ptxasm.Builder()
+    builder.emit(mov.Mov(type="f64")(builder.output("d", "f64"), number))
+    return builder.build()
+
+
+def _by_specializing(number):
+    return asm("mov.f64 d, a;").specialize({"a": number})
+
+
+@pytest.mark.parametrize("way", [_by_text, _by_opcode, _by_builder, _by_specializing])
+@pytest.mark.parametrize("kind", [float, np.float64, np.array])
+def test_constants_that_print_alike_keep_their_own_bits(way, kind):
+    for number in [0.123456781, 0.123456784, NAN, MINUS_NAN, OTHER_NAN, 0.0, -0.0] * 2:
+        assert (
+            f"0d{struct.pack('>d', number).hex().upper()};" in way(kind(number)).render().template
+        )
+
+
+def test_an_array_that_changes_is_read_anew():
+    number = np.array(1)
+    assert template("mov.u32 d, N;", constants={"N": number}) == "mov.u32 $0, 1;"
+    number[()] = 2
+    assert template("mov.u32 d, N;", constants={"N": number}) == "mov.u32 $0, 2;"
+
+
+def test_bind_leaves_open_the_constants_that_asm_refuses():
+    for _ in range(2):
+        assert read_text("cp.async.wait_group n;", open_constants=True).operands[0].type is imm
+        with pytest.raises(PtxError, match="must be a constant"):
+            asm("cp.async.wait_group n;")
 
 
 def test_vectors():

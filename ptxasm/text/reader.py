@@ -55,29 +55,31 @@ def read_text(
     `guard` puts the whole text under a predicate called `guard`. With `open_constants`, a name in a
     slot that takes only constants becomes an `imm` operand.
     """
-    types, constants = checked_mapping("types", types), checked_mapping("constants", constants)
-    key = text, tuple(types.items()), repr(constants), target, ptx, guard, open_constants
+    types = {} if types is None else checked_mapping("types", types)
+    numbers = {} if constants is None else _numbers(constants)
+    key = text, tuple(types.items()), tuple(numbers.items()), target, ptx, guard, open_constants
     try:
         return _SNIPPETS[key]
     except (KeyError, TypeError):  # An unhashable argument is refused by name below.
         pass
-    snippet = _read(text, types, constants, target, ptx, guard, open_constants)
+    snippet = _read(text, types, numbers, target, ptx, guard, open_constants)
     return remember(_SNIPPETS, key, snippet) if len(text) <= _LONGEST_CACHED else snippet
 
 
 def _read(
     text: str,
     types: Mapping[str, TypeSpec],
-    constants: Mapping[str, int | float],
+    constants: Mapping[str, Constant],
     target: str | None,
     ptx: str | None,
     guard: bool,
     open_constants: bool,
 ) -> Asm:
     builder = Draft(target, ptx)
-    parser = Parser(text, {name: _constant(name, number) for name, number in constants.items()})
+    parser = Parser(text, constants)
     if op := _opcode_alone(parser):
-        return single_instruction(op, guard, (), types, constants, target, ptx)
+        numbers = {name: constant.number for name, constant in constants.items()}
+        return single_instruction(op, guard, (), types, numbers, target, ptx)
 
     named = {e.name: e for e in parser.entities if e.type is None}
     check_names("the text", types, named)
@@ -132,10 +134,13 @@ def _unused_name(name: str, builder: Draft) -> str:
     return name
 
 
-def _constant(name: object, number: object) -> Constant:
-    if not isinstance(number, (str, tuple)) and isinstance(atom := to_atom(number), Constant):
-        return atom
-    raise OperandError(f"the constant {shown(name)} must be a number, not {shown(number)}")
+def _numbers(constants: Mapping[str, object]) -> dict[str, Constant]:
+    numbers = {}
+    for name, number in checked_mapping("constants", constants).items():
+        if isinstance(number, (str, tuple)) or not isinstance(atom := to_atom(number), Constant):
+            raise OperandError(f"the constant {shown(name)} must be a number, not {shown(number)}")
+        numbers[name] = atom
+    return numbers
 
 
 def _parse_type(spec: TypeSpec) -> tuple[Type, int | None]:

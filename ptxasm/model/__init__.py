@@ -1,7 +1,22 @@
 """How an instruction is declared. A file of the catalogue imports all that it needs from here."""
 
 from ptxasm.model.call import Instruction
-from ptxasm.model.effects import ATOMIC, BARRIER, COLLECTIVE, ISSUE, MEMORY, PURE, VOLATILE, Effect
+from ptxasm.model.effects import (
+    ATOMIC,
+    BARRIER,
+    COLLECTIVE,
+    COPY,
+    FENCE,
+    ISSUE,
+    LOAD,
+    MEMORY,
+    PURE,
+    STORE,
+    UPDATE,
+    VOLATILE,
+    WAIT,
+    Effect,
+)
 from ptxasm.model.form import Agree, Given, Rule, Rules
 from ptxasm.model.op import NoOperands, Op, instruction
 from ptxasm.model.operands import Operand, Operands, Result, Results, Special
@@ -10,6 +25,7 @@ from ptxasm.model.slots import (
     address,
     bracket,
     constant,
+    control,
     pair,
     read,
     shared_address,
@@ -20,9 +36,10 @@ from ptxasm.model.statement import constant_in, sink_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [
-    "ATOMIC", "BARRIER", "COLLECTIVE", "ISSUE", "MEMORY", "PURE", "VOLATILE",
+    "ATOMIC", "BARRIER", "COLLECTIVE", "COPY", "FENCE", "ISSUE", "LOAD", "MEMORY", "PURE", "STORE",
+    "UPDATE", "VOLATILE", "WAIT",
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
-    "address", "bracket", "constant", "constant_in", "instruction", "needs", "pair", "read",
-    "shared_address", "sink_in", "type_in", "update", "write",
+    "address", "bracket", "constant", "constant_in", "control", "instruction", "needs", "pair",
+    "read", "shared_address", "sink_in", "type_in", "update", "write",
 ]  # fmt: skip

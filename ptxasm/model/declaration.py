@@ -8,7 +8,7 @@ from itertools import product
 from typing import TYPE_CHECKING, cast
 
 from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
-from ptxasm.model.effects import COLLECTIVE, Effect
+from ptxasm.model.effects import IMPLIED, Effect
 from ptxasm.model.fields import REQUIRED, fields_of
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
@@ -96,8 +96,7 @@ class Declaration:
         opcode = ".".join([self.head, *qualifiers])
         rules: list[Rule] = [self.effects, (self.head, self.needs)]
         rules += [(f".{q} of {self.head}", self.since[q]) for q in qualifiers if q in self.since]
-        if "aligned" in qualifiers:
-            rules.append(COLLECTIVE | Effect.ALIGNED)
+        rules += [IMPLIED[q] for q in qualifiers if q in IMPLIED]
         try:
             traits = Traits(opcode, rules + own)
         except TargetError as error:

@@ -23,7 +23,7 @@ class Effect(Flag):
     APART = auto()
     READS_CARRY = auto()
     WRITES_CARRY = auto()
-    #: It reads the memory that one of its addresses names, into registers or for a copy.
+    #: It reads the memory that an address or a descriptor names, into registers or for a copy.
     LOADS = auto()
     #: It changes the memory that one of its addresses names, be that only a barrier's state.
     STORES = auto()
@@ -35,7 +35,7 @@ class Effect(Flag):
     WAITS = auto()
     #: It waits for other lanes of the warp: those of its mask, or all if it is `ALIGNED`.
     MEETS_WARP = auto()
-    #: It needs warps beside its own: those of a warpgroup, a block or a cluster.
+    #: One warp of a block is not enough: it needs a warpgroup, a block or a cluster.
     MEETS_WARPS = auto()
 
 
@@ -43,13 +43,30 @@ class Effect(Flag):
 PURE = Effect.NONE
 #: No memory, but each run counts: reading a clock, sleeping.
 VOLATILE = Effect.SIDE
-#: Loads, plain stores, prefetches, fences and waits: a second run changes nothing.
+#: Memory is touched or ordered, and a second run changes nothing.
 MEMORY = Effect.SIDE | Effect.CLOBBER
-#: Atomics, arrivals and asynchronous copies.
+LOAD = MEMORY | Effect.LOADS
+STORE = MEMORY | Effect.STORES
+WAIT = MEMORY | Effect.WAITS
+FENCE = MEMORY | Effect.ACQUIRES | Effect.RELEASES
+#: Memory is touched or ordered, and each run counts.
 ATOMIC = MEMORY | Effect.ONCE
+#: Reductions and arrivals.
+UPDATE = ATOMIC | Effect.STORES
 #: Threads exchange registers.
-COLLECTIVE = Effect.SIDE | Effect.CONVERGENT
+COLLECTIVE = Effect.SIDE | Effect.CONVERGENT | Effect.MEETS_WARP
 #: Threads meet, and memory is touched or ordered.
 BARRIER = MEMORY | Effect.CONVERGENT
 #: Tensor copies and the like, and the safest choice for an unknown instruction.
 ISSUE = BARRIER | Effect.ONCE
+#: Bulk copies, tensor copies and products in tensor memory.
+COPY = ISSUE | Effect.LOADS | Effect.STORES
+
+#: The qualifiers that mean the same in every instruction.
+IMPLIED = {
+    "aligned": COLLECTIVE | Effect.ALIGNED,
+    "acquire": Effect.ACQUIRES,
+    "release": Effect.RELEASES,
+    "acq_rel": Effect.ACQUIRES | Effect.RELEASES,
+    "sc": Effect.ACQUIRES | Effect.RELEASES,
+}

@@ -1,6 +1,7 @@
 """Operand slots, and the words that a declaration uses to lay them out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple, cast
 
 from ptxasm.model.operands import Operands, Results
@@ -53,6 +54,8 @@ class Slot(NamedTuple):
     holds: Type | None = None
     #: For an address, the bytes of which it must be a multiple.
     alignment: int = 1
+    #: The constant operand that raises `alignment` to its own value: the size of `cp.async`.
+    aligned_to: str | None = None
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""
@@ -108,6 +111,9 @@ def read(
     special: bool = False,
     symbol: bool = False,
     padded: bool = False,
+    use: Use = "value",
+    lanes: Sequence[int] = (),
+    alignment: int = 1,
 ) -> Slot:
     """A source. Unless told otherwise it takes an immediate if PTX has any of this type."""
     type = type_named(type)
@@ -115,8 +121,13 @@ def read(
         immediate = type.kind in ("pred", "bits", "int", "float") and type.bits <= 64
     return Slot(
         _name(operand), type, "read", count, True, immediate, values,
-        optional, sink, wider, also, braced, special, symbol, padded=padded,
+        optional, sink, wider, also, braced, special, symbol,
+        padded=padded, use=use, lanes=tuple(lanes), alignment=alignment,
     )  # fmt: skip
+
+
+#: A source that steers the instruction, and whose bits are no part of a result.
+control = partial(read, use="control")
 
 
 def constant(
@@ -127,7 +138,8 @@ def constant(
     optional: bool = False,
 ) -> Slot:
     """A source that must be known when the code is compiled."""
-    return Slot(_name(operand), type_named(type), "read", None, False, True, values, optional)
+    slot = control(operand, type, immediate=True, values=values, optional=optional)
+    return slot._replace(register=False)
 
 
 def write(
@@ -140,11 +152,12 @@ def write(
     wider: bool = False,
     also: tuple[Type, ...] = (),
     braced: bool = False,
+    lanes: Sequence[int] = (),
 ) -> Slot:
     """A destination."""
     return Slot(
         _name(operand), type_named(type), "write", count, True, False, None,
-        optional, sink, wider, also, braced,
+        optional, sink, wider, also, braced, lanes=tuple(lanes),
     )  # fmt: skip
 
 
@@ -156,21 +169,31 @@ def update(operand: Results, type: Type | str, count: int | None = None) -> Slot
 def address(
     operand: Operands | None,
     space: str | None,
+    holds: Type | str | None = None,
+    count: int | None = None,
     *,
+    alignment: int | None = None,
+    aligned_to: Operands | None = None,
     optional: bool = False,
     also: tuple[Type, ...] = (),
     suffix: str = "",
 ) -> Slot:
-    """`[a]` or `[a+offset]` in a state space, spelled as in the opcode. None is generic."""
+    """`[a]` or `[a+offset]` in a state space, spelled as in the opcode. None is generic.
+
+    Where it `holds` `count` elements of a type, it is aligned to their size unless told otherwise.
+    """
+    holds = type_named(holds) if holds else None
+    size = holds.bits // 8 * (count or 1) if holds else 1
     return Slot(
         _name(operand), pointer_to(space), "read",
         optional=optional, also=also, symbol=True, address=True, suffix=suffix,
+        holds=holds, alignment=alignment or size, aligned_to=_name(aligned_to),
     )  # fmt: skip
 
 
-def shared_address(operand: Operands, space: str | None) -> Slot:
+def shared_address(operand: Operands, space: str | None, alignment: int = 1) -> Slot:
     """An address that can only be a shared one. Even with no space, ptxas takes it in 32 bits."""
-    return address(operand, space, also=(b32, u32, s32))
+    return address(operand, space, alignment=alignment, also=(b32, u32, s32))
 
 
 def bracket(*slots: Slot | Literal[False] | None) -> Group:

@@ -1,30 +1,39 @@
 """What the arithmetic families share: operand shapes, and the wording of a common refusal."""
 
+from typing import ClassVar
+
 from ptxasm.errors import listed
 from ptxasm.model import Instruction, Op, Operand, Result, Rules, needs, read, write
+from ptxasm.model.slots import Use
 
 RUBIN = needs("sm_107f", "9.4")
 
 
-class Unary(Op):
-    type: str
+class _Uniform(Op):
+    """The result and all sources have one type."""
 
+    type: str
+    _use: ClassVar[Use] = "value"
+
+    def _operands(self, d: Result, *sources: Operand) -> Instruction:
+        return self.operands(
+            write(d, self.type), *(read(x, self.type, use=self._use) for x in sources)
+        )
+
+
+class Unary(_Uniform):
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.type))
+        return self._operands(d, a)
 
 
-class Binary(Op):
-    type: str
-
+class Binary(_Uniform):
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.type), read(b, self.type))
+        return self._operands(d, a, b)
 
 
-class Ternary(Op):
-    type: str
-
+class Ternary(_Uniform):
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
-        return self.operands(write(d, self.type), *(read(x, self.type) for x in (a, b, c)))
+        return self._operands(d, a, b, c)
 
 
 def only_for(qualifier: str | bool | None, type: str, types: str) -> Rules:

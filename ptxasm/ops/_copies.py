@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from ptxasm.model import Operand, Slot, needs, read
+from ptxasm.model import Operand, Slot, address, control, needs
 from ptxasm.types import u16, u32
 
 BULK = needs("sm_90+", "8.0")
@@ -29,8 +29,17 @@ LOAD_SINCE = {
 }
 
 
+def bulk_at(pointer: Operand, space: str) -> Slot:
+    return address(pointer, space, alignment=16)
+
+
+def box_at(pointer: Operand, space: str) -> Slot:
+    """The end of a tensor copy that is in shared memory."""
+    return address(pointer, space, alignment=128)
+
+
 def mask_of(cta_mask: Operand | None, multicast: Multicast) -> Slot | None:
     """The CTAs that a multicast reaches, with one bit for each rank in the cluster."""
     if not multicast:
         return None
-    return read(cta_mask, u32 if multicast == "multicast::cluster::32b" else u16)
+    return control(cta_mask, u32 if multicast == "multicast::cluster::32b" else u16)

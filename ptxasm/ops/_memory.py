@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from ptxasm.errors import listed
-from ptxasm.model import Effect, Op, Rules, needs
+from ptxasm.model import Effect, Op, Operand, Rules, Slot, address, needs
 from ptxasm.types import type_named
 
 SINCE = {
@@ -27,10 +27,16 @@ WordType = Literal["b32", "b64", "u32", "u64", "s32", "s64", "f32", "f64"]
 ScalarType = Literal["b8", "b16", "u8", "u16", "s8", "s16", WordType]
 DataType = Literal[ScalarType, "b128"]
 
+MBARRIER_BYTES = 8
+TENSOR_MAP_ALIGNMENT = 64
 #: The spaces in which an address can be global.
 GLOBAL = ("global", None)
 #: Where `multimem` and `fabric` instructions reduce 8-bit floats.
 FP8_REDUCTIONS = needs("sm_100f sm_110f sm_120a sm_121a", "8.6")
+
+
+def mbarrier_at(mbar: Operand, space: str | None) -> Slot:
+    return address(mbar, space, alignment=MBARRIER_BYTES)
 
 
 def reduction_rules(op: str, type: str, table: Mapping[str, str]) -> Rules:

@@ -11,8 +11,8 @@ from ptxasm.model import (
     Rules,
     Slot,
     constant,
+    control,
     needs,
-    read,
     write,
 )
 from ptxasm.ops._fragments import BITS, dimensions, either, fragment, source
@@ -136,4 +136,4 @@ class Product(Op):
     def _sparsity(self, e: Operand, f: Operand, *, braced: bool = False) -> tuple[Slot, ...]:
         # Longer rows need the metadata of more of each four lanes, which leaves fewer choices.
         choices = (1024 if self._bits >= 16 else 512) // (dimensions(self.shape)[2] * self._bits)
-        return read(e, u32, immediate=False, braced=braced), constant(f, u32, range(choices))
+        return control(e, u32, immediate=False, braced=braced), constant(f, u32, range(choices))

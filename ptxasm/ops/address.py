@@ -11,6 +11,7 @@ from ptxasm.model import (
     Result,
     Rules,
     Slot,
+    control,
     instruction,
     needs,
     read,
@@ -101,7 +102,7 @@ class Mapa(_InCluster):
     """
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, self.pointer), self.source(a), read(b, u32))
+        return self.operands(write(d, self.pointer), self.source(a), control(b, u32))
 
 
 @instruction("getctarank {space}.{type}", PURE, _CLUSTERS)

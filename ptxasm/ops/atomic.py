@@ -3,7 +3,8 @@
 from typing import Literal
 
 from ptxasm.model import (
-    ATOMIC,
+    UPDATE,
+    Effect,
     Instruction,
     Op,
     Operand,
@@ -12,13 +13,23 @@ from ptxasm.model import (
     Results,
     Rules,
     address,
+    control,
     instruction,
     needs,
     read,
     write,
 )
 from ptxasm.ops._copies import RedOp
-from ptxasm.ops._memory import GLOBAL, SINCE, Scope, Space, Vec, _AsyncMmio, reduction_rules
+from ptxasm.ops._memory import (
+    GLOBAL,
+    SINCE,
+    Scope,
+    Space,
+    Vec,
+    _AsyncMmio,
+    mbarrier_at,
+    reduction_rules,
+)
 from ptxasm.types import type_named, u64
 
 _HALVES = ("f16", "f16x2", "bf16", "bf16x2")
@@ -78,7 +89,7 @@ class _Reduction(_Atomic):
         yield from self.space_rules(self.type, self.cache_hint)
 
 
-@instruction("atom " + _REDUCTION, ATOMIC, since=_SINCE)
+@instruction("atom " + _REDUCTION, UPDATE | Effect.LOADS, since=_SINCE)
 class Atom(_Reduction):
     """Combine `b` with the value at `a`, and give the old value in `d`.
 
@@ -93,14 +104,16 @@ class Atom(_Reduction):
     ) -> Instruction:
         return self.operands(
             write(d, self.type, self.vec, sink=True),
-            address(a, self.space),
+            address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
 
 @instruction(
-    "atom {sem}.{scope}.{space}.exch.{cache_hint=L2::cache_hint}.{type}", ATOMIC, since=_SINCE
+    "atom {sem}.{scope}.{space}.exch.{cache_hint=L2::cache_hint}.{type}",
+    UPDATE | Effect.LOADS,
+    since=_SINCE,
 )
 class Exch(_Atomic):
     """Store `b` at `a`, and give the old value in `d`."""
@@ -114,16 +127,16 @@ class Exch(_Atomic):
     ) -> Instruction:
         return self.operands(
             write(d, self.type, sink=True),
-            address(a, self.space),
+            address(a, self.space, self.type),
             read(b, self.type),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
         return self.space_rules(self.type, self.cache_hint)
 
 
-@instruction("atom {sem}.{scope}.{space}.cas.{type}", ATOMIC, since=_SINCE)
+@instruction("atom {sem}.{scope}.{space}.cas.{type}", UPDATE | Effect.LOADS, since=_SINCE)
 class Cas(_Atomic):
     """If the value at `a` equals `b`, store `c` there. Either way, give the old value in `d`."""
 
@@ -133,8 +146,8 @@ class Cas(_Atomic):
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         return self.operands(
             write(d, self.type, sink=True),
-            address(a, self.space),
-            read(b, self.type),
+            address(a, self.space, self.type),
+            control(b, self.type),
             read(c, self.type),
         )
 
@@ -142,7 +155,7 @@ class Cas(_Atomic):
         return self.space_rules(self.type, cache_hint=False)
 
 
-@instruction("red " + _REDUCTION, ATOMIC, since=_SINCE)
+@instruction("red " + _REDUCTION, UPDATE, since=_SINCE)
 class Red(_Reduction):
     """Combine `b` with the value at `a`, as `atom` does, but give nothing back."""
 
@@ -150,15 +163,15 @@ class Red(_Reduction):
 
     def __call__(self, a: Operand, b: Operands, cache_policy: Operand | None = None) -> Instruction:
         return self.operands(
-            address(a, self.space),
+            address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
 
 @instruction(
     "red.async relaxed.cluster.{space}.mbarrier::complete_tx::bytes.{op}.{type}",
-    ATOMIC,
+    UPDATE,
     needs("sm_90+", "8.1"),
 )
 class RedAsync(Op):
@@ -169,17 +182,19 @@ class RedAsync(Op):
     space: Literal["shared::cluster"] | None = "shared::cluster"
 
     def __call__(self, a: Operand, b: Operand, mbar: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.type), address(mbar, self.space))
+        return self.operands(
+            address(a, self.space, self.type), read(b, self.type), mbarrier_at(mbar, self.space)
+        )
 
     def rules(self) -> Rules:
         return reduction_rules(self.op, self.type, _ASYNC_TYPES)
 
 
-@instruction("red.async {mmio}.release.{scope}.{space}.add.{type}", ATOMIC, needs("sm_100+", "8.7"))
+@instruction("red.async {mmio}.release.{scope}.{space}.add.{type}", UPDATE, needs("sm_100+", "8.7"))
 class RedAsyncRelease(_AsyncMmio):
     """Start an addition in global memory that releases this thread's earlier writes."""
 
     type: Literal["u32", "s32", "u64", "s64"]
 
     def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.type))
+        return self.operands(address(a, self.space, self.type), read(b, self.type))

@@ -2,8 +2,19 @@
 
 from typing import Literal
 
-from ptxasm.model import PURE, Instruction, Op, Operand, Result, instruction, needs, read, write
-from ptxasm.ops._arithmetic import Ternary, Unary
+from ptxasm.model import (
+    PURE,
+    Instruction,
+    Op,
+    Operand,
+    Result,
+    control,
+    instruction,
+    needs,
+    read,
+    write,
+)
+from ptxasm.ops._arithmetic import Unary
 from ptxasm.types import b32, s32, u32
 
 _BYTE = range(256)
@@ -13,7 +24,7 @@ class _Count(Op):
     type: Literal["b32", "b64"]
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(write(d, u32), read(a, self.type))
+        return self.operands(write(d, u32), control(a, self.type))
 
 
 @instruction("popc {type}", PURE)
@@ -37,7 +48,7 @@ class Bfind(Op):
     shiftamt: bool = False
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(write(d, u32), read(a, self.type))
+        return self.operands(write(d, u32), control(a, self.type))
 
 
 @instruction("fns b32", PURE)
@@ -49,7 +60,10 @@ class Fns(Op):
 
     def __call__(self, d: Result, mask: Operand, base: Operand, offset: Operand) -> Instruction:
         return self.operands(
-            write(d, b32), read(mask, b32), read(base, u32, values=range(32)), read(offset, s32)
+            write(d, b32),
+            control(mask, b32),
+            control(base, u32, values=range(32)),
+            control(offset, s32),
         )
 
 
@@ -58,6 +72,7 @@ class Brev(Unary):
     """The bits in reverse order."""
 
     type: Literal["b32", "b64"]
+    _use = "shifted"
 
 
 @instruction("bfe {type}", PURE)
@@ -67,8 +82,8 @@ class Bfe(Op):
     type: Literal["u32", "u64", "s32", "s64"]
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
-        field = (read(x, u32, values=_BYTE) for x in (b, c))
-        return self.operands(write(d, self.type), read(a, self.type), *field)
+        field = (control(x, u32, values=_BYTE) for x in (b, c))
+        return self.operands(write(d, self.type), read(a, self.type, use="shifted"), *field)
 
 
 @instruction("bfi {type}", PURE)
@@ -78,8 +93,9 @@ class Bfi(Op):
     type: Literal["b32", "b64"]
 
     def __call__(self, f: Result, a: Operand, b: Operand, c: Operand, d: Operand) -> Instruction:
-        field = (read(x, u32, values=_BYTE) for x in (c, d))
-        return self.operands(write(f, self.type), read(a, self.type), read(b, self.type), *field)
+        field = (control(x, u32, values=_BYTE) for x in (c, d))
+        data = (read(x, self.type, use="shifted") for x in (a, b))
+        return self.operands(write(f, self.type), *data, *field)
 
 
 @instruction("szext {mode}.{type}", PURE, needs(ptx="7.6"))
@@ -90,7 +106,9 @@ class Szext(Op):
     mode: Literal["clamp", "wrap"] = "clamp"
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.type), read(b, u32))
+        return self.operands(
+            write(d, self.type), read(a, self.type, use="shifted"), control(b, u32)
+        )
 
 
 @instruction("bmsk {mode}.b32", PURE, needs(ptx="7.6"))
@@ -100,11 +118,11 @@ class Bmsk(Op):
     mode: Literal["clamp", "wrap"] = "clamp"
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, u32), read(a, u32), read(b, u32))
+        return self.operands(write(d, u32), control(a, u32), control(b, u32))
 
 
 @instruction("prmt {type}.{mode}", PURE)
-class Prmt(Ternary):
+class Prmt(Op):
     """Pick four of eight bytes: 0 to 3 are those of `a`, and 4 to 7 those of `b`.
 
     With no mode, each of the four low nibbles of `c` picks one byte of `d`, and the nibble's top
@@ -113,3 +131,7 @@ class Prmt(Ternary):
 
     type: Literal["b32"] = "b32"
     mode: Literal["f4e", "b4e", "rc8", "ecl", "ecr", "rc16"] | None = None
+
+    def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
+        words = (read(x, b32, use="shifted") for x in (a, b))
+        return self.operands(write(d, b32), *words, control(c, b32))

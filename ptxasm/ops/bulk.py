@@ -5,21 +5,21 @@ from typing import Literal
 from ptxasm.model import (
     ATOMIC,
     BARRIER,
-    ISSUE,
-    MEMORY,
+    COPY,
+    WAIT,
     Instruction,
     NoOperands,
     Op,
     Operand,
     Rules,
     Slot,
-    address,
     constant,
+    control,
     instruction,
     needs,
-    read,
 )
-from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, mask_of
+from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, bulk_at, mask_of
+from ptxasm.ops._memory import mbarrier_at
 from ptxasm.types import b16, u32, u64
 
 Scope = Literal["cta", "cluster", "gpu", "sys"]
@@ -28,7 +28,7 @@ _ORDERING = {"weak relaxed": needs("sm_90a sm_100f sm_110f", "9.3")}
 
 
 def _bytes(size: Operand) -> Slot:
-    return read(size, u32, values=range(0, 1 << 20, 16))
+    return control(size, u32, values=range(0, 1 << 20, 16))
 
 
 class _Copy(Op):
@@ -49,7 +49,7 @@ class _Copy(Op):
     "cp.async.bulk {sem}.{scope}.{space}.global.mbarrier::complete_tx::bytes"
     ".mbarrier::report::{report}.{multicast=multicast::cluster}.{cache_hint=L2::cache_hint}"
     ".{ignore_oob}.{b128}",
-    ISSUE,
+    COPY,
     BULK,
     {**LOAD_SINCE, **_ORDERING, "ignore_oob": needs(ptx="9.2")},
 )
@@ -78,14 +78,14 @@ class Load(_Copy):
         cache_policy: Operand | None = None,
     ) -> Instruction:
         return self.operands(
-            address(dst, self.space),
-            address(src, "global"),
+            bulk_at(dst, self.space),
+            bulk_at(src, "global"),
             _bytes(size),
-            self.ignore_oob and read(ignore_bytes_left, u32, values=range(16)),
-            self.ignore_oob and read(ignore_bytes_right, u32, values=range(16)),
-            address(mbar, self.space),
+            self.ignore_oob and control(ignore_bytes_left, u32, values=range(16)),
+            self.ignore_oob and control(ignore_bytes_right, u32, values=range(16)),
+            mbarrier_at(mbar, self.space),
             mask_of(cta_mask, self.multicast),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
@@ -101,7 +101,7 @@ class Load(_Copy):
 @instruction(
     "cp.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{cache_hint=L2::cache_hint}"
     ".{cp_mask}.{b128}",
-    ISSUE,
+    COPY,
     BULK,
     {**_ORDERING, "cp_mask": needs("sm_100+", "8.6")},
 )
@@ -124,11 +124,11 @@ class Store(_Copy):
         byte_mask: Operand | None = None,
     ) -> Instruction:
         return self.operands(
-            address(dst, "global"),
-            address(src, "shared::cta"),
+            bulk_at(dst, "global"),
+            bulk_at(src, "shared::cta"),
             _bytes(size),
-            self.cache_hint and read(cache_policy, u64),
-            self.cp_mask and read(byte_mask, b16),
+            self.cache_hint and control(cache_policy, u64),
+            self.cp_mask and control(byte_mask, b16),
         )
 
 
@@ -137,10 +137,10 @@ class _ToCluster(Op):
 
     def __call__(self, dst: Operand, src: Operand, size: Operand, mbar: Operand) -> Instruction:
         return self.operands(
-            address(dst, "shared::cluster"),
-            address(src, "shared::cta"),
+            bulk_at(dst, "shared::cluster"),
+            bulk_at(src, "shared::cta"),
             _bytes(size),
-            address(mbar, "shared::cluster"),
+            mbarrier_at(mbar, "shared::cluster"),
         )
 
     def rules(self) -> Rules:
@@ -151,7 +151,7 @@ class _ToCluster(Op):
 
 @instruction(
     "cp.async.bulk {sem}.{scope}.shared::cluster.shared::cta.mbarrier::complete_tx::bytes.{b128}",
-    ISSUE,
+    COPY,
     BULK,
     _ORDERING,
 )
@@ -191,7 +191,7 @@ class _Reduction(Op):
 @instruction(
     "cp.reduce.async.bulk {sem}.{scope}.global.shared::cta.bulk_group"
     ".{cache_hint=L2::cache_hint}.{op}.{noftz}.{type}",
-    ISSUE,
+    COPY,
     BULK,
     _SCOPED,
 )
@@ -205,10 +205,10 @@ class Reduce(_Reduction):
         self, dst: Operand, src: Operand, size: Operand, *, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            address(dst, "global"),
-            address(src, "shared::cta"),
+            bulk_at(dst, "global"),
+            bulk_at(src, "shared::cta"),
             _bytes(size),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
@@ -225,7 +225,7 @@ class Reduce(_Reduction):
 @instruction(
     "cp.reduce.async.bulk {sem}.{scope}.shared::cluster.shared::cta.mbarrier::complete_tx::bytes"
     ".{op}.{type}",
-    ISSUE,
+    COPY,
     BULK,
     _SCOPED,
 )
@@ -253,7 +253,7 @@ class Prefetch(Op):
         self, src: Operand, size: Operand, *, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            address(src, "global"), _bytes(size), self.cache_hint and read(cache_policy, u64)
+            bulk_at(src, "global"), _bytes(size), self.cache_hint and control(cache_policy, u64)
         )
 
     def rules(self) -> Rules:
@@ -266,7 +266,7 @@ class CommitGroup(NoOperands):
     """Close the group of this thread's bulk and tensor stores since the last commit."""
 
 
-@instruction("cp.async.bulk.wait_group {read}", MEMORY, BULK)
+@instruction("cp.async.bulk.wait_group {read}", WAIT, BULK)
 class WaitGroup(Op):
     """Wait until at most `n` of this thread's bulk groups, the latest ones, are pending.
 

@@ -6,6 +6,7 @@ from ptxasm.model import (
     BARRIER,
     MEMORY,
     PURE,
+    STORE,
     Given,
     Instruction,
     Op,
@@ -15,6 +16,7 @@ from ptxasm.model import (
     address,
     constant,
     constant_in,
+    control,
     instruction,
     needs,
     read,
@@ -23,6 +25,7 @@ from ptxasm.model import (
 from ptxasm.model.numbers import content, float_bits
 from ptxasm.model.operands import Constant
 from ptxasm.ops._copies import SM107
+from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT
 from ptxasm.types import f32, u32, u64
 
 _PRIORITIES = needs("sm_80+", "7.4")
@@ -60,7 +63,7 @@ class PrefetchTensormap(Op):
     space: Literal["const", "param"] | None = None
 
     def __call__(self, a: Operand) -> Instruction:
-        return self.operands(address(a, self.space))
+        return self.operands(address(a, self.space, alignment=TENSOR_MAP_ALIGNMENT))
 
 
 @instruction("prefetchu L1", MEMORY)
@@ -77,7 +80,7 @@ class _InGlobal(Op):
 
 class _Line(_InGlobal):
     def __call__(self, a: Operand, size: Operand = 128) -> Instruction:
-        return self.operands(address(a, self.space), constant(size, u32, (128,)))
+        return self.operands(address(a, self.space, alignment=128), constant(size, u32, (128,)))
 
 
 @instruction("applypriority {space}.L2::evict_normal", MEMORY, _PRIORITIES)
@@ -93,10 +96,12 @@ class ApplyPriorityBulk(_InGlobal):
     """
 
     def __call__(self, a: Operand, size: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(size, u32, values=range(0, 1 << 20, 16)))
+        return self.operands(
+            address(a, self.space, alignment=128), control(size, u32, values=range(0, 1 << 20, 16))
+        )
 
 
-@instruction("discard {space}.L2", MEMORY, _PRIORITIES)
+@instruction("discard {space}.L2", STORE, _PRIORITIES)
 class Discard(_Line):
     """Let L2 drop the 128 aligned bytes at `a`. They are undefined until they are next written."""
 
@@ -135,8 +140,8 @@ class CreatePolicyRange(_Policy):
         return self.operands(
             write(cache_policy, u64),
             address(a, self.space),
-            read(primary_size, u32),
-            read(total_size, u32),
+            control(primary_size, u32),
+            control(total_size, u32),
         )
 
     def check(self, given: Given) -> Rules:
@@ -150,4 +155,4 @@ class CreatePolicyCvt(Op):
     """Make a cache policy from an access property of the CUDA API."""
 
     def __call__(self, cache_policy: Result, access_property: Operand) -> Instruction:
-        return self.operands(write(cache_policy, u64), read(access_property, u64))
+        return self.operands(write(cache_policy, u64), control(access_property, u64))

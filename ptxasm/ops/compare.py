@@ -12,6 +12,7 @@ from ptxasm.model import (
     Result,
     Rules,
     Slot,
+    control,
     instruction,
     needs,
     pair,
@@ -45,7 +46,7 @@ class _Comparison(Op):
 
     def combined(self, c: Operand | None, *types: str) -> Slot | None:
         # Beside bfloat operands, ptxas takes no constant at all.
-        return self.bool_op and read(c, pred, immediate=not any("bf16" in t for t in types))
+        return self.bool_op and control(c, pred, immediate=not any("bf16" in t for t in types))
 
 
 @instruction("setp {cmp_op}.{bool_op}.{ftz}.{type}", PURE, since=_SINCE)
@@ -145,7 +146,7 @@ class Selp(Op):
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         return self.operands(
-            write(d, self.type), read(a, self.type), read(b, self.type), read(c, pred)
+            write(d, self.type), read(a, self.type), read(b, self.type), control(c, pred)
         )
 
 
@@ -159,7 +160,7 @@ class Slct(Op):
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         return self.operands(
-            write(d, self.dtype), read(a, self.dtype), read(b, self.dtype), read(c, self.ctype)
+            write(d, self.dtype), read(a, self.dtype), read(b, self.dtype), control(c, self.ctype)
         )
 
     def rules(self) -> Rules:

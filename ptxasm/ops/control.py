@@ -10,6 +10,7 @@ from ptxasm.model import (
     Op,
     Operand,
     constant,
+    control,
     instruction,
     needs,
     read,
@@ -47,7 +48,7 @@ class Nanosleep(Op):
     """Suspend the thread for up to about twice `t` nanoseconds."""
 
     def __call__(self, t: Operand) -> Instruction:
-        return self.operands(read(t, u32))
+        return self.operands(control(t, u32))
 
 
 @instruction("pmevent {mask}", VOLATILE | Effect.ONCE)
@@ -68,11 +69,11 @@ class _Setmaxnreg(Op):
 _RESIZING = needs("sm_90a sm_100f sm_110f sm_120f", "8.0")
 
 
-@instruction("setmaxnreg.inc sync.aligned.u32", MEMORY, _RESIZING)
+@instruction("setmaxnreg.inc sync.aligned.u32", MEMORY | Effect.MEETS_WARPS, _RESIZING)
 class SetmaxnregInc(_Setmaxnreg):
     """Raise the registers of each thread of the warpgroup, waiting until enough are free."""
 
 
-@instruction("setmaxnreg.dec sync.aligned.u32", MEMORY, _RESIZING)
+@instruction("setmaxnreg.dec sync.aligned.u32", MEMORY | Effect.MEETS_WARPS, _RESIZING)
 class SetmaxnregDec(_Setmaxnreg):
     """Lower the registers of each thread of the warpgroup, which frees the rest."""

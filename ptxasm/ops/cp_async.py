@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from ptxasm.model import (
     ATOMIC,
-    MEMORY,
+    UPDATE,
+    WAIT,
+    Effect,
     Given,
     Instruction,
     NoOperands,
@@ -14,11 +16,12 @@ from ptxasm.model import (
     address,
     constant,
     constant_in,
+    control,
     instruction,
     needs,
-    read,
     shared_address,
 )
+from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.types import pred, u32, u64
 
 _SM80 = needs("sm_80+", "7.0")
@@ -26,7 +29,7 @@ _SM80 = needs("sm_80+", "7.0")
 
 @instruction(
     "cp.async {cop}.{space}.global.{cache_hint=L2::cache_hint}.L2::{prefetch_size}B",
-    ATOMIC,
+    UPDATE | Effect.LOADS,
     _SM80,
     {"L2::cache_hint L2::64B L2::128B L2::256B": needs(ptx="7.4")},
 )
@@ -51,13 +54,14 @@ class Copy(Op):
         ignore_src: Operand | None = None,
         cache_policy: Operand | None = None,
     ) -> Instruction:
+        sizes = (16,) if self.cop == "cg" else (4, 8, 16)
         return self.operands(
-            address(dst, self.space),
-            address(src, "global"),
-            constant(cp_size, u32, (16,) if self.cop == "cg" else (4, 8, 16)),
-            read(src_size, u32, values=range(17), optional=True),
-            read(ignore_src, pred, immediate=False, optional=True),
-            self.cache_hint and read(cache_policy, u64),
+            address(dst, self.space, alignment=sizes[0], aligned_to=cp_size),
+            address(src, "global", alignment=sizes[0], aligned_to=cp_size),
+            constant(cp_size, u32, sizes),
+            control(src_size, u32, values=range(17), optional=True),
+            control(ignore_src, pred, immediate=False, optional=True),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def check(self, given: Given) -> Rules:
@@ -75,7 +79,7 @@ class CommitGroup(NoOperands):
     """Close the group of this thread's copies since the last commit. An empty group counts too."""
 
 
-@instruction("cp.async.wait_group", MEMORY, _SM80)
+@instruction("cp.async.wait_group", WAIT, _SM80)
 class WaitGroup(Op):
     """Wait until at most `n` of this thread's groups, the latest ones, are pending."""
 
@@ -83,13 +87,13 @@ class WaitGroup(Op):
         return self.operands(constant(n, u32, range(1 << 31)))
 
 
-@instruction("cp.async.wait_all", MEMORY, _SM80)
+@instruction("cp.async.wait_all", WAIT, _SM80)
 class WaitAll(NoOperands):
     """Wait for all of this thread's copies, committed or not."""
 
 
 @instruction(
-    "cp.async.mbarrier.arrive {noinc}.{space}.b64", ATOMIC, _SM80, {"shared::cta": needs(ptx="7.8")}
+    "cp.async.mbarrier.arrive {noinc}.{space}.b64", UPDATE, _SM80, {"shared::cta": needs(ptx="7.8")}
 )
 class MbarrierArrive(Op):
     """Hold up the barrier's phase until this thread's earlier copies are done.
@@ -101,4 +105,4 @@ class MbarrierArrive(Op):
     space: Literal["shared", "shared::cta"] | None = "shared"
 
     def __call__(self, addr: Operand) -> Instruction:
-        return self.operands(shared_address(addr, self.space))
+        return self.operands(shared_address(addr, self.space, MBARRIER_BYTES))

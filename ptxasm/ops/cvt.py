@@ -17,6 +17,7 @@ from ptxasm.model import (
     Result,
     Rules,
     Slot,
+    control,
     instruction,
     needs,
     read,
@@ -152,7 +153,7 @@ class _Narrowing(_Clamped):
 
     def scale(self, scale_factor: Operand | None) -> Slot | None:
         type = b8 if self.scaled == "n1" else b16
-        return self.scaled and read(scale_factor, type, immediate=False)
+        return self.scaled and control(scale_factor, type, immediate=False)
 
     def rules(self) -> Rules:
         dtype, halves = self.dtype, self.dtype in _HALVES.split()
@@ -201,10 +202,10 @@ class Pair(_Narrowing):
     ) -> Instruction:
         return self.operands(
             write(d, self.dtype),
-            read(hi, f32),
-            read(lo, f32),
+            read(hi, f32, lanes=(1,)),
+            read(lo, f32, lanes=(0,)),
             self.scale(scale_factor),
-            self.rnd == "rs" and read(rbits, u32, immediate=False),
+            self.rnd == "rs" and control(rbits, u32, immediate=False),
         )
 
 
@@ -246,7 +247,7 @@ class Widen(Op):
         return self.operands(
             write(d, self.dtype),
             read(a, self.atype),
-            self.scaled and read(scale_factor, b16, immediate=False),
+            self.scaled and control(scale_factor, b16, immediate=False),
         )
 
     def rules(self) -> Rules:
@@ -271,7 +272,9 @@ class Quad(Op):
 
     def __call__(self, d: Result, hi_to_lo: Operands, rbits: Operand) -> Instruction:
         return self.operands(
-            write(d, self.dtype), read(hi_to_lo, f32, 4), read(rbits, u32, immediate=False)
+            write(d, self.dtype),
+            read(hi_to_lo, f32, 4, lanes=(3, 2, 1, 0)),
+            control(rbits, u32, immediate=False),
         )
 
 
@@ -297,5 +300,8 @@ class Pack(Op):
         self, d: Result, hi: Operand, lo: Operand, c: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(d, u32), read(hi, s32), read(lo, s32), self.c_type and read(c, b32)
+            write(d, u32),
+            read(hi, s32, lanes=(1,)),
+            read(lo, s32, lanes=(0,)),
+            self.c_type and read(c, b32, use="shifted"),
         )

@@ -8,8 +8,10 @@ With `counted`, the bytes are also counted at a 256-byte-aligned offset of the e
 from typing import Literal
 
 from ptxasm.model import (
-    ISSUE,
+    COLLECTIVE,
+    COPY,
     MEMORY,
+    WAIT,
     Effect,
     Instruction,
     NoOperands,
@@ -17,15 +19,15 @@ from ptxasm.model import (
     Operand,
     Rules,
     Slot,
-    address,
     bracket,
     constant,
+    control,
     instruction,
     needs,
-    read,
 )
 from ptxasm.model.slots import Entry, Group
-from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, reduction_rules
+from ptxasm.ops._copies import bulk_at
+from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
 
 _FABRIC = needs("sm_100+", "9.3")
@@ -52,27 +54,33 @@ _ATOM_TYPES = _RED_TYPES | {
 
 
 def _shared(pointer: Operand) -> Slot:
-    return address(pointer, "shared::cta")
+    return bulk_at(pointer, "shared::cta")
+
+
+def _barrier(pointer: Operand) -> Slot:
+    return mbarrier_at(pointer, "shared::cta")
 
 
 def _bytes(size: Operand) -> Slot:
-    return read(size, u32, values=range(0, 1 << 32, 16))
+    return control(size, u32, values=range(0, 1 << 32, 16))
 
 
 def _handle(le_id: Operand, data_off: Operand, counter_off: Operand | None = None) -> Group:
-    counter = counter_off is not None and read(counter_off, u64, immediate=False)
-    return bracket(read(le_id, u32, immediate=False), read(data_off, u64, immediate=False), counter)
+    counter = counter_off is not None and control(counter_off, u64, immediate=False)
+    return bracket(
+        control(le_id, u32, immediate=False), control(data_off, u64, immediate=False), counter
+    )
 
 
 class _Hinted(Op):
     cache_hint: bool = False
 
     def _policy(self, cache_policy: Operand | None) -> Entry:
-        return self.cache_hint and read(cache_policy, u64)
+        return self.cache_hint and control(cache_policy, u64)
 
 
 @instruction(
-    f"fabric.try_get.async shared::cta.{_BYTES}.{_HINT}.relaxed.sys.b128", ISSUE, _FABRIC, _SINCE
+    f"fabric.try_get.async shared::cta.{_BYTES}.{_HINT}.relaxed.sys.b128", COPY, _FABRIC, _SINCE
 )
 class TryGet(_Hinted):
     """Copy `size` bytes from a unicast endpoint to shared memory."""
@@ -91,7 +99,7 @@ class TryGet(_Hinted):
             _shared(dst),
             _handle(src_le_id, src_data_off),
             _bytes(size),
-            _shared(bar),
+            _barrier(bar),
             self._policy(cache_policy),
         )
 
@@ -104,7 +112,7 @@ class _Sending(_Hinted):
 @instruction(
     f"fabric.try_put.async {{multimem}}.shared::cta.{_UNITS}.{_SENDING}.{{cp_mask}}"
     ".relaxed.sys.b128",
-    ISSUE,
+    COPY,
     _FABRIC,
     _SINCE,
 )
@@ -132,8 +140,8 @@ class TryPut(_Sending):
             _handle(dst_le_id, dst_data_off, dst_counter_off if self.counted else None),
             _shared(src),
             _bytes(size),
-            _shared(bar),
-            self.cp_mask and read(bytemask, b16),
+            _barrier(bar),
+            self.cp_mask and control(bytemask, b16),
             self._policy(cache_policy),
         )
 
@@ -145,7 +153,7 @@ class TryPut(_Sending):
 @instruction(
     f"fabric.try_red.async {{multimem}}.shared::cta.{_UNITS}.{_SENDING}.relaxed.sys"
     ".{op}.{type}",
-    ISSUE,
+    COPY,
     _FABRIC,
     _SINCE,
 )
@@ -170,7 +178,7 @@ class TryRed(_Sending):
             _handle(dst_le_id, dst_data_off, dst_counter_off if self.counted else None),
             _shared(src),
             _bytes(size),
-            _shared(bar),
+            _barrier(bar),
             self._policy(cache_policy),
         )
 
@@ -181,7 +189,7 @@ class TryRed(_Sending):
 @instruction(
     f"fabric.try_pullred.async multimem.shared::cta.{_BYTES}.relaxed.sys"
     ".{op}.acc::{acc}.{type}.sync",
-    ISSUE | Effect.ALIGNED,
+    COPY | COLLECTIVE | Effect.ALIGNED,
     _FABRIC,
     _SINCE,
 )
@@ -208,7 +216,7 @@ class TryPullred(Op):
             _shared(dst),
             _handle(src_le_id, src_data_off),
             _bytes(size),
-            _shared(bar),
+            _barrier(bar),
             constant(membermask, u32, (0xFFFFFFFF,)),
         )
 
@@ -223,7 +231,7 @@ class TryPullred(Op):
 
 @instruction(
     f"fabric.try_atom.async shared::cta.{_UNITS}.{_HINT}.relaxed.sys.{{op}}.{{type}}",
-    ISSUE,
+    COPY,
     needs("sm_100+", "9.4"),
 )
 class TryAtom(_Hinted):
@@ -250,7 +258,7 @@ class TryAtom(_Hinted):
             _handle(dst_le_id, dst_data_off),
             _shared(smem_dst),
             _shared(smem_src),
-            _shared(mbar),
+            _barrier(mbar),
             self._policy(cache_policy),
         )
 
@@ -265,6 +273,6 @@ class Submit(NoOperands):
     op_restrict: Literal["fetching"] | None = None
 
 
-@instruction("fabric.wait sync_restrict::reads", MEMORY, _FABRIC)
+@instruction("fabric.wait sync_restrict::reads", WAIT, _FABRIC)
 class Wait(NoOperands):
     """Wait until the submitted operations have read their shared memory."""

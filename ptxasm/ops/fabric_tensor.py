@@ -6,20 +6,20 @@ They are as in `tma`, but an endpoint's id and offset take the place of the map'
 
 from typing import Literal, cast
 
-from ptxasm.model import ISSUE, Instruction, Operand, Operands, bracket, instruction
+from ptxasm.model import COPY, Instruction, Operand, Operands, bracket, instruction
 from ptxasm.model.slots import Entry, Group
-from ptxasm.ops._copies import SM107
+from ptxasm.ops._copies import SM107, box_at
 from ptxasm.ops._memory import Operation
 from ptxasm.ops.fabric import (
     _BYTES,
     _HINT,
     _SENDING,
     _UNITS,
+    _barrier,
     _bytes,
     _handle,
     _Hinted,
     _Sending,
-    _shared,
 )
 from ptxasm.ops.tma import _OVERRIDES, _Tensor
 
@@ -39,7 +39,7 @@ def _at_endpoint(box: Entry, handle: Group) -> Group:
 
 @instruction(
     f"fabric.try_get.async.tensor {_BOX}.{_BYTES}.{_HINT}.{_OVERRIDES}.relaxed.sys.b128",
-    ISSUE,
+    COPY,
     SM107,
 )
 class TryGet(_Remote, _Hinted):
@@ -61,9 +61,9 @@ class TryGet(_Remote, _Hinted):
     ) -> Instruction:
         box = self._box(tensor_map, coords, None, tensor_size, lower_stride, upper_stride)
         return self.operands(
-            _shared(dst),
+            box_at(dst, "shared::cta"),
             _at_endpoint(box, _handle(le_id, data_off)),
-            _shared(mbar),
+            _barrier(mbar),
             self._policy(cache_policy),
         )
 
@@ -88,19 +88,19 @@ class _ToRemote(_Remote, _Sending):
         box = self._box(tensor_map, coords, None, tensor_size, lower_stride, upper_stride)
         return self.operands(
             _at_endpoint(box, _handle(le_id, data_off, counter_off if self.counted else None)),
-            _shared(src),
+            box_at(src, "shared::cta"),
             _bytes(size),
-            _shared(mbar),
+            _barrier(mbar),
             self._policy(cache_policy),
         )
 
 
-@instruction(f"fabric.try_put.async.tensor {_SEND}.b128", ISSUE, SM107)
+@instruction(f"fabric.try_put.async.tensor {_SEND}.b128", COPY, SM107)
 class TryPut(_ToRemote):
     """Copy shared memory to a box of a tensor at an endpoint. `size` is the box's, in bytes."""
 
 
-@instruction(f"fabric.try_red.async.tensor {_SEND}.{{op}}", ISSUE, SM107)
+@instruction(f"fabric.try_red.async.tensor {_SEND}.{{op}}", COPY, SM107)
 class TryRed(_ToRemote):
     """Combine `size` bytes of shared memory into a box of a tensor, in the map's element type."""
 

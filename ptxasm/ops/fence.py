@@ -3,16 +3,19 @@
 from typing import Literal
 
 from ptxasm.model import (
+    FENCE,
     MEMORY,
     Instruction,
     NoOperands,
     Op,
     Operand,
+    Rules,
     address,
     constant,
     instruction,
     needs,
 )
+from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT
 from ptxasm.types import u32
 
 Scope = Literal["cta", "cluster", "gpu", "sys"]
@@ -32,8 +35,11 @@ class Fence(NoOperands):
     scope: Scope
     sem: Literal["sc", "acq_rel", "acquire", "release"] | None = None
 
+    def rules(self) -> Rules:
+        return () if self.sem else [FENCE]
 
-@instruction("membar {level}", MEMORY)
+
+@instruction("membar {level}", FENCE)
 class Membar(NoOperands):
     """The older name of `fence.sc`. The level `gl` is the scope `gpu`."""
 
@@ -67,19 +73,22 @@ class ProxyAlias(NoOperands):
 
     sem: Literal["acquire", "release"] | None = None
 
+    def rules(self) -> Rules:
+        return () if self.sem else [FENCE]
+
     @property
     def scope(self) -> Literal["sys"] | None:
         return "sys" if self.sem else None
 
 
-@instruction("membar.proxy {proxykind}", MEMORY, _ALIAS, {"async": _ASYNC})
+@instruction("membar.proxy {proxykind}", FENCE, _ALIAS, {"async": _ASYNC})
 class MembarProxy(NoOperands):
     """The older name of `fence.proxy`."""
 
     proxykind: Literal["alias", "async"]
 
 
-@instruction("fence.proxy async.{space}", MEMORY, _ASYNC)
+@instruction("fence.proxy async.{space}", FENCE, _ASYNC)
 class ProxyAsync(NoOperands):
     """Order ordinary accesses with those of bulk copies and tensor cores, in `space` or in all."""
 
@@ -124,4 +133,6 @@ class ProxyTensormapAcquire(Op):
     scope: Scope
 
     def __call__(self, addr: Operand, size: Operand = 128) -> Instruction:
-        return self.operands(address(addr, None), constant(size, u32, (128,)))
+        return self.operands(
+            address(addr, None, alignment=TENSOR_MAP_ALIGNMENT), constant(size, u32, (128,))
+        )

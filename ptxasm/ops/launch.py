@@ -3,21 +3,24 @@
 from typing import Literal
 
 from ptxasm.model import (
-    ATOMIC,
     MEMORY,
     PURE,
+    UPDATE,
+    WAIT,
+    Effect,
     Instruction,
     NoOperands,
     Op,
     Operand,
     Result,
     Results,
+    control,
     instruction,
     needs,
-    read,
     shared_address,
     write,
 )
+from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.types import b32, b128, pred
 
 _DEPENDENTS, _CANCELLING = needs("sm_90+", "7.8"), needs("sm_100+", "8.6")
@@ -28,7 +31,7 @@ class LaunchDependents(NoOperands):
     """Let dependent grids start, once every CTA has said so. It makes no write visible to them."""
 
 
-@instruction("griddepcontrol wait", MEMORY, _DEPENDENTS)
+@instruction("griddepcontrol wait", WAIT | Effect.ACQUIRES, _DEPENDENTS)
 class Wait(NoOperands):
     """Wait until the grids that this one depends on have ended and their writes are visible."""
 
@@ -36,7 +39,7 @@ class Wait(NoOperands):
 @instruction(
     "clusterlaunchcontrol.try_cancel.async {space}.mbarrier::complete_tx::bytes"
     ".{multicast=multicast::cluster::all}.b128",
-    ATOMIC,
+    UPDATE,
     _CANCELLING,
     {"multicast::cluster::all": needs("sm_100f sm_110f sm_120f")},
 )
@@ -47,7 +50,9 @@ class TryCancel(Op):
     multicast: bool = False
 
     def __call__(self, addr: Operand, mbar: Operand) -> Instruction:
-        return self.operands(shared_address(addr, self.space), shared_address(mbar, self.space))
+        return self.operands(
+            shared_address(addr, self.space, 16), shared_address(mbar, self.space, MBARRIER_BYTES)
+        )
 
 
 @instruction("clusterlaunchcontrol.query_cancel is_canceled.pred.b128", PURE, _CANCELLING)
@@ -55,7 +60,7 @@ class IsCanceled(Op):
     """Whether a response of `TryCancel` says that a cluster was cancelled."""
 
     def __call__(self, p: Result, try_cancel_response: Operand) -> Instruction:
-        return self.operands(write(p, pred), read(try_cancel_response, b128))
+        return self.operands(write(p, pred), control(try_cancel_response, b128))
 
 
 @instruction("clusterlaunchcontrol.query_cancel get_first_ctaid.v4.b32.b128", PURE, _CANCELLING)
@@ -63,7 +68,7 @@ class GetFirstCtaid(Op):
     """The x, y and z of the cancelled cluster's first CTA. The fourth element means nothing."""
 
     def __call__(self, d: Results, try_cancel_response: Operand) -> Instruction:
-        return self.operands(write(d, b32, 4, sink=True), read(try_cancel_response, b128))
+        return self.operands(write(d, b32, 4, sink=True), control(try_cancel_response, b128))
 
 
 @instruction(
@@ -75,4 +80,4 @@ class GetFirstCtaidDim(Op):
     dimension: Literal["x", "y", "z"]
 
     def __call__(self, d: Result, try_cancel_response: Operand) -> Instruction:
-        return self.operands(write(d, b32), read(try_cancel_response, b128))
+        return self.operands(write(d, b32), control(try_cancel_response, b128))

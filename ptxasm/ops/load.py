@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from ptxasm.model import (
-    MEMORY,
+    LOAD,
     Instruction,
     Op,
     Operand,
@@ -12,9 +12,9 @@ from ptxasm.model import (
     Rules,
     Slot,
     address,
+    control,
     instruction,
     needs,
-    read,
     write,
 )
 from ptxasm.ops._memory import GLOBAL, SINCE, DataType, ScalarType, Space, _Cached, _Ordered
@@ -32,7 +32,7 @@ def _loaded(d: Results, type: str, vec: int | None) -> Slot:
     return write(d, type, vec, sink=skips, wider=True, braced=True)
 
 
-@instruction("ld {mmio}.{sem}.{scope}.{space}.{cop}." + _HINTS, MEMORY, since=SINCE)
+@instruction("ld {mmio}.{sem}.{scope}.{space}.{cop}." + _HINTS, LOAD, since=SINCE)
 class Ld(_Ordered):
     """Load a value, or `vec` of them, from `a`, which is aligned to their total size.
 
@@ -48,8 +48,8 @@ class Ld(_Ordered):
     def __call__(self, d: Results, a: Operand, cache_policy: Operand | None = None) -> Instruction:
         return self.operands(
             _loaded(d, self.type, self.vec),
-            address(a, self.space, suffix=".unified" * self.unified),
-            self.cache_hint and read(cache_policy, u64),
+            address(a, self.space, self.type, self.vec, suffix=".unified" * self.unified),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
@@ -62,7 +62,7 @@ class Ld(_Ordered):
         yield from self.order_rules(self.sem, self.space, self.cop)
 
 
-@instruction("ld global.{cop}.nc." + _HINTS, MEMORY, since=SINCE)
+@instruction("ld global.{cop}.nc." + _HINTS, LOAD, since=SINCE)
 class LdGlobalNc(_Cached):
     """Load through the non-coherent cache. Nothing may write the data while the kernel runs."""
 
@@ -72,15 +72,15 @@ class LdGlobalNc(_Cached):
     def __call__(self, d: Results, a: Operand, cache_policy: Operand | None = None) -> Instruction:
         return self.operands(
             _loaded(d, self.type, self.vec),
-            address(a, "global"),
-            self.cache_hint and read(cache_policy, u64),
+            address(a, "global", self.type, self.vec),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
         return self.cache_rules("global", self.cop)
 
 
-@instruction("ld proxy::readonly.{space}.{type}", MEMORY, needs("sm_90+", "9.4"))
+@instruction("ld proxy::readonly.{space}.{type}", LOAD, needs("sm_90+", "9.4"))
 class LdReadonly(Op):
     """Load through the read-only proxy. Nothing may write the data while the kernel runs."""
 
@@ -88,10 +88,10 @@ class LdReadonly(Op):
     space: Literal["global"] | None = "global"
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(_loaded(d, self.type, None), address(a, self.space))
+        return self.operands(_loaded(d, self.type, None), address(a, self.space, self.type))
 
 
-@instruction("ldu {space}.v{vec}.{type}", MEMORY, since=SINCE)
+@instruction("ldu {space}.v{vec}.{type}", LOAD, since=SINCE)
 class Ldu(Op):
     """Load read-only data from an address that is the same in all threads of the warp."""
 
@@ -100,7 +100,9 @@ class Ldu(Op):
     space: Literal["global"] | None = "global"
 
     def __call__(self, d: Results, a: Operand) -> Instruction:
-        return self.operands(_loaded(d, self.type, self.vec), address(a, self.space))
+        return self.operands(
+            _loaded(d, self.type, self.vec), address(a, self.space, self.type, self.vec)
+        )
 
     def rules(self) -> Rules:
         if type_named(self.type).bits * (self.vec or 1) > 128:

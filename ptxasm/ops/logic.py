@@ -9,6 +9,7 @@ from ptxasm.model import (
     Operand,
     Result,
     constant,
+    control,
     instruction,
     needs,
     pair,
@@ -21,25 +22,24 @@ from ptxasm.types import b32, pred, u32
 Bits = Literal["b16", "b32", "b64"]
 
 
-@instruction("and {type}", PURE)
-class And(Binary):
-    """`a & b`."""
-
+class _Bitwise(Binary):
     type: Literal["pred", Bits]
+    _use = "bitwise"
+
+
+@instruction("and {type}", PURE)
+class And(_Bitwise):
+    """`a & b`."""
 
 
 @instruction("or {type}", PURE)
-class Or(Binary):
+class Or(_Bitwise):
     """`a | b`."""
-
-    type: Literal["pred", Bits]
 
 
 @instruction("xor {type}", PURE)
-class Xor(Binary):
+class Xor(_Bitwise):
     """`a ^ b`."""
-
-    type: Literal["pred", Bits]
 
 
 @instruction("not {type}", PURE)
@@ -47,6 +47,7 @@ class Not(Unary):
     """`~a`."""
 
     type: Literal["pred", Bits]
+    _use = "bitwise"
 
 
 @instruction("cnot {type}", PURE)
@@ -54,6 +55,7 @@ class Cnot(Unary):
     """1 if `a` is 0, and otherwise 0."""
 
     type: Bits
+    _use = "control"
 
 
 @instruction("lop3 {bool_op}.b32", PURE, since={"and or": needs(ptx="8.2")})
@@ -78,9 +80,9 @@ class Lop3(Op):
     ) -> Instruction:
         return self.operands(
             pair(write(d, b32, sink=True), write(p, pred)) if self.bool_op else write(d, b32),
-            *(read(x, b32) for x in (a, b, c)),
+            *(read(x, b32, use="bitwise") for x in (a, b, c)),
             constant(imm_lut, u32, range(256)),
-            self.bool_op and read(q, pred),
+            self.bool_op and control(q, pred),
         )
 
 
@@ -96,14 +98,17 @@ class Shf(Op):
     mode: Literal["clamp", "wrap"]
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
-        return self.operands(write(d, b32), read(a, b32), read(b, b32), read(c, u32))
+        words = (read(x, b32, use="shifted") for x in (a, b))
+        return self.operands(write(d, b32), *words, control(c, u32))
 
 
 class _Shift(Op):
     type: str
 
     def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.type), read(b, u32))
+        return self.operands(
+            write(d, self.type), read(a, self.type, use="shifted"), control(b, u32)
+        )
 
 
 @instruction("shl {type}", PURE)

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from ptxasm.model import (
     BARRIER,
     COLLECTIVE,
+    LOAD,
+    STORE,
     Instruction,
     Op,
     Operand,
@@ -32,7 +34,7 @@ class _Rows(Op):
 
 @instruction(
     "ldmatrix sync.aligned.{shape}.x{num}.{trans}.{space}.{type}.{src_fmt}",
-    BARRIER,
+    BARRIER | LOAD,
     needs("sm_75+", "6.5"),
     {
         "shared::cta": needs(ptx="7.8"),
@@ -53,7 +55,8 @@ class Ldmatrix(_Rows):
 
     def __call__(self, r: Results, p: Operand) -> Instruction:
         count = self.num * (2 if self.shape == "m16n16" else 1)
-        return self.operands(write(r, b32, count, sink=True), address(p, self.space))
+        row = address(p, self.space, None if self.src_fmt else self.type, alignment=16)
+        return self.operands(write(r, b32, count, sink=True), row)
 
     def rules(self) -> Rules:
         types = {"m8n8": ("b16",), "m16n16": ("b8", "b8x16"), "m8n16": ("b8x16", "s8")}[self.shape]
@@ -74,7 +77,7 @@ class Ldmatrix(_Rows):
 
 @instruction(
     "stmatrix sync.aligned.{shape}.x{num}.{trans}.{space}.{type}",
-    BARRIER,
+    BARRIER | STORE,
     needs("sm_90+", "7.8"),
     {"m16n8": _BLACKWELL},
 )
@@ -89,7 +92,7 @@ class Stmatrix(_Rows):
 
     def __call__(self, p: Operand, r: Operands) -> Instruction:
         rows = read(r, b32, self.num, immediate=False, padded=True)
-        return self.operands(address(p, self.space), rows)
+        return self.operands(address(p, self.space, self.type, alignment=16), rows)
 
     def rules(self) -> Rules:
         if (self.shape == "m16n8") != (self.type == "b8"):
@@ -103,4 +106,4 @@ class Movmatrix(Op):
     """Transpose an 8 by 8 matrix of 16-bit elements, of which each lane holds two."""
 
     def __call__(self, d: Result, a: Operand) -> Instruction:
-        return self.operands(write(d, b32), read(a, b32, immediate=False))
+        return self.operands(write(d, b32), read(a, b32, immediate=False, use="shifted"))

@@ -4,27 +4,30 @@ A phase is complete when all of its arrivals and all of its expected bytes have 
 and `scope`, arrivals release and waits acquire within the CTA only.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ptxasm.model import (
-    ATOMIC,
-    MEMORY,
+    LOAD,
     PURE,
+    STORE,
+    UPDATE,
+    WAIT,
+    Effect,
     Given,
     Instruction,
     Op,
     Operand,
     Result,
     Rules,
-    address,
     constant_in,
+    control,
     instruction,
     needs,
     pair,
-    read,
     write,
 )
 from ptxasm.model.slots import Entry
+from ptxasm.ops._memory import mbarrier_at
 from ptxasm.types import b8, pred, u32, u64
 
 _SM80, _SM90, _LAYOUTS = needs("sm_80+", "7.0"), needs("sm_90+", "8.0"), needs("sm_90+", "9.3")
@@ -37,6 +40,7 @@ _SINCE = {
 }
 # Arrivals and waits got .relaxed later than the byte counts did.
 _ORDERED = {**_SINCE, "relaxed": needs("sm_90+", "8.6")}
+_ARRIVAL, _POLL = UPDATE | Effect.LOADS, WAIT | Effect.LOADS
 _COUNT, _TX_COUNT = range(1, 1 << 20), range(1 << 20)
 
 LocalSpace = Literal["shared", "shared::cta"] | None
@@ -44,7 +48,7 @@ Space = Literal["shared", "shared::cta", "shared::cluster"] | None
 Scope = Literal["cta", "cluster"] | None
 
 
-@instruction("mbarrier.init layout::{layout}.{space}.b64", MEMORY, _SM80, _SINCE)
+@instruction("mbarrier.init layout::{layout}.{space}.b64", STORE, _SM80, _SINCE)
 class Init(Op):
     """Set up a barrier that expects `count` arrivals in each phase. Layout `v1` takes reports."""
 
@@ -53,22 +57,24 @@ class Init(Op):
 
     def __call__(self, addr: Operand, count: Operand) -> Instruction:
         counts = range(1, 1 << 9) if self.layout == "v1" else _COUNT
-        return self.operands(address(addr, self.space), read(count, u32, values=counts))
+        return self.operands(mbarrier_at(addr, self.space), control(count, u32, values=counts))
 
 
-@instruction("mbarrier.inval {space}.b64", MEMORY, _SM80, _SINCE)
+@instruction("mbarrier.inval {space}.b64", STORE, _SM80, _SINCE)
 class Inval(Op):
     """Give up a barrier, so that its memory can be used for something else."""
 
     space: LocalSpace = "shared"
 
     def __call__(self, addr: Operand) -> Instruction:
-        return self.operands(address(addr, self.space))
+        return self.operands(mbarrier_at(addr, self.space))
 
 
-def _ordering(sem: str | None, scope: Scope) -> Rules:
+def _ordering(sem: str | None, scope: Scope, by_default: Effect) -> Rules:
     if (sem is None) != (scope is None):
         yield "sem and scope come together or not at all"
+    if sem is None:
+        yield by_default
 
 
 _SIGNAL = "{sem}.{scope}.{space}.{multicast=multicast::cluster::32b}.b64"
@@ -81,40 +87,44 @@ class _Signal(Op):
     scope: Scope = None
     space: Space = "shared"
     multicast: bool = False
+    _by_default: ClassVar[Effect] = Effect.RELEASES
 
     def rules(self) -> Rules:
-        yield from _ordering(self.sem, self.scope)
+        yield from _ordering(self.sem, self.scope, self._by_default)
         if self.multicast and self.space not in ("shared::cluster", None):
             yield "multicast needs a .shared::cluster or generic address"
 
     def _mask(self, cta_mask: Operand | None) -> Entry:
-        return self.multicast and read(cta_mask, u32)
+        return self.multicast and control(cta_mask, u32)
 
     def check(self, given: Given) -> Rules:
         if "state" in given and (self.multicast or self.space == "shared::cluster"):
             yield "an arrival in another CTA gives no state; use the sink _"
 
 
-@instruction(f"mbarrier.expect_tx {_SIGNAL}", ATOMIC, _SM90, _SINCE)
+@instruction(f"mbarrier.expect_tx {_SIGNAL}", UPDATE, _SM90, _SINCE)
 class ExpectTx(_Signal):
     """Make the current phase wait for `tx_count` more bytes. This is not an arrival."""
 
     sem: Literal["relaxed"] | None = None
+    _by_default = Effect.NONE
 
     def __call__(
         self, addr: Operand, tx_count: Operand, *, cta_mask: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            address(addr, self.space), read(tx_count, u32, values=_TX_COUNT), self._mask(cta_mask)
+            mbarrier_at(addr, self.space),
+            control(tx_count, u32, values=_TX_COUNT),
+            self._mask(cta_mask),
         )
 
 
-@instruction(f"mbarrier.complete_tx {_SIGNAL}", ATOMIC, _SM90, _SINCE)
+@instruction(f"mbarrier.complete_tx {_SIGNAL}", UPDATE, _SM90, _SINCE)
 class CompleteTx(ExpectTx):
     """Count `tx_count` bytes as having come, as a finished copy does."""
 
 
-@instruction(f"mbarrier.arrive {{no_complete=noComplete}}.{_SIGNAL}", ATOMIC, _SM80, _ORDERED)
+@instruction(f"mbarrier.arrive {{no_complete=noComplete}}.{_SIGNAL}", _ARRIVAL, _SM80, _ORDERED)
 class Arrive(_Signal):
     """Arrive once, or `count` times. `state` names the phase, for `TestWait` and `TryWait`.
 
@@ -133,8 +143,8 @@ class Arrive(_Signal):
     ) -> Instruction:
         return self.operands(
             write(state, u64, sink=True),
-            address(addr, self.space),
-            read(count, u32, values=_COUNT, optional=not self.no_complete),
+            mbarrier_at(addr, self.space),
+            control(count, u32, values=_COUNT, optional=not self.no_complete),
             self._mask(cta_mask),
         )
 
@@ -153,12 +163,14 @@ class Arrive(_Signal):
             yield "a count of arrivals without .noComplete", needs("sm_90+", "7.8")
 
 
-@instruction(f"mbarrier.arrive_drop {{no_complete=noComplete}}.{_SIGNAL}", ATOMIC, _SM80, _ORDERED)
+@instruction(
+    f"mbarrier.arrive_drop {{no_complete=noComplete}}.{_SIGNAL}", _ARRIVAL, _SM80, _ORDERED
+)
 class ArriveDrop(Arrive):
     """As `Arrive`, and all later phases expect that many arrivals fewer."""
 
 
-@instruction(f"mbarrier.arrive.expect_tx {_SIGNAL}", ATOMIC, _SM90, _ORDERED)
+@instruction(f"mbarrier.arrive.expect_tx {_SIGNAL}", _ARRIVAL, _SM90, _ORDERED)
 class ArriveExpectTx(_Signal):
     """Expect `tx_count` more bytes, then arrive once."""
 
@@ -172,13 +184,13 @@ class ArriveExpectTx(_Signal):
     ) -> Instruction:
         return self.operands(
             write(state, u64, sink=True),
-            address(addr, self.space),
-            read(tx_count, u32, values=_TX_COUNT),
+            mbarrier_at(addr, self.space),
+            control(tx_count, u32, values=_TX_COUNT),
             self._mask(cta_mask),
         )
 
 
-@instruction(f"mbarrier.arrive_drop.expect_tx {_SIGNAL}", ATOMIC, _SM90, _ORDERED)
+@instruction(f"mbarrier.arrive_drop.expect_tx {_SIGNAL}", _ARRIVAL, _SM90, _ORDERED)
 class ArriveDropExpectTx(ArriveExpectTx):
     """As `ArriveExpectTx`, and all later phases expect one arrival fewer."""
 
@@ -194,12 +206,12 @@ class _Wait(Op):
     phase_type: Literal["primary", "conditional"] | None = None
 
     def rules(self) -> Rules:
-        return _ordering(self.sem, self.scope)
+        return _ordering(self.sem, self.scope, Effect.ACQUIRES)
 
     def _outcome(
         self, complete: Result, reported: Result | None, report: Result | None, addr: Operand
     ) -> tuple[Entry, ...]:
-        done, barrier = write(complete, pred), address(addr, self.space)
+        done, barrier = write(complete, pred), mbarrier_at(addr, self.space)
         if self.phase_type != "primary":
             return done, barrier
         return (
@@ -213,7 +225,7 @@ class _Wait(Op):
             yield "report_value needs report_predicate too"
 
 
-@instruction(f"mbarrier.test_wait {_WAIT}", MEMORY, _SM80, _ORDERED)
+@instruction(f"mbarrier.test_wait {_WAIT}", _POLL, _SM80, _ORDERED)
 class TestWait(_Wait):
     """Tell at once whether the phase in which an arrival gave `state` is complete."""
 
@@ -229,10 +241,10 @@ class TestWait(_Wait):
         report_value: Result | None = None,
     ) -> Instruction:
         outcome = self._outcome(wait_complete, report_predicate, report_value, addr)
-        return self.operands(*outcome, read(state, u64))
+        return self.operands(*outcome, control(state, u64))
 
 
-@instruction(f"mbarrier.test_wait.parity {_WAIT}", MEMORY, needs("sm_80+", "7.1"), _ORDERED)
+@instruction(f"mbarrier.test_wait.parity {_WAIT}", _POLL, needs("sm_80+", "7.1"), _ORDERED)
 class TestWaitParity(_Wait):
     """Tell at once whether the phase with this parity is complete. The first phase has 0."""
 
@@ -246,10 +258,10 @@ class TestWaitParity(_Wait):
         report_value: Result | None = None,
     ) -> Instruction:
         outcome = self._outcome(wait_complete, report_predicate, report_value, addr)
-        return self.operands(*outcome, read(phase_parity, u32, values=(0, 1)))
+        return self.operands(*outcome, control(phase_parity, u32, values=(0, 1)))
 
 
-@instruction(f"mbarrier.try_wait {_WAIT}", MEMORY, _SUSPENDS, _ORDERED)
+@instruction(f"mbarrier.try_wait {_WAIT}", _POLL, _SUSPENDS, _ORDERED)
 class TryWait(_Wait):
     """As `TestWait`, after waiting for a while (a hint is in nanoseconds). It needs a loop."""
 
@@ -267,12 +279,12 @@ class TryWait(_Wait):
     ) -> Instruction:
         return self.operands(
             *self._outcome(wait_complete, report_predicate, report_value, addr),
-            read(state, u64),
-            read(suspend_time_hint, u32, optional=True),
+            control(state, u64),
+            control(suspend_time_hint, u32, optional=True),
         )
 
 
-@instruction(f"mbarrier.try_wait.parity {_WAIT}", MEMORY, _SUSPENDS, _ORDERED)
+@instruction(f"mbarrier.try_wait.parity {_WAIT}", _POLL, _SUSPENDS, _ORDERED)
 class TryWaitParity(_Wait):
     """As `TestWaitParity`, after waiting for a while (a hint is in nanoseconds).
 
@@ -291,8 +303,8 @@ class TryWaitParity(_Wait):
     ) -> Instruction:
         return self.operands(
             *self._outcome(wait_complete, report_predicate, report_value, addr),
-            read(phase_parity, u32, values=(0, 1)),
-            read(suspend_time_hint, u32, optional=True),
+            control(phase_parity, u32, values=(0, 1)),
+            control(suspend_time_hint, u32, optional=True),
         )
 
 
@@ -303,14 +315,14 @@ class PendingCount(Op):
     layout: Literal["v0"] | None = None
 
     def __call__(self, count: Result, state: Operand) -> Instruction:
-        return self.operands(write(count, u32), read(state, u64))
+        return self.operands(write(count, u32), control(state, u64))
 
     def check(self, given: Given) -> Rules:
         if constant_in(given, "state") is not None:  # ptxas would crash.
             yield "the state is what an arrival gave, so it cannot be a constant"
 
 
-@instruction("mbarrier.check_layout layout::{layout}.{space}.b64", MEMORY, _LAYOUTS)
+@instruction("mbarrier.check_layout layout::{layout}.{space}.b64", LOAD, _LAYOUTS)
 class CheckLayout(Op):
     """Whether the barrier was set up with this layout."""
 
@@ -318,4 +330,4 @@ class CheckLayout(Op):
     space: LocalSpace = "shared::cta"
 
     def __call__(self, p: Result, addr: Operand) -> Instruction:
-        return self.operands(write(p, pred), address(addr, self.space))
+        return self.operands(write(p, pred), mbarrier_at(addr, self.space))

@@ -13,9 +13,9 @@ from ptxasm.model import (
     Rules,
     Slot,
     constant_in,
+    control,
     instruction,
     needs,
-    read,
     sink_in,
 )
 from ptxasm.ops._fragments import Layout, Rounding, either
@@ -165,10 +165,10 @@ class _Scaled(Product):
     def _scales(self, *operands: Operands) -> tuple[Slot, ...]:
         a_data, selector_a, b_data, selector_b = operands
         return (
-            read(a_data, b32, immediate=False, braced=True),
-            read(selector_a, u16, 2),
-            read(b_data, b32, immediate=False, braced=True),
-            read(selector_b, u16, 2),
+            control(a_data, b32, immediate=False, braced=True),
+            control(selector_a, u16, 2),
+            control(b_data, b32, immediate=False, braced=True),
+            control(selector_b, u16, 2),
         )
 
 

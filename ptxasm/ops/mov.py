@@ -72,7 +72,8 @@ class Pack(_Packing):
     """Join `count` elements. The first is the lowest."""
 
     def __call__(self, d: Result, a: Operands) -> Instruction:
-        return self.operands(write(d, self.type), read(a, self.element, self.count, special=True))
+        elements = read(a, self.element, self.count, special=True, lanes=range(self.count))
+        return self.operands(write(d, self.type), elements)
 
 
 @instruction("mov {type}", PURE, since=_WIDE)
@@ -80,4 +81,5 @@ class Unpack(_Packing):
     """Split into `count` elements. The first is the lowest."""
 
     def __call__(self, d: Results, a: Operand) -> Instruction:
-        return self.operands(write(d, self.element, self.count, sink=True), read(a, self.type))
+        elements = write(d, self.element, self.count, sink=True, lanes=range(self.count))
+        return self.operands(elements, read(a, self.type))

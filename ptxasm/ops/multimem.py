@@ -3,9 +3,10 @@
 from typing import Literal
 
 from ptxasm.model import (
-    ATOMIC,
-    ISSUE,
-    MEMORY,
+    COPY,
+    LOAD,
+    STORE,
+    UPDATE,
     Instruction,
     Op,
     Operand,
@@ -71,7 +72,7 @@ class _Access(Op):
 
 @instruction(
     "multimem.ld_reduce {sem}.{scope}.{space}.{op}.acc::{acc}.v{vec}.{type}",
-    MEMORY,
+    LOAD,
     _MULTIMEM,
     _SINCE,
 )
@@ -84,7 +85,7 @@ class LdReduce(_Access):
 
     def __call__(self, d: Results, a: Operand) -> Instruction:
         result = write(d, self.element, self.vec, braced=self._is_float)
-        return self.operands(result, address(a, self.space))
+        return self.operands(result, address(a, self.space, self.element, self.vec))
 
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _TYPES)
@@ -95,7 +96,7 @@ class LdReduce(_Access):
             yield ".acc::f32 is for 16-bit floats, and .acc::f16 for 8-bit ones"
 
 
-@instruction("multimem.st {sem}.{scope}.{space}.v{vec}.{type}", MEMORY, _MULTIMEM, _SINCE)
+@instruction("multimem.st {sem}.{scope}.{space}.v{vec}.{type}", STORE, _MULTIMEM, _SINCE)
 class St(_Access):
     """Store `b` on every GPU."""
 
@@ -103,10 +104,10 @@ class St(_Access):
 
     def __call__(self, a: Operand, b: Operands) -> Instruction:
         value = read(b, self.element, self.vec, braced=self._is_float)
-        return self.operands(address(a, self.space), value)
+        return self.operands(address(a, self.space, self.element, self.vec), value)
 
 
-@instruction("multimem.red {sem}.{scope}.{space}.{op}.v{vec}.{type}", ATOMIC, _MULTIMEM)
+@instruction("multimem.red {sem}.{scope}.{space}.{op}.v{vec}.{type}", UPDATE, _MULTIMEM)
 class Red(_Access):
     """Combine `b` with the value on every GPU. The default ordering is `.relaxed.sys`."""
 
@@ -115,14 +116,16 @@ class Red(_Access):
     sem: Literal["relaxed", "release"] | None = None
 
     def __call__(self, a: Operand, b: Operands) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.element, self.vec))
+        return self.operands(
+            address(a, self.space, self.element, self.vec), read(b, self.element, self.vec)
+        )
 
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _RED_TYPES)
         yield from super().rules()
 
 
-@instruction("multimem.st.async release.{scope}.{space}.{type}", ATOMIC, _ASYNC)
+@instruction("multimem.st.async release.{scope}.{space}.{type}", UPDATE, _ASYNC)
 class StAsync(_AsyncRelease):
     """Start a store on every GPU that releases this thread's earlier writes."""
 
@@ -131,10 +134,12 @@ class StAsync(_AsyncRelease):
     def __call__(self, a: Operand, b: Operand) -> Instruction:
         # ptxas fails on a float immediate here, so a constant goes through a register.
         immediate = self.type[0] != "f"
-        return self.operands(address(a, self.space), read(b, self.type, immediate=immediate))
+        return self.operands(
+            address(a, self.space, self.type), read(b, self.type, immediate=immediate)
+        )
 
 
-@instruction("multimem.red.async release.{scope}.{space}.add.{type}", ATOMIC, _ASYNC)
+@instruction("multimem.red.async release.{scope}.{space}.add.{type}", UPDATE, _ASYNC)
 class RedAsync(StAsync):
     """Start an addition on every GPU that releases this thread's earlier writes."""
 
@@ -143,7 +148,7 @@ class RedAsync(StAsync):
 
 @instruction(
     "multimem.cp.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{cp_mask}.{b128}",
-    ISSUE,
+    COPY,
     _BULK,
     bulk.Store.declaration.since,
 )
@@ -158,7 +163,7 @@ class CpAsyncBulk(bulk.Store):
 
 @instruction(
     "multimem.cp.reduce.async.bulk {sem}.{scope}.global.shared::cta.bulk_group.{op}.{noftz}.{type}",
-    ISSUE,
+    COPY,
     _BULK,
     bulk.Reduce.declaration.since,
 )

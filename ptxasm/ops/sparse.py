@@ -10,6 +10,7 @@ from ptxasm.model import (
     Operands,
     Results,
     Rules,
+    control,
     instruction,
     needs,
     read,
@@ -49,8 +50,8 @@ class Spcompress(_Sparse):
         return self.operands(
             write(mdata, b32, sizes[0]),
             write(cdata, b32, sizes[1]),
-            read(data, b32, sizes[2], immediate=False),
-            read(spdesc, u32, immediate=False),
+            read(data, b32, sizes[2], immediate=False, use="shifted"),
+            control(spdesc, u32, immediate=False),
         )
 
 
@@ -66,8 +67,8 @@ class Spdecompress(_Sparse):
         sizes = self._registers(*map(int, self.spfactor.split(":")))
         return self.operands(
             write(data, b32, sizes[2]),
-            read(mdata, b32, sizes[0], immediate=False),
-            read(cdata, b32, sizes[1], immediate=False),
+            control(mdata, b32, sizes[0], immediate=False),
+            read(cdata, b32, sizes[1], immediate=False, use="shifted"),
         )
 
     def rules(self) -> Rules:

@@ -3,8 +3,8 @@
 from typing import Annotated, Literal
 
 from ptxasm.model import (
-    ATOMIC,
-    MEMORY,
+    STORE,
+    UPDATE,
     Given,
     Instruction,
     Op,
@@ -13,20 +13,21 @@ from ptxasm.model import (
     Rules,
     address,
     constant,
+    control,
     instruction,
     needs,
     read,
     shared_address,
     type_in,
 )
-from ptxasm.ops._memory import SINCE, ScalarType, Space, WordType, _AsyncMmio, _Ordered
+from ptxasm.ops._memory import SINCE, ScalarType, Space, WordType, _AsyncMmio, _Ordered, mbarrier_at
 from ptxasm.types import b32, s32, type_named, u32, u64
 
 
 @instruction(
     "st {mmio}.{sem}.{scope}.{space}.{cop}.L1::{l1_eviction}.L2::{l2_eviction}"
     ".{cache_hint=L2::cache_hint}.v{vec}.{type}",
-    MEMORY,
+    STORE,
     since=SINCE,
 )
 class St(_Ordered):
@@ -41,9 +42,9 @@ class St(_Ordered):
 
     def __call__(self, a: Operand, b: Operands, cache_policy: Operand | None = None) -> Instruction:
         return self.operands(
-            address(a, self.space),
+            address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec, sink=self.bits == 256, wider=True, braced=True),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
@@ -52,7 +53,7 @@ class St(_Ordered):
 
 @instruction(
     "st.async {weak}.{space}.mbarrier::complete_tx::bytes.v{vec}.{type}",
-    ATOMIC,
+    UPDATE,
     needs("sm_90+", "8.1"),
     {"b128": needs(ptx="9.2")},
 )
@@ -69,9 +70,9 @@ class StAsync(Op):
 
     def __call__(self, a: Operand, b: Operands, mbar: Operand) -> Instruction:
         return self.operands(
-            address(a, self.space),
+            address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec, braced=self.type != "b128"),
-            address(mbar, self.space),
+            mbarrier_at(mbar, self.space),
         )
 
     def rules(self) -> Rules:
@@ -79,17 +80,17 @@ class StAsync(Op):
             yield "it stores at most 128 bits"
 
 
-@instruction("st.async {mmio}.release.{scope}.{space}.{type}", ATOMIC, needs("sm_100+", "8.7"))
+@instruction("st.async {mmio}.release.{scope}.{space}.{type}", UPDATE, needs("sm_100+", "8.7"))
 class StAsyncRelease(_AsyncMmio):
     """Start a store to global memory that releases this thread's earlier writes."""
 
     type: ScalarType
 
     def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space), read(b, self.type))
+        return self.operands(address(a, self.space, self.type), read(b, self.type))
 
 
-@instruction("st.bulk {weak}.{space}", MEMORY, needs("sm_100+", "8.6"))
+@instruction("st.bulk {weak}.{space}", STORE, needs("sm_100+", "8.6"))
 class StBulk(Op):
     """Set `size` bytes of shared memory to zero. `size` is a multiple of 8."""
 
@@ -99,7 +100,7 @@ class StBulk(Op):
     def __call__(self, a: Operand, size: Operand, initval: Operand = 0) -> Instruction:
         return self.operands(
             shared_address(a, self.space),
-            read(size, u64, values=range(0, (1 << 24) + 1, 8), also=(b32, u32, s32)),
+            control(size, u64, values=range(0, (1 << 24) + 1, 8), also=(b32, u32, s32)),
             constant(initval, u64, (0,)),
         )
 

@@ -4,12 +4,14 @@ from typing import Literal
 
 from ptxasm.model import (
     BARRIER,
-    MEMORY,
+    LOAD,
+    STORE,
     Given,
     Instruction,
     Op,
     Operand,
     Rules,
+    Slot,
     address,
     constant,
     constant_in,
@@ -17,7 +19,7 @@ from ptxasm.model import (
     needs,
     read,
 )
-from ptxasm.ops._memory import Scope
+from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, Scope
 from ptxasm.types import generic_ptr, u32, u64
 
 _BLACKWELL = needs("sm_100f sm_110f sm_120f", "8.6")
@@ -32,11 +34,15 @@ _CODES = {
 }
 
 
+def _map_at(pointer: Operand, space: str | None) -> Slot:
+    return address(pointer, space, alignment=TENSOR_MAP_ALIGNMENT)
+
+
 class _Replacement(Op):
     space: Literal["global", "shared::cta"] | None = "shared::cta"
 
 
-@instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
+@instruction(_PATTERN + "{type}", STORE, _REPLACE)
 class Replace(_Replacement):
     """Set a tensor map's base address or rank. For the rank, `new_val` is one less than it."""
 
@@ -48,14 +54,14 @@ class Replace(_Replacement):
 
     def __call__(self, addr: Operand, new_val: Operand) -> Instruction:
         return self.operands(
-            address(addr, self.space),
+            _map_at(addr, self.space),
             read(new_val, u32, values=range(5))
             if self.field == "rank"
             else read(new_val, generic_ptr, immediate=True),
         )
 
 
-@instruction(_PATTERN + "{type}", MEMORY, _REPLACE)
+@instruction(_PATTERN + "{type}", STORE, _REPLACE)
 class ReplaceDim(_Replacement):
     """Set a tensor map's size or stride in the dimension `ord`, of which 0 is the innermost."""
 
@@ -67,13 +73,13 @@ class ReplaceDim(_Replacement):
 
     def __call__(self, addr: Operand, ord: Operand, new_val: Operand) -> Instruction:
         return self.operands(
-            address(addr, self.space),
+            _map_at(addr, self.space),
             constant(ord, u32, range(5)),
             read(new_val, u64 if self.type == "b64" else u32),
         )
 
 
-@instruction(_PATTERN + "b32", MEMORY, _REPLACE, {"swizzle_atomicity": _BLACKWELL})
+@instruction(_PATTERN + "b32", STORE, _REPLACE, {"swizzle_atomicity": _BLACKWELL})
 class ReplaceEnum(_Replacement):
     """Set a tensor map's element type or one of its modes to a constant.
 
@@ -85,7 +91,7 @@ class ReplaceEnum(_Replacement):
     ]
 
     def __call__(self, addr: Operand, new_val: Operand) -> Instruction:
-        return self.operands(address(addr, self.space), constant(new_val, u32, _CODES[self.field]))
+        return self.operands(_map_at(addr, self.space), constant(new_val, u32, _CODES[self.field]))
 
     def check(self, given: Given) -> Rules:
         code = constant_in(given, "new_val")
@@ -97,7 +103,7 @@ class ReplaceEnum(_Replacement):
 
 @instruction(
     "tensormap.cp_fenceproxy global.shared::cta.tensormap::generic.release.{scope}.sync.aligned",
-    BARRIER,
+    BARRIER | LOAD | STORE,
     needs("sm_90+", "8.3"),
 )
 class CpFenceproxy(Op):
@@ -110,5 +116,5 @@ class CpFenceproxy(Op):
 
     def __call__(self, dst: Operand, src: Operand, size: Operand = 128) -> Instruction:
         return self.operands(
-            address(dst, "global"), address(src, "shared::cta"), constant(size, u32, (128,))
+            _map_at(dst, "global"), _map_at(src, "shared::cta"), constant(size, u32, (128,))
         )

@@ -12,15 +12,15 @@ from typing import Annotated, Literal
 
 from ptxasm.model import (
     BARRIER,
-    ISSUE,
+    COPY,
     Given,
     Instruction,
     Op,
     Operand,
     Operands,
     Rules,
-    address,
     bracket,
+    control,
     instruction,
     needs,
     read,
@@ -28,7 +28,8 @@ from ptxasm.model import (
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import Entry
 from ptxasm.model.statement import elements
-from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, mask_of
+from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, box_at, mask_of
+from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, mbarrier_at
 from ptxasm.types import b8, b16, b32, generic_ptr, global_ptr, s32, u16, u64
 
 _BLACKWELL = needs("sm_100f sm_110f", "8.6")
@@ -79,13 +80,13 @@ class _Tensor(Op):
         )
         count = 5 if self.load_mode in ("tile::gather4", "tile::scatter4") else self.dim
         return bracket(
-            read(tensor_map, generic_ptr, symbol=True),
-            self.override_address and read(global_address, global_ptr),
-            sized and read(tensor_size, b16, self.dim, values=range(256), also=(b8,)),
-            strided and read(lower_stride, b32, self.dim - 1, immediate=False),
+            read(tensor_map, generic_ptr, symbol=True, alignment=TENSOR_MAP_ALIGNMENT),
+            self.override_address and read(global_address, global_ptr, alignment=16),
+            sized and control(tensor_size, b16, self.dim, values=range(256), also=(b8,)),
+            strided and control(lower_stride, b32, self.dim - 1, immediate=False),
             strided
-            and read(upper_stride, b16, immediate=False, values=range(16 ** (self.dim - 1))),
-            read(coords, s32, count, values=(0,) if sized else starts),
+            and control(upper_stride, b16, immediate=False, values=range(16 ** (self.dim - 1))),
+            control(coords, s32, count, values=(0,) if sized else starts),
         )
 
 
@@ -94,9 +95,9 @@ class _Read(_Tensor):
 
     def _offsets(self, im2col_info: Operands | None) -> Entry:
         if self.load_mode == "im2col":
-            return read(im2col_info, u16, self.dim - 2)
+            return control(im2col_info, u16, self.dim - 2)
         limit = {"im2col::w": 512, "im2col::w::128": 32}.get(self.load_mode or "")
-        return read(im2col_info, u16, 2, values=range(limit)) if limit else None
+        return control(im2col_info, u16, 2, values=range(limit)) if limit else None
 
     def check(self, given: Given) -> Rules:
         if self.load_mode == "im2col::w":
@@ -109,7 +110,7 @@ class _Read(_Tensor):
     "cp.async.bulk.tensor {dim}d.{space}.global.{load_mode}.mbarrier::complete_tx::bytes"
     ".mbarrier::report::{report}.{multicast=multicast::cluster}.cta_group::{cta_group}"
     ".{cache_hint=L2::cache_hint}." + _OVERRIDES,
-    ISSUE,
+    COPY,
     BULK,
     _SINCE | LOAD_SINCE,
 )
@@ -142,12 +143,12 @@ class Load(_Read):
         upper_stride: Operand | None = None,
     ) -> Instruction:
         return self.operands(
-            address(dst, self.space),
+            box_at(dst, self.space),
             self._box(tensor_map, coords, global_address, tensor_size, lower_stride, upper_stride),
-            address(mbar, self.space),
+            mbarrier_at(mbar, self.space),
             self._offsets(im2col_info),
             mask_of(cta_mask, self.multicast),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:
@@ -164,7 +165,7 @@ class Load(_Read):
 @instruction(
     "cp.async.bulk.tensor {dim}d.global.shared::cta.{load_mode}.bulk_group"
     ".{cache_hint=L2::cache_hint}." + _OVERRIDES,
-    ISSUE,
+    COPY,
     BULK,
     _SINCE,
 )
@@ -196,15 +197,15 @@ class Store(_Tensor):
             self._box(
                 tensor_map, coords, global_address, tensor_size, lower_stride, upper_stride, starts
             ),
-            address(src, "shared::cta"),
-            self.cache_hint and read(cache_policy, u64),
+            box_at(src, "shared::cta"),
+            self.cache_hint and control(cache_policy, u64),
         )
 
 
 @instruction(
     "cp.reduce.async.bulk.tensor {dim}d.global.shared::cta.{op}.{load_mode}.bulk_group"
     ".{cache_hint=L2::cache_hint}." + _OVERRIDES,
-    ISSUE,
+    COPY,
     BULK,
     _SINCE,
 )
@@ -243,7 +244,7 @@ class Prefetch(_Read):
         return self.operands(
             self._box(tensor_map, coords, global_address, tensor_size, lower_stride, upper_stride),
             self._offsets(im2col_info),
-            self.cache_hint and read(cache_policy, u64),
+            self.cache_hint and control(cache_policy, u64),
         )
 
     def rules(self) -> Rules:

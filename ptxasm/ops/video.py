@@ -1,8 +1,9 @@
 """Video instructions on whole registers. Selectors, as in `a.b0`, are left out."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ptxasm.model import PURE, Instruction, Op, Operand, Result, Rules, instruction, read, write
+from ptxasm.model.slots import Use
 from ptxasm.types import u32
 
 Word = Literal["u32", "s32"]
@@ -28,9 +29,12 @@ class _Clamped(Op):
 class _Combined(Op):
     #: Combines the result with `c`.
     op2: Literal["add", "min", "max"] | None = None
+    _use_of_b: ClassVar[Use] = "value"
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand | None = None) -> Instruction:
-        return self.operands(write(d, u32), read(a, u32), read(b, u32), self.op2 and read(c, u32))
+        return self.operands(
+            write(d, u32), read(a, u32), read(b, u32, use=self._use_of_b), self.op2 and read(c, u32)
+        )
 
 
 class _Scalar(_Combined, _Signs, _Clamped):
@@ -40,6 +44,7 @@ class _Scalar(_Combined, _Signs, _Clamped):
 class _Shift(_Combined, _Clamped):
     atype: Word
     mode: Literal["clamp", "wrap"]
+    _use_of_b = "control"
 
 
 class _Lanes(_Signs):

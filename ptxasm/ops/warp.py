@@ -4,6 +4,7 @@ from typing import Literal
 
 from ptxasm.model import (
     COLLECTIVE,
+    VOLATILE,
     Effect,
     Given,
     Instruction,
@@ -11,6 +12,7 @@ from ptxasm.model import (
     Operand,
     Result,
     Rules,
+    control,
     instruction,
     needs,
     pair,
@@ -43,9 +45,9 @@ class Shfl(Op):
         return self.operands(
             pair(write(d, b32), write(p, pred, optional=True, sink=True)),
             read(a, b32),
-            read(b, b32),
-            read(c, b32),
-            read(membermask, u32),
+            control(b, b32),
+            control(c, b32),
+            control(membermask, u32),
         )
 
 
@@ -60,7 +62,7 @@ class Vote(Op):
         return "b32" if self.mode == "ballot" else "pred"
 
     def __call__(self, d: Result, a: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(d, self.type), read(a, pred), read(membermask, u32))
+        return self.operands(write(d, self.type), control(a, pred), control(membermask, u32))
 
 
 @instruction("match any.sync.{type}", COLLECTIVE)
@@ -70,7 +72,7 @@ class MatchAny(Op):
     type: Literal["b32", "b64"] = "b32"
 
     def __call__(self, d: Result, a: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(d, u32), read(a, self.type), read(membermask, u32))
+        return self.operands(write(d, u32), control(a, self.type), control(membermask, u32))
 
 
 @instruction("match all.sync.{type}", COLLECTIVE)
@@ -84,8 +86,8 @@ class MatchAll(Op):
     ) -> Instruction:
         return self.operands(
             pair(write(d, u32, sink=True), write(p, pred, optional=True, sink=True)),
-            read(a, self.type),
-            read(membermask, u32),
+            control(a, self.type),
+            control(membermask, u32),
         )
 
     def check(self, given: Given) -> Rules:
@@ -93,7 +95,7 @@ class MatchAll(Op):
             yield "only one of d and p can be the sink _"
 
 
-@instruction("activemask b32", COLLECTIVE, needs(ptx="6.2"))
+@instruction("activemask b32", VOLATILE | Effect.CONVERGENT, needs(ptx="6.2"))
 class Activemask(Op):
     """The mask of the lanes that run this instruction together. It makes none of them wait."""
 
@@ -125,7 +127,8 @@ class Redux(Op):
     def __call__(self, dst: Result, src: Operand, membermask: Operand) -> Instruction:
         # Here ptxas takes no float register for .b32.
         type = "u32" if self.type == "b32" else self.type
-        return self.operands(write(dst, type), read(src, type), read(membermask, u32))
+        data = read(src, type, use="bitwise" if self.type == "b32" else "value")
+        return self.operands(write(dst, type), data, control(membermask, u32))
 
     def rules(self) -> Rules:
         if self.type not in _REDUCIBLE[self.op]:
@@ -139,4 +142,6 @@ class Elect(Op):
     """Set `p` in one lane, always the same for one `membermask`. `d` gets that lane's number."""
 
     def __call__(self, p: Result, membermask: Operand, *, d: Result | None = None) -> Instruction:
-        return self.operands(pair(write(d, u32, sink=True), write(p, pred)), read(membermask, u32))
+        return self.operands(
+            pair(write(d, u32, sink=True), write(p, pred)), control(membermask, u32)
+        )

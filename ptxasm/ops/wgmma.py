@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from ptxasm.model import (
     BARRIER,
     ISSUE,
+    LOAD,
+    WAIT,
+    Effect,
     Instruction,
     NoOperands,
     Op,
@@ -14,15 +17,16 @@ from ptxasm.model import (
     Rules,
     Slot,
     constant,
+    control,
     instruction,
     needs,
-    read,
     update,
 )
 from ptxasm.ops._fragments import fragment, source
 from ptxasm.types import pred, s32, u32, u64
 
 _HOPPER = needs("sm_90a", "8.0")
+_WARPGROUP = BARRIER | Effect.MEETS_WARPS
 
 InputType = Literal["f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8", "b1"]
 
@@ -39,17 +43,17 @@ _KINDS = {
 }
 
 
-@instruction("wgmma.fence sync.aligned", BARRIER, _HOPPER)
+@instruction("wgmma.fence sync.aligned", _WARPGROUP, _HOPPER)
 class Fence(NoOperands):
     """Order earlier register accesses before the products that follow."""
 
 
-@instruction("wgmma.commit_group sync.aligned", ISSUE, _HOPPER)
+@instruction("wgmma.commit_group sync.aligned", _WARPGROUP | ISSUE, _HOPPER)
 class CommitGroup(NoOperands):
     """Close the group of products issued since the last commit."""
 
 
-@instruction("wgmma.wait_group sync.aligned", BARRIER, _HOPPER)
+@instruction("wgmma.wait_group sync.aligned", _WARPGROUP | WAIT, _HOPPER)
 class WaitGroup(Op):
     """Wait until at most `n` groups are pending. Follow it with `Builder.keep(accumulators)`."""
 
@@ -84,13 +88,13 @@ class _Product(Op):
             update(d, *fragment(self.dtype, self.n // 2)),
             source(a, *fragment(self.atype, _KINDS[self.atype][0] // 2))
             if self.a_in_registers
-            else read(a, u64),
-            read(b_desc, u64),
+            else control(a, u64),
+            control(b_desc, u64),
         )
 
     def _controls(self, scale_d: Operand, *immediates: Operand) -> tuple[Slot, ...]:
         scale_a, scale_b, trans_a, trans_b = immediates
-        slots = [read(scale_d, pred, values=(0, 1))]
+        slots = [control(scale_d, pred, values=(0, 1))]
         if self.dtype != "s32":
             slots += constant(scale_a, s32, (-1, 1)), constant(scale_b, s32, (-1, 1))
         if self.atype in ("f16", "bf16"):
@@ -102,7 +106,7 @@ class _Product(Op):
 @instruction(
     "wgmma.mma_async sync.aligned.m64n{n}k{k}.{satfinite}.{dtype}.{atype}.{btype}"
     ".{counts_bits=and}.{counts_bits=popc}",
-    ISSUE,
+    _WARPGROUP | ISSUE | LOAD,
     _HOPPER,
 )
 class MmaAsync(_Product):
@@ -134,7 +138,7 @@ class MmaAsync(_Product):
 
 @instruction(
     "wgmma.mma_async sp.sync.aligned.m64n{n}k{k}.{satfinite}.{dtype}.{atype}.{btype}",
-    ISSUE,
+    _WARPGROUP | ISSUE | LOAD,
     needs("sm_90a", "8.2"),
 )
 class MmaAsyncSparse(_Product):
@@ -165,7 +169,7 @@ class MmaAsyncSparse(_Product):
     ) -> Instruction:
         return self.operands(
             *self._matrices(d, a, b_desc),
-            read(sp_meta, u32, immediate=False),
+            control(sp_meta, u32, immediate=False),
             constant(sp_sel, u32, (0,) if self.k == 64 else (0, 1)),
             *self._controls(scale_d, scale_a, scale_b, trans_a, trans_b),
         )

@@ -5,13 +5,17 @@ from typing import Literal
 from ptxasm.model import (
     BARRIER,
     COLLECTIVE,
+    LOAD,
+    STORE,
     Instruction,
     Op,
     Operand,
     Operands,
     Results,
     Rules,
+    Slot,
     address,
+    control,
     instruction,
     needs,
     read,
@@ -70,9 +74,17 @@ class _Transfer(_Shaped):
     layout: Layout
     space: Literal["global", "shared", "shared::cta"] | None = None
 
+    def _start(self, p: Operand, matrix: str, type: str) -> Slot:
+        register, count = self._fragment(matrix, type)
+        holds = type if BITS[type] >= 8 else None
+        return address(p, self.space, holds, alignment=register.bits // 8 * count)
+
 
 @instruction(
-    "wmma.load {matrix} sync.aligned.{layout}.{shape}.{space}.{type}", BARRIER, _FIRST, _SINCE
+    "wmma.load {matrix} sync.aligned.{layout}.{shape}.{space}.{type}",
+    BARRIER | LOAD,
+    _FIRST,
+    _SINCE,
 )
 class Load(_Transfer):
     """Load a fragment of A, B or C. All lanes give the same `p`. `stride` counts elements."""
@@ -83,8 +95,8 @@ class Load(_Transfer):
     def __call__(self, r: Results, p: Operand, stride: Operand | None = None) -> Instruction:
         return self.operands(
             write(r, *self._fragment(self.matrix, self.type)),
-            address(p, self.space),
-            read(stride, u32, optional=True),
+            self._start(p, self.matrix, self.type),
+            control(stride, u32, optional=True),
         )
 
     def rules(self) -> Rules:
@@ -93,7 +105,9 @@ class Load(_Transfer):
             yield f"{self.matrix.upper()} of .{self.type} is .{only}"
 
 
-@instruction("wmma.store.d sync.aligned.{layout}.{shape}.{space}.{type}", BARRIER, _FIRST, _SINCE)
+@instruction(
+    "wmma.store.d sync.aligned.{layout}.{shape}.{space}.{type}", BARRIER | STORE, _FIRST, _SINCE
+)
 class Store(_Transfer):
     """Store a fragment of D. All lanes give the same `p`. `stride` counts elements."""
 
@@ -101,9 +115,9 @@ class Store(_Transfer):
 
     def __call__(self, p: Operand, r: Operands, stride: Operand | None = None) -> Instruction:
         return self.operands(
-            address(p, self.space),
+            self._start(p, "d", self.type),
             read(r, *self._fragment("d", self.type), immediate=False),
-            read(stride, u32, optional=True),
+            control(stride, u32, optional=True),
         )
 
     def rules(self) -> Rules:

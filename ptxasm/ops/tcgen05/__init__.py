@@ -7,8 +7,12 @@ from typing import Literal
 
 from ptxasm.model import (
     BARRIER,
+    COPY,
     ISSUE,
     MEMORY,
+    STORE,
+    WAIT,
+    Effect,
     Given,
     Instruction,
     NoOperands,
@@ -17,12 +21,14 @@ from ptxasm.model import (
     Slot,
     address,
     constant_in,
+    control,
     instruction,
     needs,
     read,
     shared_address,
 )
 from ptxasm.ops._copies import SM107, Multicast, mask_of
+from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
 from ptxasm.ops.tcgen05._mma import (
     Mma,
@@ -51,7 +57,7 @@ class _Allocation(Grouped):
 
     def _columns(self, n_cols: Operand) -> Slot:
         values = range(32, 577, 32) if self.exclusive else (32, 64, 128, 256, 512)
-        return read(n_cols, u32, values=values)
+        return control(n_cols, u32, values=values)
 
     def check(self, given: Given) -> Rules:
         if (constant_in(given, "n_cols") or 0) > 512:
@@ -60,7 +66,7 @@ class _Allocation(Grouped):
 
 @instruction(
     "tcgen05.alloc {exclusive}.cta_group::{cta_group}.sync.aligned.{space}.b32",
-    ISSUE,
+    ISSUE | STORE,
     TCGEN05,
     _EXCLUSIVE,
 )
@@ -70,7 +76,7 @@ class Alloc(_Allocation):
     space: Literal["shared::cta"] | None = "shared::cta"
 
     def __call__(self, dst: Operand, n_cols: Operand) -> Instruction:
-        return self.operands(shared_address(dst, self.space), self._columns(n_cols))
+        return self.operands(shared_address(dst, self.space, 4), self._columns(n_cols))
 
 
 @instruction(
@@ -96,22 +102,22 @@ class RelinquishAllocPermit(Grouped):
         return self.operands()
 
 
-@instruction("tcgen05.wait::ld sync.aligned", BARRIER, TCGEN05)
+@instruction("tcgen05.wait::ld sync.aligned", BARRIER | WAIT, TCGEN05)
 class WaitLd(NoOperands):
     """Wait for this thread's `Ld`s. Follow it with `Builder.keep(registers)`."""
 
 
-@instruction("tcgen05.wait::st sync.aligned", BARRIER, TCGEN05)
+@instruction("tcgen05.wait::st sync.aligned", BARRIER | WAIT, TCGEN05)
 class WaitSt(NoOperands):
     """Wait for this thread's `St`s."""
 
 
-@instruction("tcgen05.fence::before_thread_sync", MEMORY, TCGEN05)
+@instruction("tcgen05.fence::before_thread_sync", MEMORY | Effect.RELEASES, TCGEN05)
 class FenceBeforeThreadSync(NoOperands):
     """Keep earlier tcgen05 operations ahead of the barrier or arrival that follows."""
 
 
-@instruction("tcgen05.fence::after_thread_sync", MEMORY, TCGEN05)
+@instruction("tcgen05.fence::after_thread_sync", MEMORY | Effect.ACQUIRES, TCGEN05)
 class FenceAfterThreadSync(NoOperands):
     """Keep later tcgen05 operations behind the barrier or wait that came before."""
 
@@ -120,7 +126,7 @@ class FenceAfterThreadSync(NoOperands):
     "tcgen05.commit cta_group::{cta_group}.mbarrier::arrive::one"
     ".{sync_restrict=sync_restrict::shared::read::mma::a}.{space}.{multicast=multicast::cluster}"
     ".b64",
-    ISSUE,
+    ISSUE | STORE,
     TCGEN05,
     {
         "multicast::cluster::16b": needs(ptx="9.4"),
@@ -138,14 +144,16 @@ class Commit(Grouped):
     multicast: Multicast = False
 
     def __call__(self, mbar: Operand, cta_mask: Operand | None = None) -> Instruction:
-        return self.operands(shared_address(mbar, self.space), mask_of(cta_mask, self.multicast))
+        return self.operands(
+            shared_address(mbar, self.space, MBARRIER_BYTES), mask_of(cta_mask, self.multicast)
+        )
 
 
 _MULTICASTS = {"64x128b": ("warpx2::02_13", "warpx2::01_23"), "32x128b": ("warpx4",)}
 
 
 @instruction(
-    "tcgen05.cp cta_group::{cta_group}.{shape}.{multicast}.{widens=b8x16}.{src_fmt}", ISSUE, TCGEN05
+    "tcgen05.cp cta_group::{cta_group}.{shape}.{multicast}.{widens=b8x16}.{src_fmt}", COPY, TCGEN05
 )
 class Cp(Grouped):
     """One thread starts a copy to tensor memory from the shared tile that `s_desc` describes.
@@ -162,7 +170,7 @@ class Cp(Grouped):
         return self.src_fmt is not None
 
     def __call__(self, taddr: Operand, s_desc: Operand) -> Instruction:
-        return self.operands(address(taddr, "tmem"), read(s_desc, u64))
+        return self.operands(address(taddr, "tmem"), control(s_desc, u64))
 
     def rules(self) -> Rules:
         multicasts = _MULTICASTS.get(self.shape)
@@ -173,7 +181,7 @@ class Cp(Grouped):
         yield from super().rules()
 
 
-@instruction("tcgen05.shift cta_group::{cta_group}.down", ISSUE, EXACT_TARGETS)
+@instruction("tcgen05.shift cta_group::{cta_group}.down", COPY, EXACT_TARGETS)
 class Shift(Grouped):
     """One thread starts moving 32 bytes of each row down by a row. The lane is a multiple of 32."""
 

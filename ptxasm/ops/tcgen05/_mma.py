@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from ptxasm.model import (
-    ISSUE,
+    COPY,
     Given,
     Instruction,
     Operand,
@@ -12,9 +12,9 @@ from ptxasm.model import (
     Slot,
     address,
     constant,
+    control,
     instruction,
     needs,
-    read,
 )
 from ptxasm.ops._copies import SM107
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
@@ -49,15 +49,15 @@ class _Product(Grouped):
     ) -> tuple[Slot | None, ...]:
         return (
             address(d, "tmem"),
-            address(a, "tmem") if self.a_in_tmem else read(a, u64),
-            read(b_desc, u64),
+            address(a, "tmem") if self.a_in_tmem else control(a, u64),
+            control(b_desc, u64),
             None if metadata is None else address(metadata, "tmem"),
-            read(idesc, u32),
+            control(idesc, u32),
         )
 
 
 def _enable(enable_input_d: Operand) -> Slot:
-    return read(enable_input_d, pred, values=(0, 1))
+    return control(enable_input_d, pred, values=(0, 1))
 
 
 class _Collecting(_Product):
@@ -88,7 +88,7 @@ class _Unscaled(_Collecting):
         self, lanes: Operands | None, enable_input_d: Operand, scale_input_d: Operand | None
     ) -> tuple[Slot | Literal[False], ...]:
         return (
-            read(lanes, u32, 4 * self.cta_group, immediate=False, optional=True, padded=True),
+            control(lanes, u32, 4 * self.cta_group, immediate=False, optional=True, padded=True),
             _enable(enable_input_d),
             self.kind in ("f16", "tf32") and constant(scale_input_d, u32, range(16), optional=True),
         )
@@ -97,7 +97,7 @@ class _Unscaled(_Collecting):
 @instruction(
     "tcgen05.mma cta_group::{cta_group}.kind::{kind}.{decompress=decompress::lut::b}.{ashift}."
     + _COLLECTORS,
-    ISSUE,
+    COPY,
     TCGEN05,
     _SINCE,
 )
@@ -138,7 +138,7 @@ class Mma(_Unscaled):
 
 @instruction(
     "tcgen05.mma sp.cta_group::{cta_group}.kind::{kind}.{ashift}." + _COLLECTORS,
-    ISSUE,
+    COPY,
     TCGEN05,
     _SINCE,
 )
@@ -184,7 +184,7 @@ class _Scaled(_Collecting):
 @instruction(
     "tcgen05.mma cta_group::{cta_group}.kind::{kind}.block_scale.{decompress=decompress::lut::b}"
     ".{scale_vectorsize}." + _COLLECTORS,
-    ISSUE,
+    COPY,
     TCGEN05,
     _SINCE,
 )
@@ -222,7 +222,7 @@ class MmaBlockScale(_Scaled):
 @instruction(
     "tcgen05.mma sp.cta_group::{cta_group}.kind::{kind}.block_scale.{scale_vectorsize}."
     + _COLLECTORS,
-    ISSUE,
+    COPY,
     TCGEN05,
     _SINCE,
 )
@@ -263,13 +263,13 @@ class _Stationary(_Product):
     ] | None = None  # fmt: skip
 
     def _controls(self, enable_input_d: Operand, mask: Operand | None) -> tuple[Slot, ...]:
-        return _enable(enable_input_d), read(mask, u64, optional=True)
+        return _enable(enable_input_d), control(mask, u64, optional=True)
 
 
 _STATIONARY = "cta_group::{cta_group}.kind::{kind}.collector::{collector}"
 
 
-@instruction(f"tcgen05.mma.ws {_STATIONARY}", ISSUE, TCGEN05, _SINCE)
+@instruction(f"tcgen05.mma.ws {_STATIONARY}", COPY, TCGEN05, _SINCE)
 class MmaWs(_Stationary):
     """As `Mma`, for convolutions whose weights B stay in a buffer. The mask zeroes columns of B."""
 
@@ -288,7 +288,7 @@ class MmaWs(_Stationary):
         )
 
 
-@instruction(f"tcgen05.mma.ws sp.{_STATIONARY}", ISSUE, TCGEN05, _SINCE)
+@instruction(f"tcgen05.mma.ws sp.{_STATIONARY}", COPY, TCGEN05, _SINCE)
 class MmaWsSparse(_Stationary):
     """`MmaWs` with the sparse A of `MmaSparse`."""
 

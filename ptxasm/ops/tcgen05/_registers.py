@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from ptxasm.model import (
     BARRIER,
+    LOAD,
+    STORE,
     Instruction,
     Op,
     Operand,
@@ -20,9 +22,14 @@ from ptxasm.model import (
     write,
 )
 from ptxasm.ops.tcgen05._common import TCGEN05
-from ptxasm.types import b32, f32, u32
+from ptxasm.types import Type, b32, f32, u32
 
 _REGISTERS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}
+
+
+def _cells(taddr: Operand, type: Type | str) -> Slot:
+    # The address counts columns, not bytes, so any is aligned.
+    return address(taddr, "tmem", type, alignment=1)
 
 
 class _Transfer(Op):
@@ -43,7 +50,7 @@ class _Transfer(Op):
             yield f".{self.shape} goes up to .x{128 * self.num // self._count}"
 
 
-@instruction("tcgen05.ld sync.aligned.{shape}.x{num}.{pack=pack::16b}.b32", BARRIER, TCGEN05)
+@instruction("tcgen05.ld sync.aligned.{shape}.x{num}.{pack=pack::16b}.b32", BARRIER | LOAD, TCGEN05)
 class Ld(_Transfer):
     """Start a load into `r`, which is valid only after `WaitLd`. All lanes give the same `taddr`.
 
@@ -57,11 +64,13 @@ class Ld(_Transfer):
         self, r: Results, taddr: Operand, half_split_offset: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(r, b32, self._count), address(taddr, "tmem"), self._split(half_split_offset)
+            write(r, b32, self._count), _cells(taddr, b32), self._split(half_split_offset)
         )
 
 
-@instruction("tcgen05.st sync.aligned.{shape}.x{num}.{unpack=unpack::16b}.b32", BARRIER, TCGEN05)
+@instruction(
+    "tcgen05.st sync.aligned.{shape}.x{num}.{unpack=unpack::16b}.b32", BARRIER | STORE, TCGEN05
+)
 class St(_Transfer):
     """Start a store of `r`, which `WaitSt` completes. The rules for lanes are those of `Ld`."""
 
@@ -71,7 +80,7 @@ class St(_Transfer):
         self, taddr: Operand, r: Operands, half_split_offset: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            address(taddr, "tmem"),
+            _cells(taddr, b32),
             self._split(half_split_offset),
             read(r, b32, self._count, immediate=False, padded=True),
         )
@@ -79,7 +88,7 @@ class St(_Transfer):
 
 @instruction(
     "tcgen05.ld.red sync.aligned.{shape}.x{num}.{op}.{abs}.{nan=NaN}.{type}",
-    BARRIER,
+    BARRIER | LOAD,
     needs("sm_103f sm_110f", "8.8"),
 )
 class LdRed(_Transfer):
@@ -98,7 +107,7 @@ class LdRed(_Transfer):
         return self.operands(
             write(r, self.type, self.num),
             write(redval, self.type),
-            address(taddr, "tmem"),
+            _cells(taddr, self.type),
             self._split(half_split_offset),
         )
 
@@ -119,16 +128,16 @@ class _Compressing(Op):
 _COMPRESSING = "sync.aligned.32x32b.x{num}.{op}.sp::2:4.{abs}"
 
 
-@instruction(f"tcgen05.ld.spcompress {_COMPRESSING}.f32.b2", BARRIER, needs("sm_107a"))
+@instruction(f"tcgen05.ld.spcompress {_COMPRESSING}.f32.b2", BARRIER | LOAD, needs("sm_107a"))
 class LdSpcompress(_Compressing):
     """As `Ld`, but of each four columns `cdata` gets the two that `op` picks, and `mdata` which."""
 
     def __call__(self, mdata: Results, cdata: Results, taddr: Operand) -> Instruction:
-        return self.operands(*self._compressed(mdata, cdata), address(taddr, "tmem"))
+        return self.operands(*self._compressed(mdata, cdata), _cells(taddr, f32))
 
 
 @instruction(
-    f"tcgen05.ld.red.spcompress {_COMPRESSING}.{{nan=NaN}}.f32.b2", BARRIER, needs("sm_107a")
+    f"tcgen05.ld.red.spcompress {_COMPRESSING}.{{nan=NaN}}.f32.b2", BARRIER | LOAD, needs("sm_107a")
 )
 class LdRedSpcompress(_Compressing):
     """`LdSpcompress` and `LdRed` in one, both with `op`."""
@@ -139,5 +148,5 @@ class LdRedSpcompress(_Compressing):
         self, mdata: Results, cdata: Results, redval: Result, taddr: Operand
     ) -> Instruction:
         return self.operands(
-            *self._compressed(mdata, cdata), write(redval, f32), address(taddr, "tmem")
+            *self._compressed(mdata, cdata), write(redval, f32), _cells(taddr, f32)
         )

@@ -5,14 +5,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
 from ptxasm import limits
 from ptxasm.builder.inline import constant_guard, inline
 from ptxasm.builder.snippet import Asm, Use
-from ptxasm.cache import remember
+from ptxasm.cache import Cache
 from ptxasm.errors import FlowError, LimitError, OperandError, shown
 from ptxasm.flow.block import Block, register_name
 from ptxasm.flow.steps import JUMP, PLACE, Step
@@ -23,9 +23,7 @@ from ptxasm.model.statement import Statement
 from ptxasm.targets import ANY, require
 from ptxasm.types import Type, imm, label, pred, type_named
 
-_BLOCKS: dict[Hashable, Block] = {}
-# A longer block is seldom built twice, and would hold much memory.
-_LONGEST_CACHED = 64
+_BLOCKS: Cache[Block] = Cache()
 _TAKE_A_GUARD = (FormKind.INSTRUCTION, FormKind.UNCHECKED, FormKind.JUMP)
 
 Guard = Value | bool | None
@@ -164,8 +162,7 @@ class Draft:
             if len(steps) > limits.STATEMENTS:
                 raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
             block = Block(declared, steps, self.names)
-            if len(steps) <= _LONGEST_CACHED:
-                remember(_BLOCKS, key, block)
+            _BLOCKS.remember(key, block, block.size)
         snippet = Asm(block, tuple(self.names))
         if self.ptx and not self.target:
             snippet.require(None, self.ptx)

@@ -63,6 +63,14 @@ class Block:
         #: In the order of declaration, with those that are only guards last.
         self.operands = tuple(sorted(operands, key=lambda operand: operand.only_guards))
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds once it is rendered, for the caches."""
+        size = 1000 + 400 * len(self.declared) + 150 * self.used.bit_length()
+        for statement, _ in self.steps:
+            size += statement.size
+        return size
+
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.declared, self.steps)
 

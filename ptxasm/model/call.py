@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 from ptxasm import limits
-from ptxasm.cache import remember
+from ptxasm.cache import Cache
 from ptxasm.errors import LimitError, OperandError, listed, suggestion
 from ptxasm.model.form import Form
 from ptxasm.model.operands import Argument, Ref, Value, describe, to_atom
 from ptxasm.model.statement import Statement
 
-_STATEMENTS: dict[Hashable, Statement] = {}
+_STATEMENTS: Cache[Statement] = Cache()
 
 
 class Instruction:
@@ -46,7 +46,8 @@ def call(
     if statement is None:
         operands = by_name(form.opcode, parameters, positional, named)
         arguments = dict(zip(operands, shape[1:], strict=True))
-        statement = remember(_STATEMENTS, key, _bind(form, operands, arguments))  # type: ignore[arg-type]
+        statement = _bind(form, operands, arguments)  # type: ignore[arg-type]
+        _STATEMENTS.remember(key, statement, statement.size)
     return Instruction(statement, owner)
 
 

@@ -54,6 +54,11 @@ class Statement:
         self.jump: Ref | None = None
         self.traits = _Binder(self, name_of).bind()
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds, for the caches."""
+        return 400 + 60 * len(self.parts) + (self.reads | self.writes).bit_length() // 2
+
     def __reduce__(self) -> tuple[object, ...]:
         return Statement, (self.form, self.arguments)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import check_names, checked_mapping, single_instruction
 from ptxasm.builder.snippet import Asm
-from ptxasm.cache import remember
+from ptxasm.cache import Cache
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, Role, to_atom
@@ -20,8 +20,7 @@ from ptxasm.types import Type, label, pred, type_named
 #: A type, or for a vector `"f32[4]"`.
 TypeSpec = Type | str
 
-_SNIPPETS: dict[Hashable, Asm] = {}
-_LONGEST_CACHED = 20_000
+_SNIPPETS: Cache[Asm] = Cache()
 
 
 def asm(
@@ -63,7 +62,7 @@ def read_text(
     except (KeyError, TypeError):  # An unhashable argument is refused by name below.
         pass
     snippet = _read(text, types, numbers, target, ptx, guard, open_constants)
-    return remember(_SNIPPETS, key, snippet) if len(text) <= _LONGEST_CACHED else snippet
+    return _SNIPPETS.remember(key, snippet, len(text) + snippet.block.size)
 
 
 def _read(

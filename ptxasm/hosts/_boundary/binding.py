@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.single import check_names
 from ptxasm.builder.snippet import Asm, Parameter
-from ptxasm.cache import remember
+from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed
 from ptxasm.hosts._boundary.common import Bindable, arguments_of, as_snippet, naming
 from ptxasm.hosts._boundary.elements import (
@@ -34,7 +34,7 @@ class Binding:
     def __init__(self, what: Bindable, dtypes: Mapping[str, Element], pack: int | None) -> None:
         self.snippet, self.dtypes, self.pack = as_snippet(what), dtypes, pack
         self.parameters, self.results = self.snippet.parameters, self.snippet.results
-        self._plans: dict[Hashable, Plan] = {}
+        self._plans: Cache[Plan] = Cache()
 
     def arguments(
         self,
@@ -69,7 +69,8 @@ class Binding:
             if len(arguments[name]) == 1:
                 snippet = _with_vector(snippet, name)
         packer = Packer(snippet, arguments, pack, guarded=guarded)
-        return remember(self._plans, key, packer.plan(results, needs_result=needs_result))
+        plan = packer.plan(results, needs_result=needs_result)
+        return self._plans.remember(key, plan, pack * snippet.block.size)
 
     def returned(self, plan: Plan, values: Sequence[Any], tuple_of: Callable[[Any], Any]) -> Any:
         """The values of `plan.outputs` as the caller gets them: nothing, a value or a tuple."""

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import cycle
+import gc
+from collections.abc import Callable
+from functools import cache
+from itertools import count, cycle
 
 import ptxasm
 from benchmarks.timing import Work
 from ptxasm import Builder, b16, b64, f32, generic_ptr, pred, s32, shared_ptr, u32
-from ptxasm.builder import draft
-from ptxasm.model import call
+from ptxasm.cache import Cache
 from ptxasm.ops import mbarrier, tma, wgmma
-from ptxasm.text.opcodes import ops_for
 
 # More sets of names than any cache holds, so that none is met twice.
-_NAMES = [[f"{letter}{i}" for letter in "abcdeg"] for i in range(10_000)]
-_names = cycle(_NAMES)
+_names = cycle([[f"{letter}{i}" for letter in "abcdeg"] for i in range(10_000)])
+_constants = count(1)
 
 MBARRIER = "mbarrier.arrive.expect_tx.shared.b64"
 TENSOR_LOAD = (
@@ -23,27 +24,28 @@ TENSOR_LOAD = (
 WGMMA = "wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16"
 
 TEXTS = {
-    "mbarrier": "@{0} " + MBARRIER + " _, [{1}], {2};",
-    "tensor load": "@{0} " + TENSOR_LOAD + " [{1}], [{2}, {{{3}...}}], [{4}], {5};",
-    "wgmma": WGMMA + " {{{0}...}}, {1}, {2}, {3}, 1, 1, 0, 0;",
+    "mbarrier": "@p " + MBARRIER + " _, [bar], size;",
+    "tensor load": "@p " + TENSOR_LOAD + " [dst], [map, {coords...}], [bar], mask;",
+    "wgmma": WGMMA + " {d...}, a, b, p, 1, 1, 0, 0;",
 }
+NAMED_ACCUMULATORS = TEXTS["wgmma"].replace("d...", ", ".join(f"d{i}" for i in range(128)))
 
 
-def _mbarrier() -> object:
+def _mbarrier(constant: int | None = None) -> object:
     bar, size, leader, _, _, _ = next(_names)
     b = Builder()
-    arrive = mbarrier.ArriveExpectTx()(b.input(bar, shared_ptr), b.input(size, u32))
+    arrive = mbarrier.ArriveExpectTx()(b.input(bar, shared_ptr), constant or b.input(size, u32))
     b.emit(arrive, guard=b.input(leader, pred))
     return b.build().render("llvm")
 
 
-def _tensor_load() -> object:
+def _tensor_load(constant: int | None = None) -> object:
     dst, tensor_map, coords, bar, mask, leader = next(_names)
     b = Builder()
     load = tma.Load(dim=2, multicast=True)(
         b.input(dst, shared_ptr),
         b.input(tensor_map, generic_ptr),
-        b.input(coords, s32, 2),
+        [b.input(coords, s32), constant] if constant else b.input(coords, s32, 2),
         b.input(bar, shared_ptr),
         b.input(mask, b16),
     )
@@ -51,7 +53,7 @@ def _tensor_load() -> object:
     return b.build().render("llvm")
 
 
-def _wgmma() -> object:
+def _wgmma(constant: int | None = None) -> object:
     acc, left, right, accumulate, _, _ = next(_names)
     b = Builder()
     product = wgmma.MmaAsync(n=256, dtype="f32", atype="f16", btype="f16")
@@ -59,14 +61,19 @@ def _wgmma() -> object:
         product(
             b.output(acc, f32, 128),
             b.input(left, b64),
-            b.input(right, b64),
+            constant or b.input(right, b64),
             b.input(accumulate, pred),
         )
     )
     return b.build().render("llvm")
 
 
-NEW_BUILDER: dict[str, Work] = {"mbarrier": _mbarrier, "tensor load": _tensor_load, "wgmma": _wgmma}
+#: A new builder with new names each time. A constant takes the place of one register.
+BUILT: dict[str, Callable[..., object]] = {
+    "mbarrier": _mbarrier,
+    "tensor load": _tensor_load,
+    "wgmma": _wgmma,
+}
 
 SAME_OP: dict[str, Work] = {
     "mbarrier": lambda: mbarrier.ArriveExpectTx().asm(guard=True).render("llvm"),
@@ -77,32 +84,33 @@ SAME_OP: dict[str, Work] = {
 }
 
 
-def same_text(instruction: str) -> Work:
-    text = TEXTS[instruction].format(*"abcdeg")
+def new_shape(instruction: str) -> Work:
+    """One operand is a constant that was never seen, so no statement or block is remembered."""
+    build = BUILT[instruction]
+    return lambda: build(next(_constants))
+
+
+def from_text(text: str) -> Work:
     return lambda: ptxasm.asm(text).render("llvm")
 
 
-def new_text(instruction: str, suffix: str = "") -> Work:
-    """The names are new, but the instruction has been met."""
-    texts = cycle(
-        [TEXTS[instruction].format(*(name + suffix for name in names)) for names in _NAMES]
-    )
-    return lambda: ptxasm.asm(next(texts)).render("llvm")
+def forget() -> None:
+    """Empty every cache. Tables that are made once, such as the catalogue's index, stay."""
+    for clear in _ways_to_clear():
+        clear()
 
 
-def new_opcode(instruction: str) -> Work:
-    """Nothing is known of the opcode, the statement or the block."""
-    render = new_text(instruction, "x")
-
-    def work() -> object:
-        forget()
-        return render()
-
-    return work
-
-
-def forget(*, opcodes: bool = True) -> None:
-    if opcodes:
-        ops_for.cache_clear()
-    call._STATEMENTS.clear()
-    draft._BLOCKS.clear()
+@cache
+def _ways_to_clear() -> list[Callable[[], None]]:
+    ptxasm.asm(TEXTS["wgmma"]).render()  # Loads the modules that have caches.
+    bounded = type(cache(int))
+    return [
+        found.clear if type(found) is Cache else found.cache_clear
+        for found in gc.get_objects()
+        if type(found) is Cache
+        or (
+            type(found) is bounded
+            and found.__module__.startswith("ptxasm")
+            and found.cache_info().maxsize
+        )
+    ]

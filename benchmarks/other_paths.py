@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 import ptxasm
-from benchmarks.instructions import TEXTS, forget
+from benchmarks.instructions import NAMED_ACCUMULATORS, forget
 from benchmarks.timing import Work, microseconds
 from ptxasm.cli import main as command
 from ptxasm.descriptors import MatrixDescriptor
@@ -45,8 +45,8 @@ def chain_built(length: int) -> ptxasm.Asm:
 
 
 def _cold(work: Callable[[int], object]) -> Work:
-    """`work` gets a new number each time, and no statement or block is remembered."""
-    return lambda: (forget(opcodes=False), work(next(_NUMBERS)))
+    """`work` gets a new number each time, and every cache is emptied first."""
+    return lambda: (forget(), work(next(_NUMBERS)))
 
 
 def _from_text(text: str, dialect: str = "llvm") -> Work:
@@ -88,10 +88,9 @@ def _quietly(*arguments: str) -> Work:
 
 
 def ways_in() -> None:
-    registers = ", ".join(f"d{i}" for i in range(128))
     inputs = {
         "One load": "@p ld.global.f32 x, [a];",
-        "wgmma, 128 names": TEXTS["wgmma"].format(*"dabp").replace("d...", registers),
+        "wgmma, 128 names": NAMED_ACCUMULATORS,
         "2,000 instructions": chain_text(2000),
     }
     rows: dict[str, dict[str, Work]] = {}

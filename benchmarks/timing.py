@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 Work = Callable[[], object]
 
 
-def microseconds(rivals: Mapping[str, Work], rounds: int = 25) -> dict[str, float]:
+class Prepared(NamedTuple):
+    """Work with a step before each call that is not timed."""
+
+    prepare: Work
+    work: Work
+
+
+def microseconds(rivals: Mapping[str, Work | Prepared], rounds: int = 25) -> dict[str, float]:
     """The time of one call of each."""
     repeats = {
         name: max(1, int(0.004 / min(_once(work), _once(work)))) for name, work in rivals.items()
@@ -20,7 +28,9 @@ def microseconds(rivals: Mapping[str, Work], rounds: int = 25) -> dict[str, floa
     return {name: seconds * 1e6 for name, seconds in best.items()}
 
 
-def _once(work: Work, repeats: int = 1) -> float:
+def _once(work: Work | Prepared, repeats: int = 1) -> float:
+    if isinstance(work, Prepared):
+        return sum((work.prepare(), _once(work.work))[1] for _ in range(repeats))
     start = time.perf_counter()
     for _ in range(repeats):
         work()

@@ -286,7 +286,7 @@ def test_instructions_with_no_target_in_common_are_refused():
         (lambda b, x, a: b.emit(mov.Mov(type="u32")(x, a), guard=a), "a guard is a pred"),
         (lambda b, x, a: b.emit(mov.Mov(type="u32")(x, a), guard=not a), "write ~a"),
         (lambda b, x, a: b.emit(mov.Unpack(type="b64")([x, x], 1)), "written twice"),
-        (lambda b, x, a: tma.Load(dim=1)(a, 0, [a], a, b.input("m", b16)), "no operand cta_mask"),
+        (lambda b, x, a: tma.Load(dim=1)(a, 0, [a], a, b.input("m", b16)), "no operand 'cta_m"),
         (lambda b, x, a: b.emit("mov.u32 x, aa"), "aa is not declared.*did you mean a"),
         (lambda b, x, a: (b.emit("mov.u32 x, 1"), b.build()), "input a is unused"),
         (lambda b, x, a: (b.emit("st.shared.u32 [a], x"), b.build()), "x is never written"),

@@ -1,18 +1,16 @@
-"""Snippets that need no builder of the user's: one op alone, and a snippet with constants."""
+"""One op alone as a snippet."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import OperandError, listed, shown, suggestion
+from ptxasm.errors import OperandError, shown
+from ptxasm.model.arguments import check_names, checked_mapping
 from ptxasm.model.op import Op
 from ptxasm.model.slots import Slot
 from ptxasm.types import Type, imm, pred
-
-T = TypeVar("T")
 
 
 def single_instruction(
@@ -49,32 +47,3 @@ def single_instruction(
 
 def _is_required(slot: Slot) -> bool:
     return not slot.optional and slot.default is None and not slot.unwanted
-
-
-def specialized(snippet: Asm, constants: Mapping[str, int | float]) -> Asm:
-    constants = checked_mapping("constants", constants)
-    check_names("the snippet", constants, snippet.operands)
-    builder = Builder()
-    operands: dict[str, object] = {}
-    for operand in snippet.operands:
-        declare = builder.input if operand.direction == "read" else builder.output
-        name = operand.name
-        operands[name] = (
-            constants[name] if name in constants else declare(name, operand.type, operand.count)
-        )
-    builder.emit(snippet(**operands))  # type: ignore[arg-type]
-    return builder.build()
-
-
-def checked_mapping(what: str, mapping: Mapping[str, T] | None) -> Mapping[str, T]:
-    if mapping is not None and not isinstance(mapping, Mapping):
-        raise OperandError(f"{what} is a dict from operand names, not {shown(mapping)}")
-    return mapping or {}
-
-
-def check_names(subject: str, given: Iterable[object], known: Collection[str]) -> None:
-    for name in given:
-        if not isinstance(name, str) or name not in known:
-            has = listed(list(known)[:12], "and") if known else "none"
-            hint = suggestion(str(name), known)
-            raise OperandError(f"{subject} has no operand {shown(name)} (it has {has}){hint}")

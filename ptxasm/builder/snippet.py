@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from ptxasm.dialects import dialect_named
 from ptxasm.dialects.lowering import Dialect, Lowering, lower
 from ptxasm.dialects.rendered import Rendered
-from ptxasm.errors import OperandError, listed, suggestion
 from ptxasm.flow.block import Block, Variable
-from ptxasm.model.call import by_name, common_owner
+from ptxasm.model.arguments import match_arguments
+from ptxasm.model.call import common_owner
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Operands, Results
 from ptxasm.model.slots import Direction
@@ -117,22 +117,14 @@ class Asm:
 
     def specialize(self, constants: Mapping[str, int | float]) -> Asm:
         """The same snippet with numbers in place of some inputs, checked anew."""
-        from ptxasm.builder.single import specialized
+        from ptxasm.builder.wrapping import specialized
 
         return specialized(self, constants)
 
     def __call__(self, /, *operands: Operands | Results, **named: Operands | Results) -> Use:
         """Give `operands` their values, for `Builder.emit`."""
         names = [self._names[variable.position] for variable in self._block.operands]
-        given = by_name("the snippet", names, operands, named)
-        for name in given:
-            if name not in names:
-                raise OperandError(f"the snippet has no operand {name}{suggestion(name, names)}")
-        if missing := [name for name in names if given.get(name) is None]:
-            raise OperandError(
-                f"the snippet takes {listed(names, 'and')}, but {missing[0]} is missing"
-            )
-        return Use(self, given)
+        return Use(self, match_arguments("the snippet", names, operands, named))
 
     def _parameter(self, variable: Variable) -> Parameter:
         parameter = Parameter(self._names[variable.position])
@@ -162,7 +154,7 @@ class Use:
 
     __slots__ = ("given", "owner", "snippet")
 
-    def __init__(self, snippet: Asm, given: dict[str, object]) -> None:
+    def __init__(self, snippet: Asm, given: Mapping[str, object]) -> None:
         self.snippet, self.given = snippet, given
         self.owner: object = None
         for operand in given.values():

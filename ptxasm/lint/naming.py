@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from ptxasm.builder.draft import Draft
-from ptxasm.builder.single import check_names, checked_mapping
 from ptxasm.errors import OperandError, shown
 from ptxasm.lint.constraints import HostOperand
+from ptxasm.model.arguments import check_names, checked_mapping
 from ptxasm.model.operands import Ref, Role, Value
 from ptxasm.types import Type, imm, type_named
 

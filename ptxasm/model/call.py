@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from ptxasm import limits
 from ptxasm.cache import Cache
-from ptxasm.errors import LimitError, OperandError, listed, suggestion
+from ptxasm.errors import LimitError, OperandError
+from ptxasm.model.arguments import match_arguments
 from ptxasm.model.form import Form
 from ptxasm.model.operands import Argument, Ref, Value, describe, to_atom
 from ptxasm.model.statement import Statement
@@ -34,7 +37,8 @@ def call(
     """Bind operands to a form. `parameters` names the positional ones."""
     owner = None
     shape: list[Hashable] = [form]
-    for operand in (*positional, *named.values()) if named else positional:
+    operands = (*positional, *named.values()) if named else positional
+    for operand in operands:
         if type(operand) is Value and (owner is None or operand.owner is owner):
             owner = operand.owner
             shape.append(operand.ref)
@@ -44,27 +48,18 @@ def call(
     key = (*shape, *named) if named else tuple(shape)
     statement = _STATEMENTS.get(key)
     if statement is None:
-        operands = by_name(form.opcode, parameters, positional, named)
-        arguments = dict(zip(operands, shape[1:], strict=True))
-        statement = _bind(form, operands, arguments)  # type: ignore[arg-type]
+        names = [slot.name for slot in form.slots]
+        arguments: dict[str, Any] = match_arguments(
+            form.opcode,
+            names,
+            shape[1 : len(positional) + 1],
+            dict(zip(named, shape[len(positional) + 1 :], strict=True)),
+            optional=names,  # The slots know which are, and their defaults.
+            by_position=parameters,
+        )
+        statement = Statement(form, arguments, partial(_name_of, operands))
         _STATEMENTS.remember(key, statement, statement.size)
     return Instruction(statement, owner)
-
-
-def by_name(
-    subject: str,
-    parameters: Sequence[str],
-    positional: Sequence[object],
-    named: Mapping[str, object],
-) -> dict[str, object]:
-    if len(positional) > len(parameters):
-        takes = f"only {listed(parameters, 'and')}" if parameters else "no operands"
-        raise OperandError(f"{subject} takes {takes} by position, but {len(positional)} are given")
-    operands = dict(zip(parameters, positional, strict=False))
-    for name in named:
-        if name in operands:
-            raise OperandError(f"{subject}: operand {name} is given twice")
-    return {**operands, **named}
 
 
 def to_argument(operand: object) -> Argument | None:
@@ -96,20 +91,6 @@ def _values_in(operand: object) -> list[Value]:
     return [item for item in items if isinstance(item, Value)]
 
 
-def _bind(
-    form: Form, operands: dict[str, object], arguments: dict[str, Argument | None]
-) -> Statement:
-    given = {name: argument for name, argument in arguments.items() if argument is not None}
-    names = [slot.name for slot in form.slots]
-    for name in given:
-        if name not in names:
-            takes = listed(names, "and") if names else "none"
-            raise OperandError(
-                f"{form.opcode} has no operand {name} (it takes {takes}){suggestion(name, names)}"
-            )
-
-    def name_of(ref: Ref) -> str:
-        values = (value for operand in operands.values() for value in _values_in(operand))
-        return next((value.name for value in values if value.ref == ref), describe(ref))
-
-    return Statement(form, given, name_of)
+def _name_of(operands: Sequence[object], ref: Ref) -> str:
+    values = (value for operand in operands for value in _values_in(operand))
+    return next((value.name for value in values if value.ref == ref), describe(ref))

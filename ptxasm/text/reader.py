@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ptxasm.builder.draft import Draft
-from ptxasm.builder.single import check_names, checked_mapping, single_instruction
+from ptxasm.builder.single import single_instruction
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
+from ptxasm.model.arguments import check_names, checked_mapping
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, Role, to_atom
 from ptxasm.text.emitter import Emitter

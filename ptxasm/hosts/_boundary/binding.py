@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from ptxasm.builder.builder import Builder
-from ptxasm.builder.single import check_names
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed
@@ -22,6 +21,7 @@ from ptxasm.hosts._boundary.elements import (
     result_element,
 )
 from ptxasm.hosts._boundary.packing import Packer, Plan
+from ptxasm.model.arguments import check_names
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import elements

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import OperandError, listed, shown, suggestion
-from ptxasm.model.call import by_name
+from ptxasm.errors import OperandError, shown
+from ptxasm.model.arguments import match_arguments
 from ptxasm.model.op import Op
 from ptxasm.text.reader import read_text
 
@@ -50,12 +50,4 @@ def as_snippet(what: Bindable) -> Asm:
 
 def arguments_of(snippet: Asm, positional: Sequence[T], named: Mapping[str, T]) -> dict[str, T]:
     """A call's arguments under the names of `snippet.parameters`, in their order."""
-    names = snippet.parameters
-    given = by_name("the asm", names, positional, named)
-    for name in given:
-        if name not in names:
-            raise OperandError(f"the asm has no parameter {name}{suggestion(name, names)}")
-    for name in names:
-        if name not in given:
-            raise OperandError(f"the asm takes {listed(names, 'and')}, but {name} is missing")
-    return {name: given[name] for name in names}  # type: ignore[misc]
+    return match_arguments("the asm", [p.name for p in snippet.parameters], positional, named)

@@ -13,7 +13,7 @@ from ptxasm.errors import LimitError, OperandError, listed, shown
 from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.values import Typed, Values, is_address, numba_type
-from ptxasm.model.call import by_name
+from ptxasm.model.arguments import match_arguments
 from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
 
 _SPACES = ("shared", "shared::cta", "shared::cluster", "global", "generic", "local", "const")
@@ -25,10 +25,8 @@ class _Helper(KernelFunction):
     required: int
 
     def arguments(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
-        given = by_name(self.name, self.parameters, positional, named)
-        if not {*self.parameters[: self.required]} <= given.keys() <= {*self.parameters}:
-            raise OperandError(f"{self.name} takes {listed(self.parameters, 'and')}")
-        return given
+        optional = self.parameters[self.required :]
+        return match_arguments(self.name, self.parameters, positional, named, optional=optional)
 
 
 class _AddressOf(_Helper):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
+import attrs
+
 from ptxasm.errors import TargetError, listed, shown, suggestion
 
 # Each target with the first PTX version that names it. A version is kept as 10 * major + minor.
@@ -25,6 +27,7 @@ _NEVER = 10_000
 TARGETS = tuple(_FIRST_VERSION)
 VERSIONS = tuple(f"{a}.{b}" for a, last in _LAST_MINOR.items() for b in range(last + 1))
 
+_NO_TARGET = (_NEVER,) * len(TARGETS)
 _POSITION = {target: position for position, target in enumerate(TARGETS)}
 _CAPABILITY = {target: int(target[3:].rstrip("af")) for target in TARGETS}
 
@@ -61,18 +64,15 @@ def _spelled(number: int) -> str:
     return f"{number // 10}.{number % 10}"
 
 
+@attrs.frozen(repr=False)
 class Needs:
     """A set of targets, each with the first PTX version that will do.
 
     `a & b` needs both, and `a | b` either.
     """
 
-    __slots__ = ("first", "possible")
-
-    def __init__(self, first: tuple[int, ...]) -> None:
-        self.first = first
-        #: Whether any target is left.
-        self.possible = min(first) < _NEVER
+    #: For each of `TARGETS`, its first version as a number, or `_NEVER`.
+    first: tuple[int, ...]
 
     def __and__(self, other: Needs) -> Needs:
         return other if self is ANY or self is other else _both(self.first, other.first)
@@ -80,17 +80,13 @@ class Needs:
     def __or__(self, other: Needs) -> Needs:
         return Needs(tuple(map(min, self.first, other.first)))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Needs) and self.first == other.first
-
-    def __hash__(self) -> int:
-        return hash(self.first)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Needs, (self.first,)
-
     def __repr__(self) -> str:
         return f"{self.describe_targets()}, PTX {self.ptx}" if self.possible else "no target"
+
+    @property
+    def possible(self) -> bool:
+        """Whether any target is left."""
+        return self.first != _NO_TARGET
 
     @property
     def targets(self) -> tuple[str, ...]:

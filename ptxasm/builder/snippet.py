@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ptxasm.dialects import dialect_named
 from ptxasm.dialects.lowering import Dialect, Lowering, lower
-from ptxasm.dialects.rendered import Rendered
+from ptxasm.dialects.rendered import Rendered, with_names
 from ptxasm.flow.block import Block, Variable
 from ptxasm.model.arguments import match_arguments
 from ptxasm.model.call import common_owner
@@ -48,7 +48,7 @@ class Asm:
         rendered = self._rendered.get(dialect) if type(dialect) is str else None
         if rendered is None:
             lowering = lower(self._block, dialect_named(dialect))
-            rendered = self._rendered[dialect] = Rendered(lowering, self._names)
+            rendered = self._rendered[dialect] = with_names(lowering, self._names)
         return rendered
 
     def lower(self, dialect: Dialect | str) -> Lowering:

@@ -58,7 +58,7 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
     slots = {slot.name: slot for slot in example.slots}
     others: dict[str, Slot] = {}
     for other in () if op else representatives(cls):
-        if len(slots) + len(others) == len(cls._signature.names):
+        if len(slots) + len(others) == len(cls.signature.names):
             break
         others.update(
             {s.name: s for s in other.slots if s.name not in slots and s.name not in others}

@@ -7,16 +7,25 @@ from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, cast
 
+import attrs
+
 from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
 from ptxasm.model.effects import IMPLIED, Effect
-from ptxasm.model.fields import REQUIRED, fields_of
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs
 
 if TYPE_CHECKING:
-    from ptxasm.model.op import Op
+    from ptxasm.model.op import Op, OpT
+
+
+def make(cls: type[OpT], fields: Mapping[str, object]) -> OpT:
+    """A new op with these fields. Unlike a call of the class, this keeps it in no cache."""
+    if "declaration" not in vars(cls):
+        raise QualifierError(f"{cls.__name__} only holds what several instructions share")
+    cls.declaration.check_fields(fields)
+    return cast("OpT", type.__call__(cls, **fields))
 
 
 class Declaration:
@@ -30,15 +39,10 @@ class Declaration:
         self.since = {word: need for words, need in since.items() for word in words.split()}
         self.head = source.partition(" ")[0]
         self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
-
-    @cached_property
-    def domains(self) -> dict[str, Domain]:
-        return {name: domain_of(type) for name, (type, _) in fields_of(self.cls).items()}
-
-    @cached_property
-    def defaults(self) -> dict[str, object]:
-        fields = fields_of(self.cls).items()
-        return {name: default for name, (_, default) in fields if default is not REQUIRED}
+        fields = attrs.fields(cls)  # type: ignore[misc]
+        #: The values that each field can have.
+        self.domains = {field.name: domain_of(field.type) for field in fields}
+        self.defaults = {f.name: f.default for f in fields if f.default is not attrs.NOTHING}
 
     @cached_property
     def pattern(self) -> Pattern:
@@ -71,8 +75,8 @@ class Declaration:
     def default_first(self, field: str) -> list[object]:
         return sorted(self.domains[field], key=lambda value: value != self.defaults.get(field))
 
-    def complete(self, given: Mapping[str, object]) -> dict[str, object]:
-        """Every field's value, each checked to be exactly one of its domain."""
+    def check_fields(self, given: Mapping[str, object]) -> None:
+        """Each value must be one of its field's domain, in type too: 1 is not True."""
         name = self.cls.__name__
         for field, value in given.items():
             if (domain := self.domains.get(field)) is None:
@@ -84,11 +88,9 @@ class Declaration:
                 raise QualifierError(
                     f"{self.head}: {field} is {_choices(domain)}, not {shown(value)}"
                 )
-        values = {**self.defaults, **given}
         for field, domain in self.domains.items():
-            if field not in values:
+            if field not in given and field not in self.defaults:
                 raise QualifierError(f"{self.head} needs {field}: {_choices(domain)}")
-        return {field: values[field] for field in self.domains}
 
     def form_of(self, op: Op, check: Callable[[Given], Rules] | None) -> Form:
         own = list(_until_refusal(op.rules()))
@@ -103,7 +105,7 @@ class Declaration:
             raise QualifierError(error.message) from None
         if traits.refusal:
             raise QualifierError(f"{self.head}: {traits.refusal}")
-        return Form(FormKind.INSTRUCTION, opcode, op._signature.layout(op), traits, op, check)
+        return Form(FormKind.INSTRUCTION, opcode, op.signature.layout(op), traits, op, check)
 
 
 def _until_refusal(rules: Iterable[Rule]) -> Iterator[Rule]:

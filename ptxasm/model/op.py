@@ -2,51 +2,29 @@
 
 from __future__ import annotations
 
-from _thread import allocate_lock
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, wraps
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
-from weakref import WeakValueDictionary
+
+import attrs
+from typing_extensions import Self, dataclass_transform
 
 from ptxasm.errors import QualifierError
 from ptxasm.model.call import Instruction, call
-from ptxasm.model.declaration import Declaration, Signature
+from ptxasm.model.declaration import Declaration, Signature, make
 from ptxasm.model.effects import Effect
-from ptxasm.model.fields import AttrsView, refuse_change, signature_of, take_fields
 from ptxasm.model.form import Form, Given, Rule
+from ptxasm.model.search import legal_forms
 from ptxasm.model.slots import Entry, Slot
 from ptxasm.targets import ANY, Needs
 from ptxasm.types import Type
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, dataclass_transform
-
     from ptxasm.builder.snippet import Asm
     from ptxasm.intrinsics.intrinsic import Intrinsic
-else:
-    # Only type checkers need the real one, and importing it takes longer than a first render.
-    def dataclass_transform(**options):
-        return lambda cls: cls
-
 
 OpT = TypeVar("OpT", bound="Op")
-
-
-_ALIVE: WeakValueDictionary[Hashable, Op] = WeakValueDictionary()
-_ALIVE_LOCK = allocate_lock()  # As `threading.Lock()`, without the import of that module.
-
-
-def make(cls: type[OpT], fields: Mapping[str, object]) -> OpT:
-    """The op with these fields. There is only ever one, so ops compare and hash by identity."""
-    if "declaration" not in vars(cls):
-        raise QualifierError(f"{cls.__name__} only holds what several instructions share")
-    values = cls.declaration.complete(fields)
-    op = object.__new__(cls)
-    vars(op).update(values)
-    check = None if cls.check is Op.check else op.check
-    vars(op).update(form=cls.declaration.form_of(op, check), _snippets={})
-    with _ALIVE_LOCK:
-        return cast(OpT, _ALIVE.setdefault((cls, *values.values()), op))
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -55,8 +33,14 @@ def _recent(cls: type[Op], /, **fields: object) -> Op:
 
 
 class _OpClass(type):
-    if not TYPE_CHECKING:
-        __signature__ = property(signature_of)
+    """Calling an op class checks the qualifiers, and gives a recent op again with its form."""
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        _self, *fields = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
+        return inspect.Signature(fields)
+
+    if not TYPE_CHECKING:  # It would hide the fields from type checkers.
 
         def __call__(cls, /, *positional, **fields):
             if positional:
@@ -72,28 +56,30 @@ class _OpClass(type):
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Op(metaclass=_OpClass):
-    """An instruction with its qualifiers. Call it with operands to get something to emit."""
+    """An instruction with its qualifiers. Call it with operands to get something to emit.
+
+    Each subclass is a frozen attrs class, whose fields are the qualifiers.
+    """
 
     declaration: ClassVar[Declaration]
-    _signature: ClassVar[Signature]
-    if TYPE_CHECKING:
-        form: Form
-        _snippets: dict[bool, Asm]
-    else:
-        __attrs_attrs__ = AttrsView()
-        __setattr__ = __delattr__ = refuse_change
+    signature: ClassVar[Signature]
+    form: Form
 
     def __init_subclass__(cls) -> None:
-        take_fields(cls)
+        attrs.frozen(cls, auto_attribs=True, kw_only=True, slots=False, repr=False)
         if declared := vars(cls).get("__call__"):
-            cls._signature = Signature(declared)
-            positional = cls._signature.positional
+            cls.signature = Signature(declared)
+            positional = cls.signature.positional
 
             @wraps(declared)
             def checked_call(self: Op, /, *operands: object, **named: object) -> Instruction:
                 return call(self.form, positional, operands, named)
 
             cls.__call__ = checked_call  # type: ignore[method-assign,assignment]
+
+    def __attrs_post_init__(self) -> None:
+        check = None if type(self).check is Op.check else self.check
+        object.__setattr__(self, "form", self.declaration.form_of(self, check))
 
     def __call__(self, *operands: Any, **named: Any) -> Instruction:
         raise NotImplementedError
@@ -117,7 +103,7 @@ class Op(metaclass=_OpClass):
     @property
     def slots(self) -> tuple[Slot, ...]:
         """The operands, in the order of the call."""
-        return tuple(sorted(self.form.slots, key=lambda s: self._signature.names.index(s.name)))
+        return tuple(sorted(self.form.slots, key=lambda s: self.signature.names.index(s.name)))
 
     @property
     def needs(self) -> Needs:
@@ -140,8 +126,6 @@ class Op(metaclass=_OpClass):
     @classmethod
     def forms(cls) -> Iterator[Self]:
         """Every legal combination of the qualifiers."""
-        from ptxasm.model.search import legal_forms
-
         return legal_forms(cls)
 
     def asm(
@@ -169,15 +153,18 @@ class Op(metaclass=_OpClass):
             self._snippets[guard] = snippet
         return snippet
 
-    def _fields(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.declaration.domains}
+    @cached_property
+    def _snippets(self) -> dict[bool, Asm]:
+        """What `asm` gave without a guard and with one."""
+        return {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return make, (type(self), self._fields())
+        return make, (type(self), attrs.asdict(self))  # type: ignore[arg-type]
 
     def __repr__(self) -> str:
-        defaults = self.declaration.defaults
-        fields = [f"{k}={v!r}" for k, v in self._fields().items() if (k, v) not in defaults.items()]
+        """As the op is written: with its family, and without the fields that have defaults."""
+        chosen = attrs.asdict(self, filter=lambda field, value: value != field.default)  # type: ignore[arg-type]
+        fields = [f"{name}={value!r}" for name, value in chosen.items()]
         return f"{self.declaration.family}.{type(self).__name__}({', '.join(fields)})"
 
 

@@ -4,23 +4,20 @@ A `Value` is what users hold. Everything behind it works on atoms, which carry n
 the work done for one snippet serves every snippet of the same shape.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
+
+import attrs
 
 from ptxasm.errors import OperandError, shown
 from ptxasm.targets import Needs
 from ptxasm.types import Type, imm, pred
 
 Role = Literal["input", "output", "temp", "label"]
-
-
-if TYPE_CHECKING:
-    #: A number, or an `imm` operand.
-    Offset: TypeAlias = "int | Ref"
-else:
-    Offset = int  # A string here would start Python's compiler on import.
 
 
 class Ref(NamedTuple):
@@ -31,7 +28,8 @@ class Ref(NamedTuple):
     type: Type
     role: Role
     negated: bool = False
-    offset: Offset = 0
+    #: A number, or an `imm` operand.
+    offset: int | Ref = 0
 
     @property
     def mask(self) -> int:
@@ -42,7 +40,7 @@ class Ref(NamedTuple):
     def numbers(self) -> range:
         return range(self.first, self.first + (self.length or 1))
 
-    def element(self, index: int) -> "Ref":
+    def element(self, index: int) -> Ref:
         return Ref(self.first + index, None, self.type, self.role)
 
 
@@ -57,7 +55,8 @@ class Constant(NamedTuple):
     type: Type | None = None
 
 
-class Special(NamedTuple):
+@attrs.frozen(repr=False)
+class Special:
     """A special register, such as `%laneid`."""
 
     name: str
@@ -72,16 +71,17 @@ class Special(NamedTuple):
         return self.name
 
 
-class Symbol(NamedTuple):
+@attrs.frozen
+class Symbol:
     """The address of a variable of the module."""
 
     name: str
     offset: int = 0
 
-    def __add__(self, offset: int) -> "Symbol":  # type: ignore[override]
+    def __add__(self, offset: int) -> Symbol:
         return Symbol(self.name, self.offset + _whole_bytes(offset))
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return f"{self.name}+{self.offset}" if self.offset else self.name
 
 
@@ -141,10 +141,10 @@ class Value:
             raise OperandError(f"{self} is not a vector; declare it with a count")
         return self.ref.length
 
-    def __iter__(self) -> Iterator["Value"]:
+    def __iter__(self) -> Iterator[Value]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int | slice) -> "Value":
+    def __getitem__(self, index: int | slice) -> Value:
         size, ref = len(self), self.ref
         if type(index) is int and -size <= index < size:
             return Value(self.owner, f"{self}[{index % size}]", ref.element(index % size))
@@ -157,13 +157,13 @@ class Value:
         hint = f"; for steps, slice list({self})" if type(index) is slice else ""
         raise OperandError(f"{self} has {size} registers, so it has no [{shown(index)}]{hint}")
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         ref = self.ref
         if ref.type is not pred or ref.length:
             raise OperandError(f"only a predicate can be negated, and {self} is {describe(ref)}")
         return Value(self.owner, self.name, ref._replace(negated=not ref.negated))
 
-    def __add__(self, offset: "int | Value") -> "Value":
+    def __add__(self, offset: int | Value) -> Value:
         ref = self.ref
         kind, bits = ref.type.kind, ref.type.bits
         if ref.length or kind not in ("pointer", "int", "bits") or not 16 <= bits <= 64:
@@ -174,7 +174,7 @@ class Value:
 
     __radd__ = __add__
 
-    def __sub__(self, offset: int) -> "Value":
+    def __sub__(self, offset: int) -> Value:
         return self + -_whole_bytes(offset)
 
 

@@ -1,36 +1,56 @@
 """Enumerating the qualifier combinations of an op class.
 
-Some classes have millions, so `rules()` runs on a partly filled op, and the search branches only
-on the fields that the rules look at. One refusal then rules out a whole region.
+Some classes have millions, so the search branches only on the fields that `rules()` reads. One
+refusal then rules out every value of the other fields at once.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import product
+from typing import TYPE_CHECKING
 
 from ptxasm.errors import QualifierError
-from ptxasm.model.op import Op, OpT, make
+from ptxasm.model.declaration import make
+
+if TYPE_CHECKING:
+    from ptxasm.model.op import Op, OpT
+
+
+class _OpenField:
+    """A field that is not chosen yet. Reading it chooses `value`, and records that in the op."""
+
+    def __init__(self, name: str, value: object) -> None:
+        self.name, self.value = name, value
+
+    def __get__(self, op: object, cls: type) -> object:
+        return vars(op).setdefault(self.name, self.value)
+
+
+@cache
+def _stand_in_class(cls: type[Op]) -> type[Op]:
+    """As `cls`, but `vars` of an instance has only the fields that were set or read, in order."""
+    declaration = cls.declaration
+    fields = {f: _OpenField(f, declaration.default_first(f)[0]) for f in declaration.domains}
+    return type(cls.__name__, (cls,), fields)
 
 
 def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:
-    """Disjoint partial choices of fields that cover all combinations, each with its refusal."""
-    domains = cls.declaration.domains
+    """Disjoint choices of some fields that cover all combinations, each with its refusal."""
+    values = {field: cls.declaration.default_first(field) for field in cls.declaration.domains}
     pending: list[dict[str, object]] = [{}]
     while pending:
         chosen = pending.pop()
-        partial = object.__new__(cls)
-        vars(partial).update(chosen)
-        try:
-            refusal = next((rule for rule in partial.rules() if isinstance(rule, str)), None)
-        except AttributeError as error:
-            if error.name not in domains or error.obj is not partial:
-                raise
-            values = cls.declaration.default_first(error.name)
-            pending += [{**chosen, error.name: value} for value in reversed(values)]
-        else:
-            yield chosen, refusal
+        stand_in = object.__new__(_stand_in_class(cls))
+        vars(stand_in).update(chosen)
+        refusal = next((rule for rule in stand_in.rules() if isinstance(rule, str)), None)
+        for field in [name for name in vars(stand_in) if name in values and name not in chosen]:
+            first, *others = values[field]
+            pending += [{**chosen, field: value} for value in reversed(others)]
+            chosen[field] = first
+        yield chosen, refusal
 
 
 def legal_forms(cls: type[OpT]) -> Iterator[OpT]:

@@ -183,7 +183,7 @@ class _Binder:
             if not slot.symbol:
                 raise OperandError(f"it takes no variable; move the address of {atom.name} first")
             _checked_offset(atom.offset, 32)
-            self.parts.append(repr(atom))
+            self.parts.append(str(atom))
 
     def bind_register(self, slot: Slot, ref: Ref) -> None:
         self.check_register(slot, ref)
@@ -279,7 +279,7 @@ def _when_absent(slot: Slot) -> Atom:
 
 
 def _spelled(atom: Constant | Special | Symbol) -> str:
-    return atom.text if isinstance(atom, Constant) else repr(atom)
+    return atom.text if isinstance(atom, Constant) else str(atom)
 
 
 def _checked_offset(offset: int, bits: int) -> int:

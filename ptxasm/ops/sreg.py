@@ -1,5 +1,7 @@
 """The special registers, for `mov.Mov` and `cvt.Cvt`: `sreg.laneid`, `sreg.tid_x`, `sreg.pm[3]`."""
 
+import attrs
+
 from ptxasm.model import Special, needs
 from ptxasm.targets import ANY, Needs
 from ptxasm.types import Type, b32, pred, u32, u64
@@ -33,7 +35,7 @@ def _cluster_axes(name: str) -> list[Special]:
 def whole(name: str) -> list[Special]:
     """The four components of a vector such as `%tid`, or nothing for any other name."""
     axes = (REGISTERS.get(f"{name}.{axis}") for axis in "xyzw")
-    return [axis._replace(legacy_bits=()) for axis in axes if axis]
+    return [attrs.evolve(axis, legacy_bits=()) for axis in axes if axis]
 
 
 # Where a thread is in its launch. The fourth component, w, is unused.

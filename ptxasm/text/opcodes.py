@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 
 from ptxasm.errors import QualifierError, UnknownInstructionError, listed, suggestion
-from ptxasm.model.op import Op, make
+from ptxasm.model.declaration import make
+from ptxasm.model.op import Op
 from ptxasm.model.pattern import Piece
 from ptxasm.ops import FAMILIES_OF, classes_of
 

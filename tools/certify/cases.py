@@ -12,7 +12,7 @@ from typing import NamedTuple
 import ptxasm
 from ptxasm.errors import PtxError
 from ptxasm.model import Effect, Op, Slot
-from ptxasm.model.op import make
+from ptxasm.model.declaration import make
 from ptxasm.model.search import regions
 from ptxasm.model.slots import Group, Layout
 from ptxasm.ops import classes_of
@@ -137,7 +137,7 @@ def _illegal_text(
     vars(op).update({**rest, **plain})
     try:
         opcode = ".".join([cls.declaration.head, *cls.declaration.pattern.qualifiers(op)])
-        return f"{opcode} {_Operands({}).layout(cls._signature.layout(op))};"
+        return f"{opcode} {_Operands({}).layout(cls.signature.layout(op))};"
     except (LookupError, ArithmeticError, PtxError):  # It has no operands to speak of.
         return None
 

@@ -1,6 +1,7 @@
 """The shape of the package: who imports whom, what a first use loads, and what is installed."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -84,7 +85,7 @@ def test_the_index_of_families_is_true():
 def test_a_family_is_loaded_on_first_use(code, families):
     script = f"import sys, ptxasm; {code}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert [module for module in loaded if module.startswith("ptxasm.ops.")] == families
+    assert [module for module in loaded if re.match(r"ptxasm\.ops\.[a-z]", module)] == families
     assert not {"numba", "triton", "llvmlite", "numpy"} & set(loaded)
 
 

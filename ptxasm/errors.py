@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class PtxError(Exception):
-    """Bad input. `message` names the cause; an error in text also has a line and a column."""
+    """Bad input. Its `message` is the `cause`, followed by the `correction` if there is one."""
 
+    #: Where it is, for an error in text.
     line: int | None = None
     column: int | None = None
+    offset: int | None = None
     excerpt = ""
+
+    def __init__(self, cause: str = "", correction: str = "") -> None:
+        super().__init__(f"{cause}; {correction}" if correction else cause)
+        self.cause, self.correction = cause, correction
 
     @property
     def message(self) -> str:
@@ -29,6 +36,11 @@ class ParseError(PtxError):
 class QualifierError(PtxError):
     """An opcode with a wrong, missing or conflicting qualifier."""
 
+    #: A qualifier that no form of the instruction has.
+    unknown: str | None = None
+    #: Whether the `correction` names a word that is spelled much like an unknown one.
+    is_misspelt = False
+
 
 class UnknownInstructionError(QualifierError):
     """An opcode that the catalogue lacks."""
@@ -36,6 +48,10 @@ class UnknownInstructionError(QualifierError):
 
 class OperandError(PtxError):
     """An operand that does not fit its slot, or a bad declaration."""
+
+    #: The names of the instruction's slot and of the register in it, where the fault lies in one.
+    slot: str | None = None
+    operand: str | None = None
 
 
 class FlowError(PtxError):
@@ -69,9 +85,13 @@ def listed(choices: Iterable[object], last: str = "or") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def suggestion(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:
-    """`; did you mean ...?` if one of `known` is close to `word`, else nothing."""
-    from difflib import get_close_matches
-
+def did_you_mean(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:
+    """A correction if one of `known` is close to `word`, else nothing."""
     close = get_close_matches(word[:100], sorted(known), n=1, cutoff=closeness)
-    return f"; did you mean {prefix}{close[0]}?" if close else ""
+    return f"did you mean {prefix}{close[0]}?" if close else ""
+
+
+def suggestion(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:
+    """As `did_you_mean`, for the end of a message."""
+    question = did_you_mean(word, known, prefix, closeness)
+    return question and f"; {question}"

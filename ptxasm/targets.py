@@ -156,9 +156,9 @@ def require(requirements: Iterable[Requirement], target: str | None, ptx: str | 
     for what, own in requirements:
         if target and not own.met_by(target):
             siblings = [t for t in total.targets if _CAPABILITY[t] == _CAPABILITY[target]]
-            hint = f"; use {listed(sorted(siblings))}" if siblings else ""
             raise TargetError(
-                f"{what} is not available on {target}: it needs {own.describe_targets()}{hint}"
+                f"{what} is not available on {target}: it needs {own.describe_targets()}",
+                f"use {listed(sorted(siblings))}" if siblings else "",
             )
     # The newest need is named, so that following the message is enough.
     position = target_position(target) if target else total.first.index(min(total.first))

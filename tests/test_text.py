@@ -1,3 +1,4 @@
+import pickle
 import struct
 
 import numpy as np
@@ -237,6 +238,15 @@ def test_an_error_names_its_cause_and_place(text, place, words):
     with pytest.raises(PtxError, match=words) as caught:
         asm(text)
     assert (caught.value.line, caught.value.column) == place
+
+
+def test_an_error_has_its_parts_as_fields():
+    with pytest.raises(PtxError) as caught:
+        asm("trap; ld.global.u32 d, [p];", types={"p": "shared_ptr"})
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert (error.operand, error.slot, error.offset) == ("p", "a", 6)
+        assert "global address" in error.cause and error.correction.startswith("convert it")
+        assert error.message == f"{error.cause}; {error.correction}"
 
 
 @pytest.mark.parametrize(

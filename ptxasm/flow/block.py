@@ -94,8 +94,8 @@ class Checker:
     def name(self, ref: Ref) -> str:
         return register_name(self.declared, self.names, ref)
 
-    def error(self, index: int, message: str) -> FlowError:
-        error = FlowError(f"{self.steps[index][0].form.opcode} {message}")
+    def error(self, index: int, cause: str, correction: str = "") -> FlowError:
+        error = FlowError(f"{self.steps[index][0].form.opcode} {cause}", correction)
         error.statement = index
         return error
 
@@ -119,7 +119,7 @@ class Checker:
                 if chosen.setdefault(qualifier, value) != value:
                     raise self.error(
                         index,
-                        f"has {qualifier} {value}, but an earlier one has {chosen[qualifier]}; "
+                        f"has {qualifier} {value}, but an earlier one has {chosen[qualifier]}",
                         f"a kernel takes one {qualifier}",
                     )
         rules = dict.fromkeys(rule for traits in distinct for rule in traits.rules())

@@ -97,15 +97,13 @@ class Report:
         self.refusals.append((finding, _ERROR_OF.get(kind, errors.OperandError)))
 
     def refuse_error(self, error: PtxError, offset: int) -> None:
-        """Add an error of the core, whose message has any correction after a semicolon."""
+        """Add an error that the core raised."""
         kind, fallback = _KIND_OF.get(type(error), _ILLEGAL)
-        cause, _, correction = error.message.rpartition("; ")
-        if not cause or correction.startswith(("or ", "'")):
-            cause, correction = error.message, fallback
-        self.refusals.append((self.note(kind, offset, cause, correction), type(error)))
+        finding = self.note(kind, offset, error.cause, error.correction or fallback)
+        self.refusals.append((finding, type(error)))
 
     def raise_refusal(self) -> None:
         if self.refusals:
             finding, error_class = self.refusals[0]
-            error, offset = error_class(finding.message), finding.place.offset
+            error, offset = error_class(finding.cause, finding.correction), finding.place.offset
             raise error if offset is None else placed(error, self.template, offset)

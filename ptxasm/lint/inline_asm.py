@@ -85,7 +85,9 @@ def _constraints(template: object, text: object, dialect: str, report: Report) -
     if isinstance(template, str) and isinstance(text, str):
         return Constraints(text, dialect, report)
     wrong = text if isinstance(template, str) else template
-    raise ParseError(f"a template and its constraints are strings, not {shown(wrong)}; give a str")
+    raise ParseError(
+        f"a template and its constraints are strings, not {shown(wrong)}", "give a str"
+    )
 
 
 @contextmanager

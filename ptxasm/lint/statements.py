@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from ptxasm.builder.draft import Draft
-from ptxasm.errors import LimitError, PtxError, UnknownInstructionError
+from ptxasm.errors import LimitError, PtxError, QualifierError, UnknownInstructionError
 from ptxasm.flow.steps import Step
 from ptxasm.lint.constraints import HostOperand
 from ptxasm.lint.parser import Reported, TemplateParser
@@ -71,15 +70,14 @@ class TemplateInference(Inference):
         try:
             return readings(line)
         except PtxError as error:
-            if not _may_be_newer(line.opcode, error):
+            if not (isinstance(error, QualifierError) and _may_be_newer(line.opcode, error)):
                 parser.report.refuse_error(error, parser.tokens.offset(line.at))
             elif self._unchecked:
                 self._state_directions(line)
                 return super()._readings(line)
             else:
-                hint = error.message.partition("; ")[2]
-                if not hint.startswith("did you mean"):
-                    hint = "check it by hand (`lift` takes it with unchecked=True)"
+                by_hand = "check it by hand (`lift` takes it with unchecked=True)"
+                hint = error.correction if error.is_misspelt else by_hand
                 parser.not_checked(line.at, f"the catalogue lacks {line.opcode}", hint)
         parser.unread.add(line)
         return [self._stand_in(line)]
@@ -123,14 +121,13 @@ class TemplateInference(Inference):
                 name.direction = "read-write" if is_read else "write"
 
 
-def _may_be_newer(opcode: str, error: PtxError) -> bool:
+def _may_be_newer(opcode: str, error: QualifierError) -> bool:
     """Whether the opcode may be from a later PTX, rather than misspelt or wrongly combined."""
-    stray = re.search(r" has no qualifier \.(\S+) here(; did you mean)?", error.message)
-    if not stray:
+    if error.unknown is None:
         return isinstance(error, UnknownInstructionError)
     fixed, chosen = _known_qualifiers()
     is_new = any("::" in word and word not in fixed | chosen for word in opcode.split("."))
-    return is_new or not (stray[2] or stray[1] in chosen)
+    return is_new or not (error.is_misspelt or error.unknown in chosen)
 
 
 @cache

@@ -104,7 +104,7 @@ class Declaration:
         except TargetError as error:
             raise QualifierError(error.message) from None
         if traits.refusal:
-            raise QualifierError(f"{self.head}: {traits.refusal}")
+            raise QualifierError(*f"{self.head}: {traits.refusal}".split("; ", 1))
         return Form(FormKind.INSTRUCTION, opcode, op.signature.layout(op), traits, op, check)
 
 

@@ -17,7 +17,8 @@ class Agree(NamedTuple):
     value: object
 
 
-#: What `rules` and `check` yield. A string says why it refuses. A pair names what has a need.
+#: What `rules` and `check` yield. A string refuses: "why" or "why; what would work".
+#: A pair names what has a need.
 Rule = str | Needs | Requirement | Effect | Agree
 Rules = Iterable[Rule]
 #: The operands of one use, by name. One that is left out or given as `_` is absent.

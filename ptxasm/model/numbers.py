@@ -40,11 +40,11 @@ def content(constant: Constant, type: Type) -> int:
         # A large integer here is more likely a bit pattern than a number.
         if constant.literal or abs(number) > (0 if kind == "half" else 1 << 24):
             exact = f"{number}.0" if number.bit_length() < 64 else "a float"
-            raise OperandError(f"the integer {constant.text} is not a {type}; write {exact}")
+            raise OperandError(f"the integer {constant.text} is not a {type}", f"write {exact}")
         return float_bits(float(number), type)
     if kind == "pred":
         if not constant.literal and number not in (0, 1):
-            raise OperandError(f"{constant.text} is not a predicate; write True or False")
+            raise OperandError(f"{constant.text} is not a predicate", "write True or False")
     elif kind == "label":
         raise OperandError(f"{constant.text} is not a label")
     elif number not in (allowed := range(-(1 << type.bits - 1), 1 << type.bits)):

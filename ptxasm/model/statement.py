@@ -94,7 +94,7 @@ class _Binder:
             Traits(form.opcode, form.traits.rules() + self.rules) if self.rules else form.traits
         )
         if traits.refusal:
-            raise OperandError(f"{form.opcode}: {traits.refusal}")
+            raise OperandError(*f"{form.opcode}: {traits.refusal}".split("; ", 1))
         if traits.effects:
             if statement.reads & statement.writes and Effect.APART in traits.effects:
                 raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
@@ -119,7 +119,9 @@ class _Binder:
         except OperandError as error:
             opcode = self.statement.form.opcode
             where = f"operand {slot.name} of {opcode}" if slot.type else opcode
-            raise OperandError(f"{where}: {error.message}") from None
+            in_slot = OperandError(f"{where}: {error.cause}", error.correction)
+            in_slot.slot, in_slot.operand = slot.name, error.operand
+            raise in_slot from None
         return True
 
     def single(self, argument: Argument) -> Atom:
@@ -161,7 +163,7 @@ class _Binder:
             elif atom.offset:
                 self.parts.append(f"+{_checked_offset(atom.offset, 32)}")
         elif _is_literal(atom) and slot.type not in (local_ptr, None):
-            raise OperandError("only a .local address can be a literal; use a register")
+            raise OperandError("only a .local address can be a literal", "use a register")
         else:
             self.bind_atom(slot._replace(immediate=_is_literal(atom)), atom)
         self.parts.append("]" + slot.suffix)
@@ -171,7 +173,7 @@ class _Binder:
             self.bind_register(slot, atom)
         elif isinstance(atom, Sink):
             if not slot.sink:
-                raise OperandError("it does not take the sink _; give a register")
+                raise OperandError("it does not take the sink _", "give a register")
             self.parts.append("_")
         elif slot.direction != "read":
             raise OperandError(f"it is written, so it takes a register, not {_spelled(atom)}")
@@ -181,7 +183,7 @@ class _Binder:
             self.bind_special(slot, atom)
         else:
             if not slot.symbol:
-                raise OperandError(f"it takes no variable; move the address of {atom.name} first")
+                raise OperandError("it takes no variable", f"move the address of {atom.name} first")
             _checked_offset(atom.offset, 32)
             self.parts.append(str(atom))
 
@@ -201,7 +203,7 @@ class _Binder:
     def check_register(self, slot: Slot, ref: Ref) -> None:
         statement, mask = self.statement, ref.mask
         if not slot.takes(ref.type) or (ref.type is label and slot.type is None):
-            raise OperandError(_misfit(slot, self.name_of(ref), ref.type))
+            raise _misfit(slot, self.name_of(ref), ref.type)
         if ref.type is label:
             statement.jump = ref
             return
@@ -212,7 +214,9 @@ class _Binder:
         if slot.direction != "read":
             name = self.name_of
             if ref.role == "input":
-                raise OperandError(f"it is written, but {name(ref)} is an input; make it an output")
+                raise OperandError(
+                    f"it is written, but {name(ref)} is an input", "make it an output"
+                )
             if ref.negated or ref.offset:
                 raise OperandError(f"it is written, so {name(ref)} takes no negation or offset")
             if statement.writes & mask and ref.role != "temp":
@@ -225,11 +229,11 @@ class _Binder:
             self.parts.append(_unchecked_constant(constant))
             return
         if constant.type and slot.register and not slot.takes(type):
-            raise OperandError(_misfit(slot, constant.text, type))
+            raise _misfit(slot, constant.text, type)
         if constant.literal and not slot.immediate:
             raise OperandError(
-                f"it takes a register, not the literal {constant.text}; "
-                "give the number through `constants`, and it is moved into a temporary"
+                f"it takes a register, not the literal {constant.text}",
+                "give the number through `constants`, and it is moved into a temporary",
             )
         if constant.literal and among_floats and isinstance(constant.number, int):
             raise OperandError(f"the integer {constant.text} cannot stand beside floats")
@@ -245,7 +249,7 @@ class _Binder:
         type = slot.type or special.type
         if not slot.special:
             raise OperandError(
-                f"it takes no special register; move {special} into a register first"
+                "it takes no special register", f"move {special} into a register first"
             )
         widths = (special.type.bits, *special.legacy_bits)
         has_width = type.bits in widths or (slot.wider and type.bits < special.type.bits)
@@ -295,7 +299,15 @@ def _unchecked_constant(constant: Constant) -> str:
     return spelling(constant, constant.type or (f64 if isinstance(constant.number, float) else b64))
 
 
-def _misfit(slot: Slot, name: str, type: Type) -> str:
+def _misfit(slot: Slot, name: str, type: Type) -> OperandError:
+    is_address = slot.register and slot.type and slot.type.space and type.space
+    convert = "convert it with cvta or use the instruction's form for that space"
+    error = OperandError(_why_misfit(slot, name, type), convert if is_address else "")
+    error.operand = name
+    return error
+
+
+def _why_misfit(slot: Slot, name: str, type: Type) -> str:
     wanted = slot.type
     if wanted is None or type is imm:
         return f"{name} is of type {type}, which cannot stand here"
@@ -305,7 +317,7 @@ def _misfit(slot: Slot, name: str, type: Type) -> str:
     if wanted.space and type.space:
         return (
             f"it takes a {wanted.space} address ({wanted}), but {name} is a {type.space} one "
-            f"({type}); convert it with cvta or use the instruction's form for that space"
+            f"({type})"
         )
     width = f" ({type.bits} bits, not {wanted.bits})" if 1 < type.bits != wanted.bits > 1 else ""
     return f"it takes {wanted}, but {name} is {type}{width}"

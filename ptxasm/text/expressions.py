@@ -69,7 +69,7 @@ def _literal(token: str) -> Constant:
         if float(token) == float("inf"):
             raise ParseError(f"{token} is too large for a float")
         return Constant(float(token), token, True)
-    raise ParseError(f"{token} is not a number; PTX writes 10, 0x1F, 1.5 or 0f3FC00000")
+    raise ParseError(f"{token} is not a number", "PTX writes 10, 0x1F, 1.5 or 0f3FC00000")
 
 
 def _wrapped(number: int, unsigned: bool) -> _Number:
@@ -127,7 +127,9 @@ class _Evaluator:
         elif not starts_constant(token):
             raise self.tokens.unexpected("a constant")
         elif token[:2] in ("0f", "0F"):
-            raise ParseError(f"{token} cannot be part of an expression; spell the sign in its bits")
+            raise ParseError(
+                f"{token} cannot be part of an expression", "spell the sign in its bits"
+            )
         else:
             number = 32 if token == "WARP_SZ" else _literal(token).number
         self.tokens.take()

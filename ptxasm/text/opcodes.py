@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 
-from ptxasm.errors import QualifierError, UnknownInstructionError, listed, suggestion
+from ptxasm.errors import QualifierError, UnknownInstructionError, did_you_mean, listed
 from ptxasm.model.declaration import make
 from ptxasm.model.op import Op
 from ptxasm.model.pattern import Piece
@@ -22,7 +22,7 @@ _ORDERED = {
 }
 
 #: How far a reading is from being right, and why. Only the nearest one is put into words.
-_Miss = tuple[tuple[int, ...], Callable[[], str] | str]
+_Miss = tuple[tuple[int, ...], Callable[[], QualifierError]]
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +30,7 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
     """Every op that is spelled so. There are several where only the operands tell them apart."""
     root = opcode.partition(".")[0]
     if root not in FAMILIES_OF:
-        raise _unknown(opcode, suggestion(root, FAMILIES_OF, closeness=0.75))
+        raise _unknown(opcode, did_you_mean(root, FAMILIES_OF, closeness=0.75))
     found: list[Op] = []
     misses: list[_Miss] = []
     words, by_head = opcode.split("."), _classes_by_head(root)
@@ -44,10 +44,9 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
         if found:
             return tuple(found)
     if misses:
-        why = min(misses, key=lambda miss: miss[0])[1]
-        raise QualifierError(why if isinstance(why, str) else why())
+        raise min(misses, key=lambda miss: miss[0])[1]()
     start = ".".join(words[: max(2, min(head.count(".") for head in by_head) + 1)])
-    raise _unknown(opcode, suggestion(start, by_head))
+    raise _unknown(opcode, did_you_mean(start, by_head))
 
 
 @cache
@@ -59,8 +58,10 @@ def _classes_by_head(root: str) -> dict[str, list[type[Op]]]:
 
 
 def _unknown(opcode: str, hint: str) -> UnknownInstructionError:
-    advice = hint or "; for one that the catalogue lacks, write .unchecked before it"
-    return UnknownInstructionError(f"unknown instruction {opcode}{advice}")
+    correction = hint or "for one that the catalogue lacks, write .unchecked before it"
+    error = UnknownInstructionError(f"unknown instruction {opcode}", correction)
+    error.is_misspelt = bool(hint)
+    return error
 
 
 def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
@@ -75,19 +76,23 @@ def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
     if strays or lacking:
         distance = (2, len(strays) + len(lacking), -len(head))
         if strays:
-            yield distance, partial(_stray_message, cls, strays[0], qualifiers)
+            yield distance, partial(_stray_error, cls, strays[0], qualifiers)
         else:
-            yield distance, partial(_missing_message, head, lacking[0])
+            yield distance, partial(_missing_error, head, lacking[0])
         return
     fields = {field: values.get(field, domain[0]) for field, domain in declaration.domains.items()}
     for choice in declaration.unspelled:
         try:
             op = make(cls, fields | choice)
         except QualifierError as error:
-            yield (1, 0, -len(head)), error.message
+            yield (1, 0, -len(head)), partial(QualifierError, error.cause, error.correction)
         else:
             difference = _difference(qualifiers, op)
-            yield op if difference is None else ((0, 0, -len(head)), difference)
+            yield (
+                op
+                if difference is None
+                else ((0, 0, -len(head)), partial(QualifierError, difference))
+            )
 
 
 def _difference(qualifiers: list[str], op: Op) -> str | None:
@@ -111,22 +116,27 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
     return None
 
 
-def _missing_message(head: str, piece: Piece) -> str:
+def _missing_error(head: str, piece: Piece) -> QualifierError:
     choices = listed(f".{spelling}" for spelling in piece.spellings or [piece.source])
-    return f"{head} needs {f'its {piece.fields[0]}: ' if piece.fields else ''}{choices}"
+    return QualifierError(
+        f"{head} needs {f'its {piece.fields[0]}: ' if piece.fields else ''}{choices}"
+    )
 
 
-def _stray_message(cls: type[Op], stray: str, qualifiers: list[str]) -> str:
+def _stray_error(cls: type[Op], stray: str, qualifiers: list[str]) -> QualifierError:
     head = cls.declaration.head
     for piece in cls.declaration.pattern.pieces:
         if piece.read(stray) is not None:
             others = [q for q in qualifiers if q != stray and piece.read(q) is not None]
             if others:
-                return f"{head} cannot have .{stray} as well as .{others[0]}"
-            return f"{head} has .{stray} too often"
+                return QualifierError(f"{head} cannot have .{stray} as well as .{others[0]}")
+            return QualifierError(f"{head} has .{stray} too often")
     related = [other.declaration for other in classes_of(head.partition(".")[0])]
     known = {q for d in related if d.head == head for p in d.pattern.pieces for q in p.spellings}
     if stray in known:
-        return f"{head} does not take .{stray} with these other qualifiers"
+        return QualifierError(f"{head} does not take .{stray} with these other qualifiers")
     known.update(word for other in related for word in other.head.split("."))
-    return f"{head} has no qualifier .{stray} here{suggestion(stray, known - {stray}, '.')}"
+    hint = did_you_mean(stray, known - {stray}, ".")
+    error = QualifierError(f"{head} has no qualifier .{stray} here", hint)
+    error.unknown, error.is_misspelt = stray, bool(hint)
+    return error

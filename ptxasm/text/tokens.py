@@ -86,7 +86,7 @@ class Tokens:
 def placed(error: E, text: str, offset: int) -> E:
     """`error` with the line, column and excerpt of an offset in `text`."""
     before = re.split(r"\r\n|\r|\n", text[:offset])
-    error.line, error.column = len(before), len(before[-1]) + 1
+    error.line, error.column, error.offset = len(before), len(before[-1]) + 1, offset
     left, right = before[-1][-60:], re.split(r"[\r\n]", text[offset : offset + 100])[0]
     line = "".join(c if c.isprintable() else " " for c in left + right)
     error.excerpt = f"  {line}\n  {' ' * len(left)}^"

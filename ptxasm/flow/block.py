@@ -1,6 +1,6 @@
 """A checked block: its steps, and the direction of each of its operands."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ptxasm.errors import FlowError
@@ -41,8 +41,11 @@ class Block:
         checker.check_labels()
         self.flow = Flow(steps)
         self.traits = checker.traits(self.flow)
-        exposed = checker.exposed(self.flow)
-        read = written = guards = 0
+        for index, temporary in checker.unset_reads(self.flow):
+            raise checker.unset_error(index, temporary)
+        exposed = read = written = guards = 0
+        for reads in self.flow.exposed:
+            exposed |= reads
         for statement, guard in steps:
             read |= statement.reads
             written |= statement.writes
@@ -132,23 +135,26 @@ class Checker:
             )
         return total
 
-    def exposed(self, flow: Flow) -> int:
-        """The registers whose first value can be read. Temporaries and the carry have none."""
-        unset, exposed = CARRY, 0
+    def unset_reads(self, flow: Flow) -> Iterator[tuple[int, str | None]]:
+        """Each step that can be the first to read an unset temporary, or (as None) the carry."""
+        unset = CARRY
         for ref in self.declared:
             if ref.role == "temp":
                 unset |= ref.mask
         for index, reads in enumerate(flow.exposed):
-            exposed |= reads
-            if reads & CARRY:
-                raise self.error(
-                    index, "reads the carry, but no .cc instruction before it in this block sets it"
-                )
-            if early := reads & unset:
-                first = (early & -early).bit_length() - 1
-                name = self.name(self.declared[0]._replace(first=first, length=None))
-                raise self.error(index, f"can read the temporary {name} before it is written")
-        return exposed
+            if reads := reads & unset:
+                unset &= ~reads
+                if reads & CARRY:
+                    yield index, None
+                if temporaries := reads & ~CARRY:
+                    first = (temporaries & -temporaries).bit_length() - 1
+                    yield index, self.name(self.declared[0]._replace(first=first, length=None))
+
+    def unset_error(self, index: int, temporary: str | None) -> FlowError:
+        if temporary:
+            return self.error(index, f"can read the temporary {temporary} before it is written")
+        cause = "reads the carry, but no .cc instruction before it in this block sets it"
+        return self.error(index, cause)
 
     def check_use(self, ref: Ref, *, used: int, written: int) -> None:
         if not used:

@@ -13,6 +13,7 @@ from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
+from ptxasm.model.statement import Statement
 
 _ALL = -1
 # Forgetting a condition is safe, and keeps the analysis linear.
@@ -27,7 +28,7 @@ _State = tuple[int, dict[_Condition, int]]
 class Flow:
     """The result of following every path. `steps` has each label that it names placed once."""
 
-    __slots__ = ("_hazards", "exposed", "loops", "written")
+    __slots__ = ("exposed", "hazards", "loops", "written")
 
     def __init__(self, steps: Sequence[Step]) -> None:
         #: For each step, the registers whose first value it may read.
@@ -54,13 +55,15 @@ class Flow:
             raise LimitError(f"branches lead backwards more than {limits.NESTING} deep")
         #: The registers that every path to the end writes.
         self.written = final[0] if final else _ALL
-        self._hazards = self._backward(steps)
+        #: Each statement that writes, with the first values that can be read after it.
+        self.hazards = self._backward(steps)
 
     def early(self, readers: int) -> int:
         """The registers after whose write the first value of another of `readers` can be read."""
         early = 0
-        for writes, read_later in self._hazards:
+        for statement, read_later in self.hazards:
             if read_later := read_later & readers:
+                writes = statement.writes
                 is_single = read_later & (read_later - 1) == 0
                 early |= writes & ~read_later if is_single else writes
         return early
@@ -99,8 +102,7 @@ class Flow:
                 state = _meet(_writing(taken, writes), skipped)
         return state, settled
 
-    def _backward(self, steps: Sequence[Step]) -> list[tuple[int, int]]:
-        """Each write, with the first values that can be read after it."""
+    def _backward(self, steps: Sequence[Step]) -> list[tuple[Statement, int]]:
         at_labels: dict[int, int] = {}
         for _ in range(limits.NESTING):
             hazards, later, before = [], 0, dict(at_labels)
@@ -115,7 +117,7 @@ class Flow:
                     if exposed and Effect.APART in statement.traits.effects:
                         later |= exposed
                     if statement.writes and later:
-                        hazards.append((statement.writes, later))
+                        hazards.append((statement, later))
                     if exposed:
                         later |= exposed
             if not self.loops or at_labels == before:

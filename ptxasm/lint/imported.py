@@ -16,7 +16,6 @@ from ptxasm.lint.parser import TemplateParser
 from ptxasm.lint.statements import OpenBuilder, TemplateEmitter, TemplateInference
 from ptxasm.lint.template import Template
 from ptxasm.model.effects import Effect
-from ptxasm.model.statement import CARRY
 from ptxasm.targets import require
 from ptxasm.text.syntax import Name
 from ptxasm.types import imm
@@ -181,17 +180,11 @@ class Imported:
             self.report.refuse("tie", self._template.offset(at), cause, correction)
 
     def _check_temporaries(self) -> None:
-        unset = {ref.mask: ref for ref in self._checker.declared if ref.role == "temp"}
-        left = sum(unset) | CARRY
-        for step, exposed in enumerate(self.flow.exposed):
-            if exposed & CARRY & left:
-                self.report.refuse(
-                    "unset", self.offset(step),
-                    "this reads the carry, but no .cc instruction before it in this asm sets it",
-                    "put the whole chain in one asm",
-                )  # fmt: skip
-            if here := exposed & left & ~CARRY:
-                name = self._checker.name(unset[here & -here])
+        for step, name in self._checker.unset_reads(self.flow):
+            if name:
                 cause = f"the temporary {name} can be read here before it is written"
-                self.report.refuse("unset", self.offset(step), cause, "write it on every path")
-            left &= ~exposed
+                correction = "write it on every path"
+            else:
+                cause = "this reads the carry, but no .cc instruction before it in this asm sets it"
+                correction = "put the whole chain in one asm"
+            self.report.refuse("unset", self.offset(step), cause, correction)

@@ -5,11 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 import ptxasm
+from ptxasm import errors
 from ptxasm.ops import FAMILIES, classes_in
 
 ROOT = Path(__file__).parent.parent
@@ -17,49 +19,91 @@ PACKAGE = ROOT / "ptxasm"
 
 # Each may import those before it.
 LAYERS = [
-    "errors limits cache", "types targets", "model", "ops flow", "dialects", "builder", "text",
-    "descriptors", "idioms intrinsics", "lint", "hosts", "cli", "__init__ __main__",
+    "errors limits", "cache", "types targets", "model", "ops flow", "dialects", "builder", "text",
+    "descriptors", "idioms intrinsics", "lint", "hosts", "__init__", "cli", "__main__",
 ]  # fmt: skip
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 
-# Conveniences that reach upwards, each inside a function.
-DEFERRED = {
-    ("model/op.py", "builder"),
-    ("model/op.py", "intrinsics"),
-    ("builder/snippet.py", "intrinsics"),
-    ("builder/builder.py", "text"),
-    ("lint", "hosts"),
-}
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def imports(path):
-    """Each part of ptxasm that a file imports, and whether it does so when it is loaded."""
-    tree = ast.parse(path.read_text())
-    for node in ast.walk(tree):
-        modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-        modules += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for module in modules:
-            if module.startswith("ptxasm."):
-                yield module.split(".")[1], node in tree.body
+def sources():
+    paths = PACKAGE.rglob("*.py")
+    return {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in paths}
+
+
+def imports(name, source):
+    """Each part of ptxasm that a file imports, with when: "loading", "calling" or "typing"."""
+
+    def visit(node, when):
+        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            package = ".".join(["ptxasm", *name.split("/")[:-1]])
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            modules = [f"{module}.{alias.name}" for alias in node.names]
+        for top, *inner in (module.split(".") for module in modules):
+            if top == "ptxasm":
+                yield inner[0] if inner and inner[0] in RANK else "__init__", when
+        if isinstance(node, FUNCTIONS):
+            when = "calling"
+        for child in ast.iter_child_nodes(node):
+            is_typing = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+            yield from visit(child, "typing" if is_typing and child in node.body else when)
+
+    return set(visit(ast.parse(source), "loading"))
+
+
+def upward_imports(name, source):
+    own = name.split("/")[0].removesuffix(".py")
+    return {
+        (other, when)
+        for other, when in imports(name, source)
+        if other != own and RANK[other] >= RANK[own]
+    }
 
 
 def test_imports_point_one_way():
-    wrong = []
-    for path in PACKAGE.rglob("*.py"):
-        name = path.relative_to(PACKAGE).as_posix()
-        own = name.split("/")[0].removesuffix(".py")
-        for other, on_loading in imports(path):
-            allowed = other == own or RANK[other] < RANK[own]
-            if not allowed and (on_loading or (name, other) not in DEFERRED):
-                wrong.append((name, other))
-    assert wrong == []
+    found = {(name, *up) for name, text in sources().items() for up in upward_imports(name, text)}
+    assert found == {
+        # `op.asm()` and `Builder.emit(text)` hand their work to a later part.
+        ("model/op.py", "builder", "calling"),
+        ("builder/builder.py", "text", "calling"),
+        # The types that `op.asm()` and `op.intrinsic` return.
+        ("model/op.py", "builder", "typing"),
+        ("model/op.py", "dialects", "typing"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "found"),
+    [
+        ("from ptxasm import hosts", ("hosts", "loading")),
+        ("from ptxasm import limits, hosts as h", ("hosts", "loading")),
+        ("import ptxasm.hosts.cuda", ("hosts", "loading")),
+        ("from .. import hosts", ("hosts", "loading")),
+        ("from . import op; from ..hosts.cuda import bind", ("hosts", "loading")),
+        ("try:\n  from ptxasm import hosts\nfinally: pass", ("hosts", "loading")),
+        ("def f():\n  from ptxasm import hosts", ("hosts", "calling")),
+        ("if TYPE_CHECKING:\n  from ptxasm import hosts", ("hosts", "typing")),
+        ("from ptxasm import Builder", ("__init__", "loading")),
+    ],
+)
+def test_every_spelling_of_an_import_is_seen(source, found):
+    assert upward_imports("model/new.py", source) == {found}
+
+
+def test_the_errors_are_exported():
+    classes = {name: cls for name, cls in vars(errors).items() if name.endswith("Error")}
+    assert {name: getattr(ptxasm, name) for name in ptxasm.__all__ if "Error" in name} == classes
 
 
 def test_the_dialects_know_no_instruction_and_the_catalogue_no_dialect():
-    assert not [p for p in (PACKAGE / "dialects").glob("*.py") if "ops" in dict(imports(p))]
-    assert {m for p in (PACKAGE / "ops").rglob("*.py") for m, _ in imports(p)} <= {
-        "errors", "model", "ops", "targets", "types",
-    }  # fmt: skip
+    def used_by(part):
+        files = [file for file in sources().items() if file[0].startswith(part)]
+        return {other for file in files for other, _ in imports(*file)}
+
+    assert "ops" not in used_by("dialects/")
+    assert used_by("ops/") <= {"errors", "limits", "model", "ops", "targets", "types"}
 
 
 def test_no_module_hides_a_public_name():
@@ -105,6 +149,7 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
     ]
     subprocess.run([*pip, "--target", site, source], check=True, capture_output=True)
     assert (site / "ptxasm/py.typed").exists()
+    assert (site / f"ptxasm-{ptxasm.__version__}.dist-info").exists()
     installed = {path.relative_to(site) for path in (site / "ptxasm").rglob("*.py")}
     assert installed == {path.relative_to(ROOT) for path in PACKAGE.rglob("*.py")}
     command = [sys.executable, site / "bin/ptxasm", "render", "mbarrier.init.b64", "--guard"]

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import ptxasm
 from ptxasm.cli import main
 from ptxasm.cli.describe import class_name
 from ptxasm.ops import all_classes
@@ -110,3 +111,9 @@ def test_bad_input_is_a_message_and_status_2(arguments, words, capsys):
     assert main(arguments) == 2
     out, error = capsys.readouterr()
     assert not out and words in error
+
+
+def test_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"ptxasm {ptxasm.__version__}\n"

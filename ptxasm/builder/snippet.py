@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Mapping
 
 from ptxasm.dialects import dialect_named
+from ptxasm.dialects.intrinsic import Intrinsic
 from ptxasm.dialects.lowering import Dialect, Lowering, lower
 from ptxasm.dialects.rendered import Rendered, with_names
 from ptxasm.flow.block import Block, Variable
@@ -17,8 +17,8 @@ from ptxasm.model.slots import Direction
 from ptxasm.targets import Needs, require
 from ptxasm.types import Type
 
-if TYPE_CHECKING:
-    from ptxasm.intrinsics.intrinsic import Intrinsic
+#: `ptxasm.intrinsics` is built on this package, so `ptxasm/__init__.py` fills this in.
+find_intrinsic: Callable[[Asm], Intrinsic | None]
 
 
 class Parameter(str):
@@ -103,9 +103,7 @@ class Asm:
     @property
     def intrinsic(self) -> Intrinsic | None:
         """The LLVM intrinsic, if this is one unguarded instruction on distinct, plain operands."""
-        from ptxasm.intrinsics.exporting import intrinsic_of
-
-        return intrinsic_of(self)
+        return find_intrinsic(self)  # noqa: F821
 
     def supports(self, target: str, ptx: str | None = None) -> bool:
         return self._block.traits.needs.met_by(target, ptx)

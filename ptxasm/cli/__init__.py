@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ptxasm.errors import PtxError
+from ptxasm import PtxError, __version__
 
 _COMMANDS = ("render", "list", "explain", "check", "import")
 
@@ -16,6 +16,7 @@ _COMMANDS = ("render", "list", "explain", "check", "import")
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="ptxasm", description="Checked inline PTX.")
+    parser.add_argument("--version", action="version", version=f"ptxasm {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in [argv[0]] if argv and argv[0] in _COMMANDS else _COMMANDS:
         module = import_module(f"{__name__}.{name}_command")

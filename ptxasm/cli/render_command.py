@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 
 from ptxasm import limits
 from ptxasm.dialects import DIALECTS
 from ptxasm.errors import PtxError, shown
+from ptxasm.hosts.cuda import device_function
 from ptxasm.text.reader import read_text
 
 
@@ -36,16 +38,12 @@ def run(options: argparse.Namespace) -> int:
     constants = {k: _number(k, v) for k, v in _assignments("--constant", options.constant).items()}
     snippet = read_text(text, types, constants, options.target, options.ptx, guard=options.guard)
     if options.function is not None:
-        from ptxasm.hosts.cuda import device_function
-
         if options.dialect not in (None, "cuda"):
             raise PtxError(
                 f"--function writes CUDA C++, so it takes no --dialect {options.dialect}"
             )
         print(device_function(snippet, options.function).rstrip())
     elif options.json:
-        import json
-
         print(json.dumps(snippet.render(options.dialect or "llvm").as_dict(), indent=2))
     else:
         print(snippet.render(options.dialect or "llvm").code)

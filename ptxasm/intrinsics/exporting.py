@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from ptxasm.builder.snippet import Asm
+from ptxasm.dialects.intrinsic import CallValue, Intrinsic, Register, bits_of
 from ptxasm.intrinsics.families import FAMILIES, entries_in
-from ptxasm.intrinsics.intrinsic import Intrinsic, Passed, Register, bits_of
 from ptxasm.intrinsics.scheme import SPACES, Entry, Fields
-from ptxasm.intrinsics.signature import PREFIX, Place, arguments_of, results_of
+from ptxasm.intrinsics.signature import PREFIX, CallSlot, arguments_of, results_of
 from ptxasm.model import Effect, Op
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant, Ref, Special, Symbol, sink, to_atom
@@ -37,36 +36,22 @@ class Candidate(NamedTuple):
     suffix: str
 
 
-def intrinsic_of_op(op: Op) -> Intrinsic | None:
-    if not _candidates(op):
-        return None
-    return intrinsic_of(op.asm())
-
-
 def intrinsic_of(snippet: Asm) -> Intrinsic | None:
     (statement, guard), *others = snippet.block.steps
     op = statement.form.op
     if others or guard is not None or not isinstance(op, Op):
         return None
-    candidates = _candidates(op)
-    operands = _plain_operands(snippet, statement) if candidates else None
-    if operands is None:
+    family = op.declaration.family
+    candidates = _index(family).get(_key(type(op), vars(op))) if family in FAMILIES else None
+    if not candidates or (operands := _plain_operands(snippet, statement)) is None:
         return None
-    calls = filter(None, (_call(candidate, op, operands) for candidate in candidates))
-    best = min(calls, key=_mismatches, default=None)
-    if best is not None:
-        best.needs &= snippet.needs
-        best.convergent = Effect.CONVERGENT in snippet.effects
-    return best
+    calls = filter(None, (_call(candidate, snippet, op, operands) for candidate in candidates))
+    return min(calls, key=_mismatches, default=None)
 
 
 def _mismatches(call: Intrinsic) -> int:
+    """Of several intrinsics, the best has the fewest casts and unwanted results."""
     return sum(p.value is None or p.cast == "bitcast" for p in (*call.arguments, *call.results))
-
-
-def _candidates(op: Op) -> list[Candidate]:
-    family = type(op).__module__.removeprefix("ptxasm.ops.")
-    return _index(family).get(_key(type(op), vars(op)), []) if family in FAMILIES else []
 
 
 def _key(cls: type[Op], fields: Fields) -> Hashable:
@@ -123,7 +108,7 @@ def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
     return operands
 
 
-def _call(candidate: Candidate, op: Op, operands: Operands) -> Intrinsic | None:
+def _call(candidate: Candidate, snippet: Asm, op: Op, operands: Operands) -> Intrinsic | None:
     """None unless the intrinsic has a place for each operand, and each argument has a value."""
     scheme, left = candidate.entry.scheme, dict(operands)
     for name, fixed in scheme.fixed.items():
@@ -138,28 +123,22 @@ def _call(candidate: Candidate, op: Op, operands: Operands) -> Intrinsic | None:
         value = unused if given is None else _passed(given, place)
         if value is None:
             return None
-        arguments.append(Passed(place.type, value))
+        arguments.append(CallValue(place.type, value))
     results = []
     for place in results_of(scheme, op):
         given = left.pop((place.operand, place.element), None)
         value = given and _passed(given, place)
         if given and not value:
             return None
-        results.append(Passed(place.type, value))
+        results.append(CallValue(place.type, value))
     if left:
         return None
-    call = Intrinsic(PREFIX + candidate.entry.name + candidate.suffix)
-    call.arguments, call.results = tuple(arguments), tuple(results)
-    call.needs = scheme.needs
-    call.constants = {
-        at: _number(value, type)
-        for at, (type, value) in enumerate(arguments)
-        if isinstance(value, int)
-    }
-    return call
+    name = PREFIX + candidate.entry.name + candidate.suffix
+    needs, convergent = scheme.needs & snippet.needs, Effect.CONVERGENT in snippet.effects
+    return Intrinsic(name, tuple(arguments), tuple(results), needs, convergent)
 
 
-def _passed(given: Register | Constant | Special, place: Place) -> Register | int | None:
+def _passed(given: Register | Constant | Special, place: CallSlot) -> Register | int | None:
     assert place.slot and place.slot.type
     is_pointer = place.type.startswith("ptr")
     if isinstance(given, Constant) and not is_pointer:
@@ -170,10 +149,3 @@ def _passed(given: Register | Constant | Special, place: Place) -> Register | in
     if given.type is imm:
         return given if place.type[0] == "i" else None
     return given if is_pointer or given.type.bits == bits_of(place.type) else None
-
-
-def _number(bits: int, type: str) -> int | float:
-    if type not in ("float", "double"):
-        return bits
-    packed = bits.to_bytes(bits_of(type) // 8, "big")
-    return float(struct.unpack(f">{type[0]}", packed)[0])

@@ -9,14 +9,15 @@ from typing import Any
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
+from ptxasm.dialects.intrinsic import Intrinsic
 from ptxasm.errors import OperandError, QualifierError, listed, shown, suggestion
-from ptxasm.intrinsics.intrinsic import Intrinsic
 from ptxasm.intrinsics.lookup import OVERLOAD, entry_named
 from ptxasm.intrinsics.scheme import Entry
-from ptxasm.intrinsics.signature import Place, arguments_of, results_of
+from ptxasm.intrinsics.signature import CallSlot, arguments_of, results_of
 from ptxasm.model import Op
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Constant, to_atom
+from ptxasm.text.opcodes import ops_for
 from ptxasm.types import Type, b32, f16x2, f32, pred, u32
 
 Constants = Mapping[Any, int | float]
@@ -118,23 +119,23 @@ def _build(entry: Entry, op: Op, known: Mapping[str, Constant]) -> Asm:
     return builder.build()
 
 
-def _by_operand(places: Sequence[Place]) -> dict[str, list[Place]]:
+def _by_operand(places: Sequence[CallSlot]) -> dict[str, list[CallSlot]]:
     used = (place for place in places if place.slot)
     return {name: list(group) for name, group in groupby(used, lambda place: place.operand)}
 
 
-def _count(places: Sequence[Place]) -> int | None:
+def _count(places: Sequence[CallSlot]) -> int | None:
     return None if places[0].element is None else len(places)
 
 
-def _type(place: Place) -> Type:
+def _type(place: CallSlot) -> Type:
     assert place.slot and place.slot.type
     if _is_truth_as_integer(place):
         return u32
     return f32 if place.type == "float" else place.slot.type
 
 
-def _source(builder: Builder, places: Sequence[Place], known: Mapping[str, Constant]) -> object:
+def _source(builder: Builder, places: Sequence[CallSlot], known: Mapping[str, Constant]) -> object:
     first, type = places[0], _type(places[0])
     assert first.slot
     if not first.slot.register:
@@ -152,7 +153,7 @@ def _source(builder: Builder, places: Sequence[Place], known: Mapping[str, Const
     return elements if _count(places) else elements[0]
 
 
-def _constant(constant: Constant, place: Place) -> Constant:
+def _constant(constant: Constant, place: CallSlot) -> Constant:
     """Under `shfl.f32` the number 1 is 1.0, and under `shfl.i32` 1.5 is an error."""
     if isinstance(constant.number, float) and place.type[0] == "i":
         raise OperandError(f"argument {place.name} is an {place.type}, not {constant.text}")
@@ -161,17 +162,15 @@ def _constant(constant: Constant, place: Place) -> Constant:
     return as_register(constant, f32) if place.type == "float" else constant
 
 
-def _is_truth_as_integer(place: Place) -> bool:
+def _is_truth_as_integer(place: CallSlot) -> bool:
     return place.slot is not None and place.slot.type is pred and place.type != "i1"
 
 
 def _emit_on_integers(builder: Builder, op: Op, operands: dict[str, Any]) -> None:
     """The reductions of `barrier0` pass truth as an integer, where PTX has predicates."""
-    from ptxasm.ops import compare
-
     truth, result = builder.temp("truth", pred), operands["d"]
     outcome = builder.temp("outcome", pred) if op.slots[0].type is pred else result
-    builder.emit(compare.Setp(cmp_op="ne", type="u32")(truth, operands["c"], 0))
+    builder.emit(ops_for("setp.ne.u32")[0](truth, operands["c"], 0))
     builder.emit(op(**{**operands, "c": truth, "d": outcome}))
     if outcome is not result:
-        builder.emit(compare.Selp(type="u32")(result, 1, 0, outcome))
+        builder.emit(ops_for("selp.u32")[0](result, 1, 0, outcome))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from heapq import nsmallest
 from itertools import islice, pairwise
@@ -55,8 +56,6 @@ def entry_named(name: object) -> Entry:
 @lru_cache(maxsize=256)
 def _hint(bare: str, family: str | None) -> str:
     if family is None:
-        from difflib import get_close_matches
-
         # Without its family, a name is only compared with others that start much the same.
         starts = {root.partition(".")[0] for root in ROOTS}
         first = bare.partition(".")[0]

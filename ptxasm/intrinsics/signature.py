@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ptxasm.dialects.intrinsic import register_type
 from ptxasm.intrinsics.scheme import SPACES, Scheme
 from ptxasm.model import Op, Slot
 from ptxasm.types import Type, f16x2
@@ -11,7 +12,7 @@ from ptxasm.types import Type, f16x2
 PREFIX = "llvm.nvvm."
 
 
-class Place(NamedTuple):
+class CallSlot(NamedTuple):
     """One argument, or one member of the result."""
 
     operand: str
@@ -26,28 +27,28 @@ class Place(NamedTuple):
         return self.operand if self.element is None else f"{self.operand}[{self.element}]"
 
 
-def arguments_of(scheme: Scheme, op: Op) -> list[Place]:
+def arguments_of(scheme: Scheme, op: Op) -> list[CallSlot]:
     return _places(scheme.arguments, scheme, op)
 
 
-def results_of(scheme: Scheme, op: Op) -> list[Place]:
+def results_of(scheme: Scheme, op: Op) -> list[CallSlot]:
     return _places(scheme.results, scheme, op)
 
 
-def _places(words: str, scheme: Scheme, op: Op) -> list[Place]:
+def _places(words: str, scheme: Scheme, op: Op) -> list[CallSlot]:
     slots = {slot.name: slot for slot in op.form.slots}
     places = []
     for word in words.split():
         name, _, type = word.partition(":")
         if name in scheme.flags:
-            places.append(Place(name, None, scheme.flags[name].type, None))
+            places.append(CallSlot(name, None, scheme.flags[name].type, None))
         elif slot := slots.get(name):
             assert slot.type is not None
             type = _pointer(SPACES[type]) if type in SPACES else type or llvm_type(slot.type)
             elements = range(slot.count) if slot.count else [None]
-            places += [Place(name, element, type, slot) for element in elements]
+            places += [CallSlot(name, element, type, slot) for element in elements]
         else:
-            places.append(Place(name, None, type, None))
+            places.append(CallSlot(name, None, type, None))
     return places
 
 
@@ -56,11 +57,6 @@ def llvm_type(type: Type) -> str:
     if type.space:
         return _pointer(SPACES[type.space])
     return "<2 x half>" if type is f16x2 else register_type(type)
-
-
-def register_type(type: Type) -> str:
-    """What inline asm takes for a register of this type."""
-    return {"f32": "float", "f64": "double"}.get(type.name) or f"i{type.bits}"
 
 
 def _pointer(space: int) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 import attrs
 from typing_extensions import Self, dataclass_transform
 
-from ptxasm.errors import QualifierError
+from ptxasm.errors import PtxError, QualifierError
 from ptxasm.model.call import Instruction, call
 from ptxasm.model.declaration import Declaration, Signature, make
 from ptxasm.model.effects import Effect
@@ -22,7 +22,7 @@ from ptxasm.types import Type
 
 if TYPE_CHECKING:
     from ptxasm.builder.snippet import Asm
-    from ptxasm.intrinsics.intrinsic import Intrinsic
+    from ptxasm.dialects.intrinsic import Intrinsic
 
 OpT = TypeVar("OpT", bound="Op")
 
@@ -116,9 +116,11 @@ class Op(metaclass=_OpClass):
     @property
     def intrinsic(self) -> Intrinsic | None:
         """The LLVM intrinsic of `self.asm()`, if it has one."""
-        from ptxasm.intrinsics.exporting import intrinsic_of_op
-
-        return intrinsic_of_op(self)
+        try:
+            snippet = self.asm()
+        except PtxError:  # A branch, or a reader of the carry, cannot stand alone.
+            return None
+        return snippet.intrinsic
 
     def supports(self, target: str, ptx: str | None = None) -> bool:
         return self.needs.met_by(target, ptx)

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from llvmlite import ir
 
 from ptxasm.builder.snippet import Asm
-from ptxasm.intrinsics.intrinsic import Intrinsic, Passed, Register, bits_of
-from ptxasm.intrinsics.signature import register_type
+from ptxasm.dialects.intrinsic import CallValue, Intrinsic, Register, bits_of, register_type
 
 _FLOATS = {
     "float": ir.FloatType(),
@@ -49,7 +48,7 @@ def call_intrinsic(
 
 
 def _argument(
-    builder: ir.IRBuilder, argument: Passed, registers: Mapping[str, Sequence[ir.Value]]
+    builder: ir.IRBuilder, argument: CallValue, registers: Mapping[str, Sequence[ir.Value]]
 ) -> ir.Value:
     type, source = _type(argument.type), argument.value
     if not isinstance(source, Register):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import struct
 from typing import NamedTuple
+
+import attrs
+from typing_extensions import Self
 
 from ptxasm.dialects.llvm import local_name
 from ptxasm.errors import OperandError, shown
-from ptxasm.intrinsics.signature import register_type
 from ptxasm.targets import Needs
 from ptxasm.types import Type, imm
 
@@ -23,7 +26,7 @@ class Register(NamedTuple):
         return self.operand if self.element is None else f"{self.operand}[{self.element}]"
 
 
-class Passed(NamedTuple):
+class CallValue(NamedTuple):
     """An argument, or a member of the result."""
 
     #: As LLVM spells it.
@@ -41,21 +44,26 @@ class Passed(NamedTuple):
         return "inttoptr" if self.type.startswith("ptr") else "bitcast"
 
 
+@attrs.frozen(slots=False, eq=False)
 class Intrinsic(str):
-    """An intrinsic's name, which also tells how to call it."""
+    """An intrinsic's name, which also tells how to call it. It compares as that string."""
 
-    arguments: tuple[Passed, ...]
-    results: tuple[Passed, ...]
-    #: LLVM does not know this of every intrinsic, so the call has to say it.
-    convergent: bool
+    name: str
+    arguments: tuple[CallValue, ...]
+    results: tuple[CallValue, ...]
     #: Where LLVM lowers it, which can be fewer targets than have the instruction.
     needs: Needs
-    #: The constant arguments by position, flags too, as `from_intrinsic` takes them.
-    constants: dict[int, int | float]
+    #: LLVM does not know this of every intrinsic, so the call has to say it.
+    convergent: bool
+
+    def __new__(cls, name: str, *fields: object, **named_fields: object) -> Self:
+        return super().__new__(cls, name)
 
     @property
-    def name(self) -> str:
-        return str(self)
+    def constants(self) -> dict[int, int | float]:
+        """The constant arguments by position, flags too, as `from_intrinsic` takes them."""
+        values = enumerate(self.arguments)
+        return {at: _number(bits, type) for at, (type, bits) in values if isinstance(bits, int)}
 
     @property
     def return_type(self) -> str:
@@ -101,7 +109,7 @@ class Intrinsic(str):
         return "\n".join(lines)
 
 
-def _argument(argument: Passed, suffix: str, lines: list[str]) -> str:
+def _argument(argument: CallValue, suffix: str, lines: list[str]) -> str:
     """The argument's text. A cast that it needs is added to `lines`."""
     value, type = argument.value, argument.type
     if not isinstance(value, Register):
@@ -113,6 +121,17 @@ def _argument(argument: Passed, suffix: str, lines: list[str]) -> str:
     cast, held = local_name(value.name + suffix), register_type(value.type)
     lines.append(f"{cast} = {argument.cast} {held} {local_name(value.name)} to {type}")
     return cast
+
+
+def _number(bits: int, type: str) -> int | float:
+    if type not in ("float", "double"):
+        return bits
+    return float(struct.unpack(f">{type[0]}", bits.to_bytes(bits_of(type) // 8, "big"))[0])
+
+
+def register_type(type: Type) -> str:
+    """The LLVM type that inline asm takes for a register of this type."""
+    return {"f32": "float", "f64": "double"}.get(type.name) or f"i{type.bits}"
 
 
 def bits_of(type: str) -> int:

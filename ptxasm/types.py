@@ -4,25 +4,36 @@ from __future__ import annotations
 
 from typing import Literal
 
+import attrs
+
 from ptxasm.errors import OperandError, shown, suggestion
 
 Kind = Literal["pred", "bits", "int", "float", "half", "packed", "pointer", "imm", "label"]
 
 _BY_NAME: dict[str, Type] = {}
+_LETTERS = {1: "b", 8: "h", 16: "h", 32: "r", 64: "l", 128: "q"}
 
 
+@attrs.frozen(eq=False, repr=False)
 class Type:
-    """A register type. Each exists once, so `is` compares them."""
+    """A register type. Each exists once, so `is` compares them, and no other is taken."""
 
-    __slots__ = ("bits", "kind", "letter", "name", "register", "space")
+    name: str
+    bits: int
+    kind: Kind
+    space: str | None = None
 
-    def __init__(self, name: str, bits: int, kind: Kind, space: str | None = None) -> None:
-        self.name, self.bits, self.kind, self.space = name, bits, kind, space
-        #: How a `.reg` of this type is declared.
-        self.register = name if kind in ("pred", "float") else f"b{bits}"
-        #: The constraint letter, where the dialect can pass the type as it is.
-        self.letter = "n" if kind == "imm" else _LETTERS[self.register]
-        _BY_NAME[name] = self
+    @property
+    def register(self) -> str:
+        """How a `.reg` of this type is declared."""
+        return self.name if self.kind in ("pred", "float") else f"b{self.bits}"
+
+    @property
+    def letter(self) -> str:
+        """The constraint letter, where the dialect can pass the type as it is."""
+        if self.kind == "float":
+            return "f" if self.bits == 32 else "d"
+        return "n" if self.kind == "imm" else _LETTERS[self.bits]
 
     def __repr__(self) -> str:
         return self.name
@@ -31,33 +42,33 @@ class Type:
         return type_named, (self.name,)
 
 
-_LETTERS = {
-    "pred": "b", "b8": "h", "b16": "h", "b32": "r", "b64": "l", "b128": "q", "f32": "f", "f64": "d",
-}  # fmt: skip
+def _define(name: str, bits: int, kind: Kind, space: str | None = None) -> Type:
+    return _BY_NAME.setdefault(name, Type(name, bits, kind, space))
 
-pred = Type("pred", 1, "pred")
-b8, b16, b32, b64, b128 = (Type(f"b{bits}", bits, "bits") for bits in (8, 16, 32, 64, 128))
-u8, u16, u32, u64 = (Type(f"u{bits}", bits, "int") for bits in (8, 16, 32, 64))
-s8, s16, s32, s64 = (Type(f"s{bits}", bits, "int") for bits in (8, 16, 32, 64))
-f32, f64 = Type("f32", 32, "float"), Type("f64", 64, "float")
+
+pred = _define("pred", 1, "pred")
+b8, b16, b32, b64, b128 = (_define(f"b{bits}", bits, "bits") for bits in (8, 16, 32, 64, 128))
+u8, u16, u32, u64 = (_define(f"u{bits}", bits, "int") for bits in (8, 16, 32, 64))
+s8, s16, s32, s64 = (_define(f"s{bits}", bits, "int") for bits in (8, 16, 32, 64))
+f32, f64 = _define("f32", 32, "float"), _define("f64", 64, "float")
 
 # Floats for which PTX has no immediates.
-f16, bf16 = Type("f16", 16, "half"), Type("bf16", 16, "half")
-f16x2, bf16x2 = Type("f16x2", 32, "half"), Type("bf16x2", 32, "half")
-f32x2 = Type("f32x2", 64, "half")
+f16, bf16 = _define("f16", 16, "half"), _define("bf16", 16, "half")
+f16x2, bf16x2 = _define("f16x2", 32, "half"), _define("bf16x2", 32, "half")
+f32x2 = _define("f32x2", 64, "half")
 
-generic_ptr = Type("generic_ptr", 64, "pointer", "generic")
-global_ptr = Type("global_ptr", 64, "pointer", "global")
-shared_ptr = Type("shared_ptr", 32, "pointer", "shared::cta")
-cluster_ptr = Type("cluster_ptr", 32, "pointer", "shared::cluster")
-local_ptr = Type("local_ptr", 64, "pointer", "local")
-const_ptr = Type("const_ptr", 64, "pointer", "const")
-param_ptr = Type("param_ptr", 64, "pointer", "param")
-tmem_ptr = Type("tmem_ptr", 32, "pointer", "tmem")
+generic_ptr = _define("generic_ptr", 64, "pointer", "generic")
+global_ptr = _define("global_ptr", 64, "pointer", "global")
+shared_ptr = _define("shared_ptr", 32, "pointer", "shared::cta")
+cluster_ptr = _define("cluster_ptr", 32, "pointer", "shared::cluster")
+local_ptr = _define("local_ptr", 64, "pointer", "local")
+const_ptr = _define("const_ptr", 64, "pointer", "const")
+param_ptr = _define("param_ptr", 64, "pointer", "param")
+tmem_ptr = _define("tmem_ptr", 32, "pointer", "tmem")
 
 #: An integer that the host compiler knows at compile time: the `n` constraint.
-imm = Type("imm", 64, "imm")
-label = Type("label", 32, "label")
+imm = _define("imm", 64, "imm")
+label = _define("label", 32, "label")
 
 # Formats that only instructions interpret. They live in bit or integer registers.
 for _bits, _names in (
@@ -66,7 +77,7 @@ for _bits, _names in (
     (32, "tf32 e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1p4x4 ue8m0x4 u16x2 s16x2 u8x4 s8x4"),
 ):
     for _name in _names.split():
-        Type(_name, _bits, "packed")
+        _define(_name, _bits, "packed")
 
 _POINTERS: dict[str | None, Type] = {type.space: type for type in _BY_NAME.values() if type.space}
 _POINTERS.update({None: generic_ptr, "shared": shared_ptr})
@@ -79,6 +90,8 @@ _WINDOWS = {(shared_ptr, cluster_ptr), (global_ptr, generic_ptr)}
 def type_named(name: Type | str) -> Type:
     """The type called `name`. A type stands for itself."""
     if isinstance(name, Type):
+        if name not in _BY_NAME.values():
+            raise OperandError("a Type of your own cannot be used; take one such as ptxasm.u32")
         return name
     if not isinstance(name, str):
         raise OperandError(f"{shown(name)} is not a type; use one such as ptxasm.u32 or 'u32'")

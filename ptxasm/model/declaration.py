@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from inspect import get_annotations
 from itertools import product
 from typing import TYPE_CHECKING, cast
 
@@ -49,7 +50,7 @@ class Declaration:
         def domain(name: str) -> Domain:
             if name in self.domains:
                 return self.domains[name]
-            annotation = getattr(self.cls, name).fget.__annotations__["return"]
+            annotation = get_annotations(getattr(self.cls, name).fget, eval_str=True)["return"]
             return range(1 << 16) if annotation is int else domain_of(annotation)
 
         return Pattern(self.source, domain)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, wraps
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
@@ -66,6 +67,12 @@ class Op(metaclass=_OpClass):
     form: Form
 
     def __init_subclass__(cls) -> None:
+        # Under `from __future__ import annotations` the fields' types are text, whose names are
+        # those around the class statement.
+        around = sys._getframe(1)
+        cls.__annotations__ = inspect.get_annotations(
+            cls, globals=around.f_globals, locals={**around.f_locals}, eval_str=True
+        )
         attrs.frozen(cls, auto_attribs=True, kw_only=True, slots=False, repr=False)
         if declared := vars(cls).get("__call__"):
             cls.signature = Signature(declared)

@@ -1,9 +1,12 @@
 """Types, declarations and names, as a program outside the package meets them."""
 
+import enum
+
 import pytest
 
 import ptxasm
 from ptxasm import Builder, PtxError, asm
+from ptxasm.ops import mov
 
 
 def test_a_new_type_changes_no_other_and_is_refused():
@@ -53,3 +56,23 @@ def test_an_op_may_be_declared_with_postponed_annotations():
     assert len(set(add.forms())) == 8
     with pytest.raises(PtxError, match="sign is 'u' or 's'"):
         add(sign="f")
+
+
+class Word(str, enum.Enum):
+    first = "x"
+    second = "table"
+    type = "u64"
+    target = "sm_80"
+    dialect = "cuda"
+
+
+def test_an_enum_of_strings_stands_for_its_text():
+    def build(x, table, type, target, dialect):
+        b = Builder(target)
+        b.emit(mov.Mov(type="u64")(b.output(x, type), ptxasm.symbol(table) + 8))
+        with pytest.raises(PtxError, match=r"^x is declared twice"):
+            b.temp(x, type)
+        return b.build().render(dialect).code
+
+    expected = 'asm("mov.u64 %0, table+8;" : "=l"(x));'
+    assert build(*Word) == build(*(word.value for word in Word)) == expected

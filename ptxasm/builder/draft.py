@@ -179,6 +179,8 @@ class Draft:
         return value.ref
 
     def _checked_name(self, name: object) -> str:
+        if isinstance(name, str):
+            name = str.__str__(name)  # The plain text: an enum would print its member's name.
         if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
             raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
         if not (isinstance(name, str) and is_name(name)):
@@ -188,7 +190,7 @@ class Draft:
             )
         if name in self.scope:
             raise OperandError(f"{name} is declared twice")
-        return str(name)
+        return name
 
     def _condition(self, guard: Value | bool) -> Ref:
         if guard is False:

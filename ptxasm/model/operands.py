@@ -104,7 +104,7 @@ def symbol(name: str) -> Symbol:
     pattern = r"(?!__[tL]\d+$|WARP_SZ$)([A-Za-z][\w$]{0,1023}|[_$][\w$]{1,1023})"
     if not isinstance(name, str) or not re.fullmatch(pattern, name, re.ASCII):
         raise OperandError(f"{shown(name)} cannot be the name of a module variable")
-    return Symbol(name)
+    return Symbol(str.__str__(name))  # An enum would print its member's name.
 
 
 def _whole_bytes(offset: object) -> int:

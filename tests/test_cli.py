@@ -117,3 +117,31 @@ def test_version(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"ptxasm {ptxasm.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("type", "spelled", "immediate"),
+    [
+        ("u32", "0b11", "3"),
+        ("u32", "010", "8"),
+        ("u32", "0X1e", "30"),
+        ("u32", "7U", "7"),
+        ("s32", "-0x10", "-16"),
+        ("u32", "1 << 4 | 1", "17"),
+        ("u32", "WARP_SZ", "32"),
+        ("f32", "0f3FC00000", "0f3FC00000"),
+        ("f64", "0d3FF8000000000000", "0d3FF8000000000000"),
+        ("f32", "1e1", "0f41200000"),
+        ("f32", "-inf", "0fFF800000"),
+        ("u64", str(2**64 - 1), str(2**64 - 1)),
+    ],
+)
+def test_a_constant_is_read_as_text_reads_it(run, type, spelled, immediate):
+    out = run("render", f"mov.{type} d, N", f"--constant=N={spelled}", "--dialect=ptx")
+    assert out == f"mov.{type} d, {immediate};\n"
+
+
+@pytest.mark.parametrize("spelled", ["", "09", "1 2", "1_0", "0b2", "\u0663", "9" * 5000], ids=len)
+def test_what_text_does_not_read_is_no_constant(spelled, capsys):
+    assert main(["render", "mov.u32 d, N", f"--constant=N={spelled}"]) == 2
+    assert "must be a number" in capsys.readouterr().err

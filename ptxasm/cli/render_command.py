@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
+import re
 import sys
 
 from ptxasm import limits
 from ptxasm.dialects import DIALECTS
 from ptxasm.errors import PtxError, shown
 from ptxasm.hosts.cuda import device_function
+from ptxasm.text.expressions import parse_constant
 from ptxasm.text.reader import read_text
+from ptxasm.text.tokens import END, Tokens
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -62,10 +66,18 @@ def _assignments(option: str, items: list[str]) -> dict[str, str]:
 
 
 def _number(name: str, text: str) -> int | float:
+    """As PTX text reads it. Only what that cannot spell is left to Python."""
+    if re.fullmatch(r"[+-]?(inf|infinity|nan)", text, re.IGNORECASE):
+        return float(text)
+    if re.fullmatch(r"-?(0[xX][0-9a-fA-F]{17,32}|[1-9][0-9]{19,38})", text):  # For 128 bits.
+        return int(text, 0)
     try:
-        is_float = (
-            not text.lstrip("+-").lower().startswith("0x") and not text.lstrip("+-").isdigit()
-        )
-        return float(text) if is_float else int(text, 0)
-    except ValueError:
-        raise PtxError(f"the constant {name} must be a number, not {shown(text)}") from None
+        tokens = Tokens(text)
+        constant = parse_constant(tokens, {}, set())
+        if tokens.peek() is not END:
+            raise tokens.unexpected("the end of the number")
+    except PtxError as error:
+        raise PtxError(f"the constant {name} must be a number: {error.message}") from None
+    if math.isnan(constant.number):  # A Python float may not keep the bits of a NaN.
+        raise PtxError(f"the constant {name} is a NaN; write nan, or put {text} in the text")
+    return constant.number

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from typing import NamedTuple
 
@@ -82,7 +83,8 @@ class Intrinsic(str):
 
     def tagged_code(self, tag: str | int) -> str:
         """`code` with `tag` in the names of its casts, so that one function can hold it twice."""
-        if not (isinstance(tag, str | int) and f"_{tag}".isidentifier() and str(tag).isascii()):
+        is_word = isinstance(tag, str) and re.fullmatch(r"\w*", f"{tag}", re.ASCII)
+        if not is_word and not (isinstance(tag, int) and 0 <= tag < 1 << 64):
             raise OperandError(f"a tag has ASCII letters, digits and _, not {shown(tag)}")
         lines: list[str] = []
         passed = ", ".join(f"{a.type} {_argument(a, f'.cast{tag}', lines)}" for a in self.arguments)

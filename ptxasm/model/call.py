@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -62,14 +62,14 @@ def call(
     return Instruction(statement, owner)
 
 
-def to_argument(operand: object) -> Argument | None:
+def to_argument(operand: Any) -> Argument | None:
     if operand is None:
         return None
-    if not _is_vector(operand):
+    if type(operand) not in (tuple, list, range):
         return to_atom(operand)
-    if len(operand) > limits.VECTOR_LENGTH:  # type: ignore[arg-type]
+    if operand[limits.VECTOR_LENGTH :]:
         raise LimitError(f"a vector has at most {limits.VECTOR_LENGTH} elements")
-    return tuple([to_atom(element) for element in operand])  # type: ignore[attr-defined]
+    return tuple([to_atom(element) for element in operand])
 
 
 def common_owner(owner: object, operand: object) -> object:
@@ -82,12 +82,8 @@ def common_owner(owner: object, operand: object) -> object:
     return owner
 
 
-def _is_vector(operand: object) -> bool:
-    return type(operand) in (tuple, list, range)
-
-
-def _values_in(operand: object) -> list[Value]:
-    items: Iterable[object] = operand if type(operand) in (tuple, list) else (operand,)  # type: ignore[assignment]
+def _values_in(operand: Any) -> list[Value]:
+    items = operand if type(operand) in (tuple, list) else (operand,)
     return [item for item in items if isinstance(item, Value)]
 
 

@@ -152,7 +152,8 @@ class Op(metaclass=_OpClass):
         `guard` adds a predicate called `guard`. Optional operands are left out unless `using`,
         `types` or `constants` names them.
         """
-        plain = not (using or types or constants) and target is ptx is None and type(guard) is bool
+        plain = types is constants is target is ptx is None and type(guard) is bool
+        plain = plain and type(using) is tuple and not using
         if plain and (known := self._snippets.get(guard)):
             return known
         from ptxasm.builder.single import single_instruction

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -148,10 +148,10 @@ class Value:
         size, ref = len(self), self.ref
         if type(index) is int and -size <= index < size:
             return Value(self.owner, f"{self}[{index % size}]", ref.element(index % size))
-        if type(index) is slice and index.step in (None, 1):
-            bounds = [bound for bound in (index.start, index.stop) if bound is not None]
+        if type(index) is slice:
+            bounds = [n for n in (index.start, index.stop, index.step) if n is not None]
             inside = all(type(bound) is int and abs(bound) <= size for bound in bounds)
-            if inside and (run := range(size)[index]):
+            if inside and index.step in (None, 1) and (run := range(size)[index]):
                 part = Ref(ref.first + run.start, len(run), ref.type, ref.role)
                 return Value(self.owner, f"{self}[{run.start}:{run.stop}]", part)
         hint = f"; for steps, slice list({self})" if type(index) is slice else ""
@@ -196,15 +196,17 @@ def to_atom(operand: object) -> Atom:
         return operand.ref
     if isinstance(operand, (Constant, Special, Symbol, Sink)):
         return operand
-    if isinstance(operand, float):
-        return Constant(float(operand), repr(float(operand)))
+    number: Any = operand
     if getattr(operand, "shape", None) == () and hasattr(operand, "item"):  # A NumPy scalar.
-        return to_atom(operand.item())
-    if hasattr(operand, "__index__") and not hasattr(operand, "__len__"):
-        number = int(operand.__index__())
+        number = operand.item()
+    if isinstance(number, float):
+        return Constant(float(number), repr(float(number)))
+    if hasattr(type(number), "__index__") and not hasattr(number, "__len__"):
+        number = int(number.__index__())
         return Constant(number, shown(number))
-    hint = "; pass what Builder.input or .output returned" if isinstance(operand, str) else ""
-    raise OperandError(f"{shown(operand)} cannot be an operand{hint}")
+    raise OperandError(
+        f"{shown(operand)} cannot be an operand; pass an int, a float, or what a Builder declared"
+    )
 
 
 #: A register or a constant to read.

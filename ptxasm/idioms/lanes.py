@@ -2,7 +2,9 @@
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
+from ptxasm.errors import FlowError
 from ptxasm.idioms._checks import require_instance
+from ptxasm.model.effects import Effect
 from ptxasm.model.op import Op
 from ptxasm.ops import integer, logic, mov, sreg, warp
 from ptxasm.types import pred, s32, u32
@@ -25,6 +27,12 @@ def elected(what: Asm | Op) -> Asm:
     """`what`, run by one lane of the warp. Results become read-write: the others keep theirs."""
     require_instance("what", what, Asm, Op)
     snippet = what if isinstance(what, Asm) else what.asm()
+    for statement, _ in snippet.block.steps:
+        if Effect.MEETS_WARP in statement.traits.effects:
+            raise FlowError(
+                f"{statement.form.opcode} waits for other lanes, which would not run it; "
+                "keep it outside what is elected"
+            )
     b = Builder()
     operands = [
         (b.input if operand.direction == "read" else b.output)(
@@ -33,7 +41,7 @@ def elected(what: Asm | Op) -> Asm:
         for operand in snippet.operands
     ]
     name = "leader"
-    while name in b.scope:
+    while name in snippet.operands:
         name += "_"
     leader = b.temp(name, pred)
     b.emit(elect_one()(leader))

@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 from ptxasm.flow.dataflow import Flow
 from ptxasm.lint.constraints import HostOperand, names
 from ptxasm.lint.imported import Imported
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Special
 from ptxasm.model.statement import CARRY, Statement
+from ptxasm.ops.mov import Mov
 from ptxasm.types import imm
-
-# The builder gives these the safest effects. Here they are no fault without them, as they ...
-#: ... read only what stays the same while the kernel runs, or are hints.
-_NEEDS_NO_FLAG = re.compile(
-    r"ld\..*\b(nc|const|param)\b|ldu\.|tex\.|tld4\.|txq\.|suq\.|applypriority\.|.*prefetch"
-)
-#: ... touch and order no memory that the host's own code can name.
-_NEEDS_NO_CLOBBER = re.compile(
-    r"(exit|trap|brkpt|setmaxnreg|griddepcontrol\.launch_dependents|wgmma\.fence|.*commit_group"
-    r"|tcgen05\.(ld|st|wait|fence|shift|commit|dealloc|relinquish_alloc_permit)"
-    r"|(mbarrier|barrier\.cluster)\..*relaxed|mbarrier\.(expect|complete)_tx|fence\.mbarrier_init"
-    # ... or reach it only through the async proxy, where fences and waits do all the ordering.
-    r"|wgmma\.mma_async|tcgen05\.(mma|cp))\b"
-)
 
 
 def check_directions(asm: Imported) -> None:
@@ -87,7 +72,7 @@ def _victim(asm: Imported, output: HostOperand, inputs: list[HostOperand]) -> Ho
 
 
 def _copies(statement: Statement, source: int, destination: int) -> bool:
-    is_move = statement.form.opcode.startswith("mov.") and "{" not in statement.parts
+    is_move = isinstance(statement.form.op, Mov)
     return is_move and (statement.reads, statement.writes) == (source, destination)
 
 
@@ -99,7 +84,7 @@ def check_effects(asm: Imported, side_effects: bool) -> None:
     statements = [
         (step, statement)
         for step, (statement, _) in enumerate(asm.steps)
-        if not _NEEDS_NO_FLAG.match(statement.form.opcode)
+        if Effect.MOVABLE not in statement.traits.effects
     ]
     for step, statement in () if is_volatile else statements:
         if _needs_side_effects(statement, is_cuda, constraints.memory):
@@ -113,8 +98,8 @@ def check_effects(asm: Imported, side_effects: bool) -> None:
             )  # fmt: skip
             break
     for step, statement in () if constraints.memory else statements:
-        opcode = statement.form.opcode
-        if Effect.CLOBBER in statement.traits.effects and not _NEEDS_NO_CLOBBER.match(opcode):
+        opcode, effects = statement.form.opcode, statement.traits.effects
+        if Effect.CLOBBER in effects and Effect.CROSSABLE not in effects:
             asm.report.note(
                 "memory-clobber", asm.offset(step),
                 f"{opcode} touches or orders memory, "

@@ -84,10 +84,10 @@ class TemplateInference(Inference):
 
     def _fill_padding(self) -> None:
         """No constraint has 8 bits, so a byte leaves the asm packed with bytes that nobody sets."""
-        for line, (_, pairs) in self.chosen.items():
-            for slot, leaves in pairs if line.opcode.startswith("mov.") else ():
+        for _, pairs in self.chosen.values():
+            for slot, leaves in pairs:
                 unset = [isinstance(n, Name) and n.entity not in self.written for n in leaves]
-                if slot.type is b8 and isinstance(leaves, list) and not all(unset):
+                if slot.lanes and slot.type is b8 and isinstance(leaves, list) and not all(unset):
                     for index, leaf in enumerate(leaves):
                         if unset[index] and leaf.entity.type.bits == 8:
                             leaves[index] = to_atom(0)

@@ -7,6 +7,7 @@ from ptxasm.model.effects import (
     COLLECTIVE,
     COPY,
     FENCE,
+    HINT,
     ISSUE,
     LOAD,
     MEMORY,
@@ -36,8 +37,8 @@ from ptxasm.model.statement import constant_in, sink_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [
-    "ATOMIC", "BARRIER", "COLLECTIVE", "COPY", "FENCE", "ISSUE", "LOAD", "MEMORY", "PURE", "STORE",
-    "UPDATE", "VOLATILE", "WAIT",
+    "ATOMIC", "BARRIER", "COLLECTIVE", "COPY", "FENCE", "HINT", "ISSUE", "LOAD", "MEMORY", "PURE",
+    "STORE", "UPDATE", "VOLATILE", "WAIT",
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
     "address", "bracket", "constant", "constant_in", "control", "instruction", "needs", "pair",

@@ -37,6 +37,12 @@ class Effect(Flag):
     MEETS_WARP = auto()
     #: One warp of a block is not enough: it needs a warpgroup, a block or a cluster.
     MEETS_WARPS = auto()
+    # A snippet gets the safest flags. The next two tell `check` where other asm may go without.
+    #: Dropping, merging or moving it does no harm: it is a hint, or reads what never changes.
+    MOVABLE = auto()
+    #: The host's own loads and stores may cross it: it orders none, and touches no memory that
+    #: they can name, or only through the async proxy, where fences and waits do the ordering.
+    CROSSABLE = auto()
 
 
 #: Arithmetic.
@@ -49,6 +55,8 @@ LOAD = MEMORY | Effect.LOADS
 STORE = MEMORY | Effect.STORES
 WAIT = MEMORY | Effect.WAITS
 FENCE = MEMORY | Effect.ACQUIRES | Effect.RELEASES
+#: Prefetches and the like.
+HINT = MEMORY | Effect.MOVABLE
 #: Memory is touched or ordered, and each run counts.
 ATOMIC = MEMORY | Effect.ONCE
 #: Reductions and arrivals.

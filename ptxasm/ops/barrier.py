@@ -127,7 +127,7 @@ class ClusterArrive(NoOperands):
     aligned: bool = False
 
     def rules(self) -> Rules:
-        return () if self.sem else [Effect.RELEASES]
+        yield Effect.CROSSABLE if self.sem == "relaxed" else Effect.RELEASES
 
 
 @instruction(

@@ -6,7 +6,9 @@ from ptxasm.model import (
     ATOMIC,
     BARRIER,
     COPY,
+    HINT,
     WAIT,
+    Effect,
     Instruction,
     NoOperands,
     Op,
@@ -239,7 +241,7 @@ class ReduceToCluster(_ToCluster, _Reduction):
 
 @instruction(
     "cp.async.bulk.prefetch L2.global.{cache_hint=L2::cache_hint}.L2::{eviction_priority}",
-    BARRIER,
+    BARRIER | HINT,
     BULK,
     {"L2::evict_last": SM107},
 )
@@ -261,7 +263,7 @@ class Prefetch(Op):
             yield "give a cache hint or an eviction priority, not both"
 
 
-@instruction("cp.async.bulk.commit_group", ATOMIC, BULK)
+@instruction("cp.async.bulk.commit_group", ATOMIC | Effect.CROSSABLE, BULK)
 class CommitGroup(NoOperands):
     """Close the group of this thread's bulk and tensor stores since the last commit."""
 

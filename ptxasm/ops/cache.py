@@ -4,7 +4,7 @@ from typing import Literal
 
 from ptxasm.model import (
     BARRIER,
-    MEMORY,
+    HINT,
     PURE,
     STORE,
     Given,
@@ -33,7 +33,7 @@ _PRIORITIES = needs("sm_80+", "7.4")
 
 @instruction(
     "prefetch {space}.{level}.{valid_addr}",
-    MEMORY,
+    HINT,
     since={"L2::evict_last L2::evict_normal": _PRIORITIES, "L1::32B": needs("sm_90+", "9.4")},
 )
 class Prefetch(Op):
@@ -56,7 +56,7 @@ class Prefetch(Op):
             yield ".L1::32B is for .global or generic addresses"
 
 
-@instruction("prefetch {space}.tensormap", MEMORY, needs("sm_90+", "8.0"))
+@instruction("prefetch {space}.tensormap", HINT, needs("sm_90+", "8.0"))
 class PrefetchTensormap(Op):
     """Fetch the tensor map at `a` ahead of the copies that use it."""
 
@@ -66,7 +66,7 @@ class PrefetchTensormap(Op):
         return self.operands(address(a, self.space, alignment=TENSOR_MAP_ALIGNMENT))
 
 
-@instruction("prefetchu L1", MEMORY)
+@instruction("prefetchu L1", HINT)
 class Prefetchu(Op):
     """Bring the line that holds the generic address `a` into the uniform cache."""
 
@@ -83,12 +83,12 @@ class _Line(_InGlobal):
         return self.operands(address(a, self.space, alignment=128), constant(size, u32, (128,)))
 
 
-@instruction("applypriority {space}.L2::evict_normal", MEMORY, _PRIORITIES)
+@instruction("applypriority {space}.L2::evict_normal", HINT, _PRIORITIES)
 class ApplyPriority(_Line):
     """Set the 128 bytes at `a`, which is aligned to 128, back to the normal priority in L2."""
 
 
-@instruction("applypriority.async.bulk {space}.bulk_group.L2::evict_normal", BARRIER, SM107)
+@instruction("applypriority.async.bulk {space}.bulk_group.L2::evict_normal", BARRIER | HINT, SM107)
 class ApplyPriorityBulk(_InGlobal):
     """Set `size` bytes back to the normal priority in L2, as part of the next bulk group.
 

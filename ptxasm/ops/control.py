@@ -28,17 +28,17 @@ class Bra(Op):
         return self.operands(read(tgt, label))
 
 
-@instruction("exit", MEMORY | Effect.STOPS)
+@instruction("exit", MEMORY | Effect.CROSSABLE | Effect.STOPS)
 class Exit(NoOperands):
     """End the thread."""
 
 
-@instruction("trap", MEMORY | Effect.STOPS)
+@instruction("trap", MEMORY | Effect.CROSSABLE | Effect.STOPS)
 class Trap(NoOperands):
     """Abort the kernel with an error."""
 
 
-@instruction("brkpt", MEMORY)
+@instruction("brkpt", MEMORY | Effect.CROSSABLE)
 class Brkpt(NoOperands):
     """Stop in the debugger."""
 
@@ -66,14 +66,15 @@ class _Setmaxnreg(Op):
         return self.operands(constant(reg_count, u32, range(24, 257, 8)))
 
 
+_WARPGROUP = MEMORY | Effect.MEETS_WARPS | Effect.CROSSABLE
 _RESIZING = needs("sm_90a sm_100f sm_110f sm_120f", "8.0")
 
 
-@instruction("setmaxnreg.inc sync.aligned.u32", MEMORY | Effect.MEETS_WARPS, _RESIZING)
+@instruction("setmaxnreg.inc sync.aligned.u32", _WARPGROUP, _RESIZING)
 class SetmaxnregInc(_Setmaxnreg):
     """Raise the registers of each thread of the warpgroup, waiting until enough are free."""
 
 
-@instruction("setmaxnreg.dec sync.aligned.u32", MEMORY | Effect.MEETS_WARPS, _RESIZING)
+@instruction("setmaxnreg.dec sync.aligned.u32", _WARPGROUP, _RESIZING)
 class SetmaxnregDec(_Setmaxnreg):
     """Lower the registers of each thread of the warpgroup, which frees the rest."""

@@ -74,7 +74,7 @@ class Copy(Op):
             yield f"src_size is at most cp_size ({cp_size}), not {src_size}"
 
 
-@instruction("cp.async.commit_group", ATOMIC, _SM80)
+@instruction("cp.async.commit_group", ATOMIC | Effect.CROSSABLE, _SM80)
 class CommitGroup(NoOperands):
     """Close the group of this thread's copies since the last commit. An empty group counts too."""
 

@@ -5,6 +5,7 @@ from typing import Literal
 from ptxasm.model import (
     FENCE,
     MEMORY,
+    Effect,
     Instruction,
     NoOperands,
     Op,
@@ -46,7 +47,7 @@ class Membar(NoOperands):
     level: Literal["cta", "gl", "sys"]
 
 
-@instruction("fence mbarrier_init.release.cluster", MEMORY, _ASYNC)
+@instruction("fence mbarrier_init.release.cluster", MEMORY | Effect.CROSSABLE, _ASYNC)
 class MbarrierInit(NoOperands):
     """Release this thread's `mbarrier.init`s, and nothing else, to the cluster."""
 

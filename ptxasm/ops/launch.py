@@ -26,7 +26,7 @@ from ptxasm.types import b32, b128, pred
 _DEPENDENTS, _CANCELLING = needs("sm_90+", "7.8"), needs("sm_100+", "8.6")
 
 
-@instruction("griddepcontrol launch_dependents", MEMORY, _DEPENDENTS)
+@instruction("griddepcontrol launch_dependents", MEMORY | Effect.CROSSABLE, _DEPENDENTS)
 class LaunchDependents(NoOperands):
     """Let dependent grids start, once every CTA has said so. It makes no write visible to them."""
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from ptxasm.model import (
     LOAD,
+    Effect,
     Instruction,
     Op,
     Operand,
@@ -59,10 +60,12 @@ class Ld(_Ordered):
             yield ".unified", needs("sm_90+", "8.0")
         if (self.space not in GLOBAL or self.mmio) and self.prefetch_size:
             yield "a prefetch size is for .global or generic addresses, without .mmio"
+        if self.space in ("const", "param", "param::entry"):
+            yield Effect.MOVABLE
         yield from self.order_rules(self.sem, self.space, self.cop)
 
 
-@instruction("ld global.{cop}.nc." + _HINTS, LOAD, since=SINCE)
+@instruction("ld global.{cop}.nc." + _HINTS, LOAD | Effect.MOVABLE, since=SINCE)
 class LdGlobalNc(_Cached):
     """Load through the non-coherent cache. Nothing may write the data while the kernel runs."""
 
@@ -91,7 +94,7 @@ class LdReadonly(Op):
         return self.operands(_loaded(d, self.type, None), address(a, self.space, self.type))
 
 
-@instruction("ldu {space}.v{vec}.{type}", LOAD, since=SINCE)
+@instruction("ldu {space}.v{vec}.{type}", LOAD | Effect.MOVABLE, since=SINCE)
 class Ldu(Op):
     """Load read-only data from an address that is the same in all threads of the warp."""
 

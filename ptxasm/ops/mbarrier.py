@@ -75,6 +75,8 @@ def _ordering(sem: str | None, scope: Scope, by_default: Effect) -> Rules:
         yield "sem and scope come together or not at all"
     if sem is None:
         yield by_default
+    elif sem == "relaxed":
+        yield Effect.CROSSABLE
 
 
 _SIGNAL = "{sem}.{scope}.{space}.{multicast=multicast::cluster::32b}.b64"
@@ -102,7 +104,7 @@ class _Signal(Op):
             yield "an arrival in another CTA gives no state; use the sink _"
 
 
-@instruction(f"mbarrier.expect_tx {_SIGNAL}", UPDATE, _SM90, _SINCE)
+@instruction(f"mbarrier.expect_tx {_SIGNAL}", UPDATE | Effect.CROSSABLE, _SM90, _SINCE)
 class ExpectTx(_Signal):
     """Make the current phase wait for `tx_count` more bytes. This is not an arrival."""
 
@@ -119,7 +121,7 @@ class ExpectTx(_Signal):
         )
 
 
-@instruction(f"mbarrier.complete_tx {_SIGNAL}", UPDATE, _SM90, _SINCE)
+@instruction(f"mbarrier.complete_tx {_SIGNAL}", UPDATE | Effect.CROSSABLE, _SM90, _SINCE)
 class CompleteTx(ExpectTx):
     """Count `tx_count` bytes as having come, as a finished copy does."""
 

@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 from ptxasm.model import (
     BARRIER,
     COPY,
+    HINT,
     Given,
     Instruction,
     Op,
@@ -219,7 +220,7 @@ class Reduce(Store):
 @instruction(
     "cp.async.bulk.prefetch.tensor {dim}d.L2.global.{load_mode}.{cache_hint=L2::cache_hint}"
     ".L2::{eviction_priority}." + _OVERRIDES,
-    BARRIER,
+    BARRIER | HINT,
     BULK,
     {**_SINCE, "tile::gather4 im2col::w": _BLACKWELL},
 )
@@ -256,7 +257,7 @@ class Prefetch(_Read):
 @instruction(
     "applypriority.async.bulk.tensor {dim}d.{space}.bulk_group.{load_mode}.L2::evict_normal."
     + _OVERRIDES,
-    BARRIER,
+    BARRIER | HINT,
     SM107,
 )
 class ApplyPriority(_Read):

@@ -27,6 +27,7 @@ from ptxasm.types import pred, s32, u32, u64
 
 _HOPPER = needs("sm_90a", "8.0")
 _WARPGROUP = BARRIER | Effect.MEETS_WARPS
+_PRODUCT = _WARPGROUP | ISSUE | LOAD | Effect.CROSSABLE
 
 InputType = Literal["f16", "bf16", "tf32", "e4m3", "e5m2", "s8", "u8", "b1"]
 
@@ -43,12 +44,12 @@ _KINDS = {
 }
 
 
-@instruction("wgmma.fence sync.aligned", _WARPGROUP, _HOPPER)
+@instruction("wgmma.fence sync.aligned", _WARPGROUP | Effect.CROSSABLE, _HOPPER)
 class Fence(NoOperands):
     """Order earlier register accesses before the products that follow."""
 
 
-@instruction("wgmma.commit_group sync.aligned", _WARPGROUP | ISSUE, _HOPPER)
+@instruction("wgmma.commit_group sync.aligned", _WARPGROUP | ISSUE | Effect.CROSSABLE, _HOPPER)
 class CommitGroup(NoOperands):
     """Close the group of products issued since the last commit."""
 
@@ -106,7 +107,7 @@ class _Product(Op):
 @instruction(
     "wgmma.mma_async sync.aligned.m64n{n}k{k}.{satfinite}.{dtype}.{atype}.{btype}"
     ".{counts_bits=and}.{counts_bits=popc}",
-    _WARPGROUP | ISSUE | LOAD,
+    _PRODUCT,
     _HOPPER,
 )
 class MmaAsync(_Product):
@@ -138,7 +139,7 @@ class MmaAsync(_Product):
 
 @instruction(
     "wgmma.mma_async sp.sync.aligned.m64n{n}k{k}.{satfinite}.{dtype}.{atype}.{btype}",
-    _WARPGROUP | ISSUE | LOAD,
+    _PRODUCT,
     needs("sm_90a", "8.2"),
 )
 class MmaAsyncSparse(_Product):

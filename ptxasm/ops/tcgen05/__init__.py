@@ -81,7 +81,7 @@ class Alloc(_Allocation):
 
 @instruction(
     "tcgen05.dealloc {exclusive}.cta_group::{cta_group}.sync.aligned.b32",
-    ISSUE,
+    ISSUE | Effect.CROSSABLE,
     TCGEN05,
     _EXCLUSIVE,
 )
@@ -93,7 +93,9 @@ class Dealloc(_Allocation):
 
 
 @instruction(
-    "tcgen05.relinquish_alloc_permit cta_group::{cta_group}.sync.aligned", BARRIER, TCGEN05
+    "tcgen05.relinquish_alloc_permit cta_group::{cta_group}.sync.aligned",
+    BARRIER | Effect.CROSSABLE,
+    TCGEN05,
 )
 class RelinquishAllocPermit(Grouped):
     """Promise that this block allocates no more, so that other blocks can."""
@@ -102,22 +104,26 @@ class RelinquishAllocPermit(Grouped):
         return self.operands()
 
 
-@instruction("tcgen05.wait::ld sync.aligned", BARRIER | WAIT, TCGEN05)
+@instruction("tcgen05.wait::ld sync.aligned", BARRIER | Effect.CROSSABLE | WAIT, TCGEN05)
 class WaitLd(NoOperands):
     """Wait for this thread's `Ld`s. Follow it with `Builder.keep(registers)`."""
 
 
-@instruction("tcgen05.wait::st sync.aligned", BARRIER | WAIT, TCGEN05)
+@instruction("tcgen05.wait::st sync.aligned", BARRIER | Effect.CROSSABLE | WAIT, TCGEN05)
 class WaitSt(NoOperands):
     """Wait for this thread's `St`s."""
 
 
-@instruction("tcgen05.fence::before_thread_sync", MEMORY | Effect.RELEASES, TCGEN05)
+@instruction(
+    "tcgen05.fence::before_thread_sync", MEMORY | Effect.CROSSABLE | Effect.RELEASES, TCGEN05
+)
 class FenceBeforeThreadSync(NoOperands):
     """Keep earlier tcgen05 operations ahead of the barrier or arrival that follows."""
 
 
-@instruction("tcgen05.fence::after_thread_sync", MEMORY | Effect.ACQUIRES, TCGEN05)
+@instruction(
+    "tcgen05.fence::after_thread_sync", MEMORY | Effect.CROSSABLE | Effect.ACQUIRES, TCGEN05
+)
 class FenceAfterThreadSync(NoOperands):
     """Keep later tcgen05 operations behind the barrier or wait that came before."""
 
@@ -126,7 +132,7 @@ class FenceAfterThreadSync(NoOperands):
     "tcgen05.commit cta_group::{cta_group}.mbarrier::arrive::one"
     ".{sync_restrict=sync_restrict::shared::read::mma::a}.{space}.{multicast=multicast::cluster}"
     ".b64",
-    ISSUE | STORE,
+    ISSUE | Effect.CROSSABLE | STORE,
     TCGEN05,
     {
         "multicast::cluster::16b": needs(ptx="9.4"),
@@ -153,7 +159,9 @@ _MULTICASTS = {"64x128b": ("warpx2::02_13", "warpx2::01_23"), "32x128b": ("warpx
 
 
 @instruction(
-    "tcgen05.cp cta_group::{cta_group}.{shape}.{multicast}.{widens=b8x16}.{src_fmt}", COPY, TCGEN05
+    "tcgen05.cp cta_group::{cta_group}.{shape}.{multicast}.{widens=b8x16}.{src_fmt}",
+    COPY | Effect.CROSSABLE,
+    TCGEN05,
 )
 class Cp(Grouped):
     """One thread starts a copy to tensor memory from the shared tile that `s_desc` describes.
@@ -181,7 +189,7 @@ class Cp(Grouped):
         yield from super().rules()
 
 
-@instruction("tcgen05.shift cta_group::{cta_group}.down", COPY, EXACT_TARGETS)
+@instruction("tcgen05.shift cta_group::{cta_group}.down", COPY | Effect.CROSSABLE, EXACT_TARGETS)
 class Shift(Grouped):
     """One thread starts moving 32 bytes of each row down by a row. The lane is a multiple of 32."""
 

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from ptxasm.model import (
     COPY,
+    Effect,
     Given,
     Instruction,
     Operand,
@@ -23,6 +24,7 @@ from ptxasm.types import pred, u32, u64
 Kind = Literal["f16", "tf32", "f8f6f4", "i8", "ti16"]
 Usage = Literal["fill", "use", "lastuse", "discard"]
 
+_PRODUCT = COPY | Effect.CROSSABLE
 _SINCE = {
     "kind::i8": needs("sm_100a sm_110a"),
     "kind::mxf4nvf4": needs(ptx="8.7"),
@@ -97,7 +99,7 @@ class _Unscaled(_Collecting):
 @instruction(
     "tcgen05.mma cta_group::{cta_group}.kind::{kind}.{decompress=decompress::lut::b}.{ashift}."
     + _COLLECTORS,
-    COPY,
+    _PRODUCT,
     TCGEN05,
     _SINCE,
 )
@@ -138,7 +140,7 @@ class Mma(_Unscaled):
 
 @instruction(
     "tcgen05.mma sp.cta_group::{cta_group}.kind::{kind}.{ashift}." + _COLLECTORS,
-    COPY,
+    _PRODUCT,
     TCGEN05,
     _SINCE,
 )
@@ -184,7 +186,7 @@ class _Scaled(_Collecting):
 @instruction(
     "tcgen05.mma cta_group::{cta_group}.kind::{kind}.block_scale.{decompress=decompress::lut::b}"
     ".{scale_vectorsize}." + _COLLECTORS,
-    COPY,
+    _PRODUCT,
     TCGEN05,
     _SINCE,
 )
@@ -222,7 +224,7 @@ class MmaBlockScale(_Scaled):
 @instruction(
     "tcgen05.mma sp.cta_group::{cta_group}.kind::{kind}.block_scale.{scale_vectorsize}."
     + _COLLECTORS,
-    COPY,
+    _PRODUCT,
     TCGEN05,
     _SINCE,
 )
@@ -269,7 +271,7 @@ class _Stationary(_Product):
 _STATIONARY = "cta_group::{cta_group}.kind::{kind}.collector::{collector}"
 
 
-@instruction(f"tcgen05.mma.ws {_STATIONARY}", COPY, TCGEN05, _SINCE)
+@instruction(f"tcgen05.mma.ws {_STATIONARY}", _PRODUCT, TCGEN05, _SINCE)
 class MmaWs(_Stationary):
     """As `Mma`, for convolutions whose weights B stay in a buffer. The mask zeroes columns of B."""
 
@@ -288,7 +290,7 @@ class MmaWs(_Stationary):
         )
 
 
-@instruction(f"tcgen05.mma.ws sp.{_STATIONARY}", COPY, TCGEN05, _SINCE)
+@instruction(f"tcgen05.mma.ws sp.{_STATIONARY}", _PRODUCT, TCGEN05, _SINCE)
 class MmaWsSparse(_Stationary):
     """`MmaWs` with the sparse A of `MmaSparse`."""
 

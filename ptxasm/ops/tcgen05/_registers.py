@@ -6,6 +6,7 @@ from ptxasm.model import (
     BARRIER,
     LOAD,
     STORE,
+    Effect,
     Instruction,
     Op,
     Operand,
@@ -24,6 +25,7 @@ from ptxasm.model import (
 from ptxasm.ops.tcgen05._common import TCGEN05
 from ptxasm.types import Type, b32, f32, u32
 
+_LOAD, _STORE = (BARRIER | access | Effect.CROSSABLE for access in (LOAD, STORE))
 _REGISTERS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}
 
 
@@ -50,7 +52,7 @@ class _Transfer(Op):
             yield f".{self.shape} goes up to .x{128 * self.num // self._count}"
 
 
-@instruction("tcgen05.ld sync.aligned.{shape}.x{num}.{pack=pack::16b}.b32", BARRIER | LOAD, TCGEN05)
+@instruction("tcgen05.ld sync.aligned.{shape}.x{num}.{pack=pack::16b}.b32", _LOAD, TCGEN05)
 class Ld(_Transfer):
     """Start a load into `r`, which is valid only after `WaitLd`. All lanes give the same `taddr`.
 
@@ -68,9 +70,7 @@ class Ld(_Transfer):
         )
 
 
-@instruction(
-    "tcgen05.st sync.aligned.{shape}.x{num}.{unpack=unpack::16b}.b32", BARRIER | STORE, TCGEN05
-)
+@instruction("tcgen05.st sync.aligned.{shape}.x{num}.{unpack=unpack::16b}.b32", _STORE, TCGEN05)
 class St(_Transfer):
     """Start a store of `r`, which `WaitSt` completes. The rules for lanes are those of `Ld`."""
 
@@ -88,7 +88,7 @@ class St(_Transfer):
 
 @instruction(
     "tcgen05.ld.red sync.aligned.{shape}.x{num}.{op}.{abs}.{nan=NaN}.{type}",
-    BARRIER | LOAD,
+    _LOAD,
     needs("sm_103f sm_110f", "8.8"),
 )
 class LdRed(_Transfer):
@@ -128,7 +128,7 @@ class _Compressing(Op):
 _COMPRESSING = "sync.aligned.32x32b.x{num}.{op}.sp::2:4.{abs}"
 
 
-@instruction(f"tcgen05.ld.spcompress {_COMPRESSING}.f32.b2", BARRIER | LOAD, needs("sm_107a"))
+@instruction(f"tcgen05.ld.spcompress {_COMPRESSING}.f32.b2", _LOAD, needs("sm_107a"))
 class LdSpcompress(_Compressing):
     """As `Ld`, but of each four columns `cdata` gets the two that `op` picks, and `mdata` which."""
 
@@ -137,7 +137,7 @@ class LdSpcompress(_Compressing):
 
 
 @instruction(
-    f"tcgen05.ld.red.spcompress {_COMPRESSING}.{{nan=NaN}}.f32.b2", BARRIER | LOAD, needs("sm_107a")
+    f"tcgen05.ld.red.spcompress {_COMPRESSING}.{{nan=NaN}}.f32.b2", _LOAD, needs("sm_107a")
 )
 class LdRedSpcompress(_Compressing):
     """`LdSpcompress` and `LdRed` in one, both with `op`."""

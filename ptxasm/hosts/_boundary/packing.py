@@ -6,6 +6,7 @@ registers of up to 32 bits. CuTe DSL passes single values, as with a `pack` of 1
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ class Packer:
 
     def __init__(self, snippet: Asm, arguments: Arguments, pack: int, *, guarded: bool) -> None:
         self.snippet, self.arguments, self.pack, self.guarded = snippet, arguments, pack, guarded
-        self.builder = Builder()
+        self.builder, self.serial = Builder(), itertools.count()
         self.passed: dict[str, Passed] = {}
         #: Results to move into the host's registers once the snippet has run.
         self.pending: list[tuple[list[Value], list[Value]]] = []
@@ -197,7 +198,7 @@ class Packer:
         )
 
     def temporaries(self, type: Type, count: int) -> list[Value]:
-        return list(self.builder.temp(f"t{len(self.builder.scope)}", type, count))
+        return list(self.builder.temp(f"t{next(self.serial)}", type, count))
 
     def discard(self, register: Value | int | float) -> None:
         """The host passes every register of a value, so each needs a use to get a constraint."""

@@ -36,6 +36,10 @@ def content(constant: Constant, type: Type) -> int:
         return int(number)
     if isinstance(number, float):
         return _float_content(constant, type)
+    if constant.computed and type.bits > 64:
+        raise OperandError(
+            f"an expression has 64 bits, not {type.bits}; compute the whole value in Python"
+        )
     if kind in ("float", "half"):
         # A large integer here is more likely a bit pattern than a number.
         if constant.literal or abs(number) > (0 if kind == "half" else 1 << 24):
@@ -60,6 +64,11 @@ def _float_content(constant: Constant, type: Type) -> int:
         raise OperandError(f"the float {text} is not a {type}")
     if constant.literal and type.kind == "bits" and as_type is not (spelled or f64):
         raise OperandError(f"the float {text} does not have {type.bits} bits")
+    if spelled is f32 and as_type is f64:
+        raise OperandError(
+            f"ptxas would take the 32 bits of {text} as they are, and not widen them to f64; "
+            f"write {constant.number} or 0d{float_bits(constant.number, f64):016X}"
+        )
     if spelled is as_type:
         return int(text[2:], 16)
     return float_bits(constant.number, as_type)

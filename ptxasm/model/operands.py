@@ -53,6 +53,8 @@ class Constant(NamedTuple):
     literal: bool = False
     #: Set when it replaces a register of this type; `number` is then the register's content.
     type: Type | None = None
+    #: The result of an expression, which has 64 bits.
+    computed: bool = False
 
 
 @attrs.frozen(repr=False)

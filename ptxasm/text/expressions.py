@@ -51,7 +51,10 @@ def parse_constant(tokens: Tokens, names: Mapping[str, Constant], used: set[str]
     except PtxError as error:
         raise tokens.locate(error, start) from None
     is_literal = names.keys().isdisjoint(tokens.items[start : tokens.at])
-    return Constant(number, repr(number), is_literal)
+    if isinstance(number, int):
+        # As signed, so that `~15` fits a slot of 32 bits as it does in ptxas.
+        number, _ = _wrapped(number, unsigned=False)
+    return Constant(number, repr(number), is_literal, computed=True)
 
 
 def _literal(token: str) -> Constant:
@@ -89,7 +92,9 @@ class _Evaluator:
         self.tokens.expect(":")
         other = self.conditional(depth + 1)
         _integer(condition, "?")
-        return _alike(chosen, other, "?")[0 if condition[0] else 1]
+        _alike(chosen, other, "?")
+        # The manual converts both to one type, but ptxas keeps that of the one that it picks.
+        return chosen if condition[0] else other
 
     def binary(self, lowest: int, depth: int) -> _Number:
         left = self.unary(depth)
@@ -115,8 +120,7 @@ class _Evaluator:
                 number = number if sign == "+" else -number
                 return _wrapped(number, unsigned) if isinstance(number, int) else (number, False)
             bits = _integer(value, sign)
-            # The complement stays negative, so that `~15` fits a 32-bit slot as it does in ptxas.
-            return (int(not bits), False) if sign == "!" else (~bits, True)
+            return (int(not bits), False) if sign == "!" else _wrapped(~bits, True)
         return self.primary()
 
     def primary(self) -> _Number:
@@ -124,6 +128,11 @@ class _Evaluator:
         if token in self.names:
             self.used.add(token)
             number = self.names[token].number
+            if isinstance(number, int) and not -_WORD // 2 <= number < _WORD:
+                raise ParseError(
+                    f"{token} does not fit in the 64 bits of an expression; "
+                    "compute the whole value in Python"
+                )
         elif not starts_constant(token):
             raise self.tokens.unexpected("a constant")
         elif token[:2] in ("0f", "0F"):
@@ -166,10 +175,10 @@ def _apply(sign: str, left: _Number, right: _Number) -> _Number:
     if sign in ("<<", ">>"):
         if not 0 <= b < 64:
             raise ParseError(f"a shift is by 0 to 63 bits, not {b}")
-        a = int(_wrapped(int(left[0]), left[1])[0])
+        a = _integer(left, sign)
         return _wrapped(a << b if sign == "<<" else a >> b, left[1])
     if sign == "%":
-        return _wrapped(a % _WORD % (b % _WORD), False)
+        return a % _WORD % (b % _WORD), True  # The manual's table has it signed; ptxas does not.
     if sign == "/":
         return _wrapped(abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1), unsigned)
     return _wrapped(_ARITHMETIC[sign](a, b), unsigned)

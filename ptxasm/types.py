@@ -83,7 +83,7 @@ _POINTERS: dict[str | None, Type] = {type.space: type for type in _BY_NAME.value
 _POINTERS.update({None: generic_ptr, "shared": shared_ptr})
 _POINTERS.update({"param::entry": param_ptr, "param::func": param_ptr})
 
-# The first space is a window of the second, with the same addresses.
+# An address of the first type is also one of the second, with no conversion.
 _WINDOWS = {(shared_ptr, cluster_ptr), (global_ptr, generic_ptr)}
 
 

@@ -24,19 +24,22 @@ from ptxasm.targets import ANY, require
 from ptxasm.types import Type, imm, label, pred, type_named
 
 _BLOCKS: Cache[Block] = Cache()
+_TAKEN = ("_", "WARP_SZ")
 _TAKE_A_GUARD = (FormKind.INSTRUCTION, FormKind.UNCHECKED, FormKind.JUMP)
 
 Guard = Value | bool | None
 
 
-def is_name(word: str) -> bool:
-    """Whether `word` can name a declaration, and so a variable in every dialect."""
-    return (
-        word.isidentifier()
-        and word.isascii()
-        and word[:2] != "__"
-        and word not in ("_", "WARP_SZ")
-        and len(word) <= limits.TOKEN_LENGTH
+def _check_name(name: object) -> None:
+    """A name must do for a variable in every dialect."""
+    if isinstance(name, str):
+        if len(name) > limits.TOKEN_LENGTH:
+            raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
+        if name.isidentifier() and name.isascii() and name[:2] != "__" and name not in _TAKEN:
+            return
+    raise OperandError(
+        f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
+        "or __ first; _ and WARP_SZ are taken"
     )
 
 
@@ -57,7 +60,7 @@ def _variable(first: int, count: int | None, type: Type | str, role: Role) -> Re
 
 
 class Draft:
-    """It owns the values that it declares. With a `target` or `ptx`, it refuses what that lacks."""
+    """With a `target` or a `ptx` version, it refuses a statement that needs more."""
 
     __slots__ = ("_next", "_placed", "declared", "names", "ptx", "scope", "steps", "target")
 
@@ -71,15 +74,19 @@ class Draft:
         #: The declarations that text can name.
         self.scope: dict[str, Ref] = {}
         self.steps: list[Step] = []
+        #: The labels that have been placed, as a set of bits.
         self._placed = 0
         self._next = 1  # Register 0 is the carry.
 
     def declare(self, name: str, type: Type | str, count: int | None, role: Role) -> Value:
-        if not (name.__class__ is str and is_name(name)) or name in self.scope:
-            name = self._checked_name(name)
+        if name.__class__ is not str and isinstance(name, str):
+            name = str.__str__(name)  # The plain text: an enum would print its member's name.
+        _check_name(name)
+        if name in self.scope:
+            raise OperandError(f"{name} is declared twice")
         try:
             ref = _variable(self._next, count, type, role)
-        except TypeError:  # Unhashable, so neither a type nor a count.
+        except TypeError:  # The cache cannot hash a bad type or count. Go round it for the message.
             ref = _variable.__wrapped__(self._next, count, type, role)
         self._next += count or 1
         self.declared.append(ref)
@@ -133,7 +140,7 @@ class Draft:
         steps.append((skip, ref._replace(negated=not ref.negated)))
         try:
             yield
-        finally:
+        finally:  # The jump over the block goes again if there is one instruction, or none.
             statement, inner = steps[-1]
             is_plain = inner is None and statement.form.kind in _TAKE_A_GUARD
             if len(steps) == start + 1:
@@ -177,20 +184,6 @@ class Draft:
         if value.owner is not self:
             raise OperandError(f"{value} is from another Builder")
         return value.ref
-
-    def _checked_name(self, name: object) -> str:
-        if isinstance(name, str):
-            name = str.__str__(name)  # The plain text: an enum would print its member's name.
-        if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
-            raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
-        if not (isinstance(name, str) and is_name(name)):
-            raise OperandError(
-                f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
-                "or __ first; _ and WARP_SZ are taken"
-            )
-        if name in self.scope:
-            raise OperandError(f"{name} is declared twice")
-        return name
 
     def _condition(self, guard: Value | bool) -> Ref:
         if guard is False:

@@ -9,7 +9,6 @@ from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, shown
 from ptxasm.model.arguments import check_names, checked_mapping
 from ptxasm.model.op import Op
-from ptxasm.model.slots import Slot
 from ptxasm.types import Type, imm, pred
 
 
@@ -22,6 +21,7 @@ def single_instruction(
     target: str | None,
     ptx: str | None,
 ) -> Asm:
+    """What `Op.asm` gives."""
     types, constants = checked_mapping("types", types), checked_mapping("constants", constants)
     if type(guard) is not bool:
         raise OperandError(f"guard is True or False, not {shown(guard)}")
@@ -35,7 +35,7 @@ def single_instruction(
         name = slot.name
         if name in constants:
             operands[name] = constants[name]
-        elif name in wanted or _is_required(slot):
+        elif name in wanted or (not slot.optional and slot.default is None and not slot.unwanted):
             assert slot.type is not None
             declare = builder.input if slot.direction == "read" else builder.output
             operands[name] = declare(
@@ -43,7 +43,3 @@ def single_instruction(
             )
     builder.emit(op(**operands), builder.input("guard", pred) if guard else None)
     return builder.build()
-
-
-def _is_required(slot: Slot) -> bool:
-    return not slot.optional and slot.default is None and not slot.unwanted

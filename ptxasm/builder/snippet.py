@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+
+import attrs
 
 from ptxasm.dialects import dialect_named
 from ptxasm.dialects.intrinsic import Intrinsic
@@ -33,44 +36,34 @@ class Parameter(str):
         return str(self)
 
 
+@attrs.frozen(slots=False, eq=False, repr=False)
 class Asm:
     """A checked snippet of PTX. It is frozen, hashable and picklable."""
 
-    __slots__ = ("_block", "_names", "_rendered")
-
-    def __init__(self, block: Block, names: tuple[str, ...]) -> None:
-        self._block = block
-        self._names = names
-        self._rendered: dict[str, Rendered] = {}
+    #: The statements and their analysis, without names.
+    block: Block
+    #: The name of each declaration of `block`, temporaries and labels too.
+    names: tuple[str, ...]
+    _rendered: dict[str, Rendered] = attrs.field(factory=dict, init=False)
 
     def render(self, dialect: str = "llvm") -> Rendered:
         """The snippet as one of `llvm`, `libnvvm`, `cuda`, `mlir` and `ptx` takes it."""
         rendered = self._rendered.get(dialect) if type(dialect) is str else None
         if rendered is None:
-            lowering = lower(self._block, dialect_named(dialect))
-            rendered = self._rendered[dialect] = with_names(lowering, self._names)
+            lowering = lower(self.block, dialect_named(dialect))
+            rendered = self._rendered[dialect] = with_names(lowering, self.names)
         return rendered
 
     def lower(self, dialect: Dialect | str) -> Lowering:
         """For host adapters: the template, the constraints and what each register holds."""
         return lower(
-            self._block, dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
+            self.block, dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
         )
 
-    @property
-    def block(self) -> Block:
-        """The statements and their analysis, without names."""
-        return self._block
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The name of each declaration of `block`, temporaries and labels too."""
-        return self._names
-
-    @property
+    @cached_property
     def operands(self) -> tuple[Parameter, ...]:
         """All inputs and outputs, in the order of declaration, with plain guards last."""
-        return tuple(map(self._parameter, self._block.operands))
+        return tuple(map(self._parameter, self.block.operands))
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -84,11 +77,11 @@ class Asm:
 
     @property
     def effects(self) -> Effect:
-        return self._block.traits.effects
+        return self.block.traits.effects
 
     @property
     def needs(self) -> Needs:
-        return self._block.traits.needs
+        return self.block.traits.needs
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -106,12 +99,12 @@ class Asm:
         return find_intrinsic(self)  # noqa: F821
 
     def supports(self, target: str, ptx: str | None = None) -> bool:
-        return self._block.traits.needs.met_by(target, ptx)
+        return self.block.traits.needs.met_by(target, ptx)
 
     def require(self, target: str | None, ptx: str | None = None) -> None:
         """Raise a `TargetError` that says what is missing, unless `supports` is true."""
-        if not self._block.traits.needs.met_by(target, ptx):
-            require(self._block.traits.requirements, target, ptx)
+        if not self.block.traits.needs.met_by(target, ptx):
+            require(self.block.traits.requirements, target, ptx)
 
     def specialize(self, constants: Mapping[str, int | float]) -> Asm:
         """The same snippet with numbers in place of some inputs, checked anew."""
@@ -121,11 +114,11 @@ class Asm:
 
     def __call__(self, /, *operands: Operands | Results, **named: Operands | Results) -> Use:
         """Give `operands` their values, for `Builder.emit`."""
-        names = [self._names[variable.position] for variable in self._block.operands]
+        names = [operand.name for operand in self.operands]
         return Use(self, match_arguments("the snippet", names, operands, named))
 
     def _parameter(self, variable: Variable) -> Parameter:
-        parameter = Parameter(self._names[variable.position])
+        parameter = Parameter(self.names[variable.position])
         parameter.type, parameter.count = variable.ref.type, variable.ref.length
         parameter.direction = variable.direction
         return parameter
@@ -141,7 +134,7 @@ class Asm:
         return hash(self.lower("ptx").template)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Asm, (self._block, self._names)
+        return Asm, (self.block, self.names)
 
     def __repr__(self) -> str:
         return f"<Asm {self.render('ptx').code!r}>"

@@ -55,17 +55,12 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
     """The reference entry of a class, or of one of its forms."""
     declaration = cls.declaration
     example = op or next(representatives(cls))
-    slots = {slot.name: slot for slot in example.slots}
-    others: dict[str, Slot] = {}
+    operands = {slot.name: _operand(slot) for slot in example.slots}
     for other in () if op else representatives(cls):
-        if len(slots) + len(others) == len(cls.signature.names):
+        if len(operands) == len(cls.signature.names):
             break
-        others.update(
-            {s.name: s for s in other.slots if s.name not in slots and s.name not in others}
-        )
-
-    operands = [(name, _operand(slot)) for name, slot in slots.items()]
-    operands += [(name, _operand(slot) + ", in other forms") for name, slot in others.items()]
+        for slot in other.slots:
+            operands.setdefault(slot.name, _operand(slot) + ", in other forms")
     needs = op.needs if op else reach(cls)
     since: dict[Needs, list[str]] = {}
     pieces = declaration.pattern.pieces
@@ -74,7 +69,7 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
             since.setdefault(need & needs, []).append("." + qualifier)
     sections = {
         "Qualifiers": [(name, _choices(cls, name)) for name in declaration.domains],
-        "Operands": operands,
+        "Operands": list(operands.items()),
         "Effects": [
             ("", ", ".join(w for e, w in _EFFECTS.items() if e in example.effects) or "pure")
         ],

@@ -31,6 +31,8 @@ Operands = dict[tuple[str, int | None], Register | Constant | Special]
 
 
 class Candidate(NamedTuple):
+    """An intrinsic, with the flags and the suffix (`.p3`) under which it is a given op."""
+
     entry: Entry
     flags: Mapping[str, int]
     suffix: str
@@ -73,15 +75,13 @@ def _variants(entry: Entry) -> Iterator[tuple[Fields, Candidate]]:
     flags = entry.scheme.flags
     spaces = {f".p{SPACES[space]}": {"space": space} for space in entry.scheme.spaces}
     for values in product(*(range(len(flag.choices)) for flag in flags.values())):
-        chosen, fields = dict(zip(flags, values, strict=True)), dict(entry.fields)
-        for name, value in chosen.items():
-            fields.update(flags[name].choices[value])
+        chosen = dict(zip(flags, values, strict=True))
         for suffix, space in (spaces or {"": {}}).items():
-            yield {**fields, **space}, Candidate(entry, chosen, suffix)
+            yield {**entry.fields_with(chosen), **space}, Candidate(entry, chosen, suffix)
 
 
 def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
-    """None if a register stands twice, or has more to it than a value that a call can pass."""
+    """None where a call cannot say it: a symbol, negation, offset, or a register used twice."""
     registers = {
         number: Register(snippet.names[at], index if ref.length else None, ref.type)
         for at, ref, _, _ in snippet.block.operands
@@ -127,8 +127,8 @@ def _call(candidate: Candidate, snippet: Asm, op: Op, operands: Operands) -> Int
     results = []
     for place in results_of(scheme, op):
         given = left.pop((place.operand, place.element), None)
-        value = given and _passed(given, place)
-        if given and not value:
+        value = None if given is None else _passed(given, place)
+        if given is not None and not isinstance(value, Register):
             return None
         results.append(CallValue(place.type, value))
     if left:
@@ -139,6 +139,7 @@ def _call(candidate: Candidate, snippet: Asm, op: Op, operands: Operands) -> Int
 
 
 def _passed(given: Register | Constant | Special, place: CallSlot) -> Register | int | None:
+    """The register, or the bits of the constant. None if the call cannot take it there."""
     assert place.slot and place.slot.type
     is_pointer = place.type.startswith("ptr")
     if isinstance(given, Constant) and not is_pointer:

@@ -37,11 +37,14 @@ def from_intrinsic(name: str, constants: Constants | None = None) -> Asm:
         raise OperandError(
             f"constants is a dict from the positions or names of arguments, not {shown(constants)}"
         )
-    return _build(entry, *_resolved(name, entry, constants or {}))
+    # No flag moves an argument, so any choice of them gives the positions.
+    names = [place.name for place in arguments_of(entry.scheme, _op(name, entry, {}))]
+    known = _by_argument(name, names, constants or {})
+    return _build(entry, _op(name, entry, known), known)
 
 
 def from_call(name: str, types: Sequence[str], constants: Mapping[int, int]) -> Asm:
-    """A call in a file, where `types` are those of its arguments. Nothing takes a default here."""
+    """A call in LLVM IR, with its arguments' `types`. What must be constant has to be given."""
     entry = entry_named(name)
     places = arguments_of(entry.scheme, _op(name, entry, {}))
     flags = entry.scheme.flags
@@ -59,10 +62,8 @@ def from_call(name: str, types: Sequence[str], constants: Mapping[int, int]) -> 
     return from_intrinsic(name, constants)
 
 
-def _resolved(name: str, entry: Entry, constants: Constants) -> tuple[Op, dict[str, Constant]]:
-    """The op that the flags choose, and the constants under the names of their arguments."""
-    # No flag moves an argument, so any choice of them gives the positions.
-    names = [place.name for place in arguments_of(entry.scheme, _op(name, entry, {}))]
+def _by_argument(name: str, names: Sequence[str], constants: Constants) -> dict[str, Constant]:
+    """The constants under the names of their arguments."""
     known: dict[str, Constant] = {}
     for key, value in constants.items():
         argument = _argument(name, key, names)
@@ -73,7 +74,7 @@ def _resolved(name: str, entry: Entry, constants: Constants) -> tuple[Op, dict[s
         constant = to_atom(value)
         assert isinstance(constant, Constant)
         known[argument] = constant
-    return _op(name, entry, known), known
+    return known
 
 
 def _argument(name: str, key: object, names: Sequence[str]) -> str:
@@ -87,19 +88,16 @@ def _argument(name: str, key: object, names: Sequence[str]) -> str:
 
 
 def _op(name: str, entry: Entry, known: Mapping[str, Constant]) -> Op:
-    fields = dict(entry.fields)
+    flags = {}
     for argument, flag in entry.scheme.flags.items():
-        value, allowed = (
-            known[argument].number if argument in known else 0,
-            range(len(flag.choices)),
-        )
-        if not isinstance(value, int) or value not in allowed:
+        value, allowed = known[argument].number if argument in known else 0, len(flag.choices)
+        if not isinstance(value, int) or value not in range(allowed):
             raise OperandError(
-                f"{name}: argument {argument} is {listed(allowed)}, not {shown(value)}"
+                f"{name}: argument {argument} is {listed(range(allowed))}, not {shown(value)}"
             )
-        fields.update(flag.choices[value])
+        flags[argument] = value
     try:
-        return entry.scheme.cls(**fields)
+        return entry.scheme.cls(**entry.fields_with(flags))
     except QualifierError as error:
         raise QualifierError(f"{name} has no legal instruction: {error.message}") from None
 
@@ -143,7 +141,7 @@ def _source(builder: Builder, places: Sequence[CallSlot], known: Mapping[str, Co
         return known.get(first.name, values[0] if len(values) == 1 else 0)
     if not any(place.name in known for place in places):
         return builder.input(first.operand, type, _count(places))
-    # What constants leave of a vector are parameters of their own.
+    # Where some elements of a vector are constants, each of the others is a parameter.
     elements = [
         _constant(known[place.name], place)
         if place.name in known

@@ -46,36 +46,31 @@ def entry_named(name: object) -> Entry:
         return entry
     spaces = {str(SPACES[space]): space for space in entry.scheme.spaces}
     if suffix[1] not in spaces:
-        takes = (
-            listed(f".p{n} ({space or 'generic'})" for n, space in spaces.items()) if spaces else ""
-        )
-        raise QualifierError(f"{PREFIX}{bare} takes {takes or 'no suffix'}, not {suffix[0]}")
+        takes = [f".p{n} ({space or 'generic'})" for n, space in spaces.items()] or ["no suffix"]
+        raise QualifierError(f"{PREFIX}{bare} takes {listed(takes)}, not {suffix[0]}")
     return entry._replace(fields={**entry.fields, "space": spaces[suffix[1]]})
 
 
 @lru_cache(maxsize=256)
 def _hint(bare: str, family: str | None) -> str:
-    if family is None:
-        # Without its family, a name is only compared with others that start much the same.
-        starts = {root.partition(".")[0] for root in ROOTS}
-        first = bare.partition(".")[0]
-        close = get_close_matches(first, sorted(starts), n=1, cutoff=0.7)
-        families = {f for root, f in ROOTS.items() if [root.partition(".")[0]] == close}
-    else:
-        families = {family}
+    families = {family} if family else _likely_families(bare)
     near = [name for each in sorted(families) for name in islice(_nearest(bare, each), 20)]
     return suggestion(bare, near, PREFIX) or "; write its instruction with ptxasm.asm instead"
+
+
+def _likely_families(bare: str) -> set[str]:
+    """Those whose names start with the word that is closest to the first of `bare`."""
+    starts = {root: root.partition(".")[0] for root in ROOTS}
+    close = get_close_matches(bare.partition(".")[0], starts.values(), n=1, cutoff=0.7)
+    return {ROOTS[root] for root, start in starts.items() if start in close}
 
 
 def _nearest(bare: str, family: str) -> Iterator[str]:
     """Names with a legal instruction, first those with the most letter pairs of `bare`."""
     pairs, entries = set(pairwise(bare)), names_in(family)
     for name in nsmallest(200, entries, key=lambda name: len(pairs ^ set(pairwise(name)))):
-        scheme, fields = entries[name].scheme, dict(entries[name].fields)
-        for flag in scheme.flags.values():
-            fields.update(flag.choices[0])
         try:
-            scheme.cls(**fields)
+            entries[name].scheme.cls(**entries[name].fields_with({}))
         except QualifierError:
             continue
         yield name

@@ -86,3 +86,10 @@ class Entry(NamedTuple):
     name: str
     scheme: Scheme
     fields: Fields
+
+    def fields_with(self, flags: Mapping[str, int]) -> dict[str, object]:
+        """The op's fields for these values of the flags. One that is not given is 0."""
+        fields = dict(self.fields)
+        for name, flag in self.scheme.flags.items():
+            fields.update(flag.choices[flags.get(name, 0)])
+        return fields

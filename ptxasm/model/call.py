@@ -6,6 +6,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import attrs
+
 from ptxasm import limits
 from ptxasm.cache import Cache
 from ptxasm.errors import LimitError, OperandError
@@ -17,15 +19,13 @@ from ptxasm.model.statement import Statement
 _STATEMENTS: Cache[Statement] = Cache()
 
 
+@attrs.define(eq=False)
 class Instruction:
     """An op with its operands, ready for `Builder.emit`."""
 
-    __slots__ = ("owner", "statement")
-
-    def __init__(self, statement: Statement, owner: object) -> None:
-        self.statement = statement
-        #: The builder that the operands are from, if any is a register.
-        self.owner = owner
+    statement: Statement
+    #: The `Draft` that the operands are from, if any is a register.
+    owner: object
 
 
 def call(
@@ -36,6 +36,7 @@ def call(
 ) -> Instruction:
     """Bind operands to a form. `parameters` names the positional ones."""
     owner = None
+    # The key has no names of values, so the same call in another builder finds the statement.
     shape: list[Hashable] = [form]
     operands = (*positional, *named.values()) if named else positional
     for operand in operands:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import inspect
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from inspect import get_annotations
 from itertools import product
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakValueDictionary
 
 import attrs
 
@@ -20,17 +21,20 @@ from ptxasm.targets import Needs
 if TYPE_CHECKING:
     from ptxasm.model.op import Op, OpT
 
+#: Equal ops are one object, and so share a form and all that is cached by it.
+_ALIVE: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
 
 def make(cls: type[OpT], fields: Mapping[str, object]) -> OpT:
-    """A new op with these fields. Unlike a call of the class, this keeps it in no cache."""
+    """The op with these fields. Unlike a call of the class, this does not keep it alive."""
     if "declaration" not in vars(cls):
         raise QualifierError(f"{cls.__name__} only holds what several instructions share")
-    cls.declaration.check_fields(fields)
-    return cast("OpT", type.__call__(cls, **fields))
+    key = cls, *cls.declaration.checked_values(fields)
+    return cast("OpT", _ALIVE.get(key) or _ALIVE.setdefault(key, type.__call__(cls, **fields)))
 
 
 class Declaration:
-    """What `@instruction` says of a class. The rest is worked out on first use."""
+    """What `@instruction` says of an op class, and what follows from that for all of its ops."""
 
     def __init__(
         self, cls: type[Op], source: str, effects: Effect, needs: Needs, since: Mapping[str, Needs]
@@ -38,9 +42,10 @@ class Declaration:
         self.cls, self.source = cls, source
         self.effects, self.needs = effects, needs
         self.since = {word: need for words, need in since.items() for word in words.split()}
+        #: The fixed words that start the opcode, such as `mbarrier.arrive`.
         self.head = source.partition(" ")[0]
         self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
-        fields = attrs.fields(cls)  # type: ignore[misc]
+        fields = attrs.fields(cls)  # type: ignore[arg-type]
         #: The values that each field can have.
         self.domains = {field.name: domain_of(field.type) for field in fields}
         self.defaults = {f.name: f.default for f in fields if f.default is not attrs.NOTHING}
@@ -50,7 +55,8 @@ class Declaration:
         def domain(name: str) -> Domain:
             if name in self.domains:
                 return self.domains[name]
-            annotation = get_annotations(getattr(self.cls, name).fget, eval_str=True)["return"]
+            getter = getattr(self.cls, name).fget
+            annotation = inspect.get_annotations(getter, eval_str=True)["return"]
             return range(1 << 16) if annotation is int else domain_of(annotation)
 
         return Pattern(self.source, domain)
@@ -76,8 +82,8 @@ class Declaration:
     def default_first(self, field: str) -> list[object]:
         return sorted(self.domains[field], key=lambda value: value != self.defaults.get(field))
 
-    def check_fields(self, given: Mapping[str, object]) -> None:
-        """Each value must be one of its field's domain, in type too: 1 is not True."""
+    def checked_values(self, given: Mapping[str, object]) -> list[object]:
+        """Every field's value. Each must be one of its domain, in type too: 1 is not True."""
         name = self.cls.__name__
         for field, value in given.items():
             if (domain := self.domains.get(field)) is None:
@@ -89,13 +95,20 @@ class Declaration:
                 raise QualifierError(
                     f"{self.head}: {field} is {_choices(domain)}, not {shown(value)}"
                 )
+        values = {**self.defaults, **given}
         for field, domain in self.domains.items():
-            if field not in given and field not in self.defaults:
+            if field not in values:
                 raise QualifierError(f"{self.head} needs {field}: {_choices(domain)}")
+        return [values[field] for field in self.domains]
 
     def form_of(self, op: Op, check: Callable[[Given], Rules] | None) -> Form:
-        own = list(_until_refusal(op.rules()))
-        qualifiers = self.pattern.qualifiers(op) if not own or type(own[-1]) is not str else []
+        own: list[Rule] = []
+        for rule in op.rules():
+            # Later rules, and properties, take for granted that the earlier rules hold.
+            if isinstance(rule, str):
+                raise QualifierError(*f"{self.head}: {rule}".split("; ", 1))
+            own.append(rule)
+        qualifiers = self.pattern.qualifiers(op)
         opcode = ".".join([self.head, *qualifiers])
         rules: list[Rule] = [self.effects, (self.head, self.needs)]
         rules += [(f".{q} of {self.head}", self.since[q]) for q in qualifiers if q in self.since]
@@ -104,17 +117,7 @@ class Declaration:
             traits = Traits(opcode, rules + own)
         except TargetError as error:
             raise QualifierError(error.message) from None
-        if traits.refusal:
-            raise QualifierError(*f"{self.head}: {traits.refusal}".split("; ", 1))
         return Form(FormKind.INSTRUCTION, opcode, op.signature.layout(op), traits, op, check)
-
-
-def _until_refusal(rules: Iterable[Rule]) -> Iterator[Rule]:
-    """Later rules, and properties, may take for granted that the earlier rules hold."""
-    for rule in rules:
-        yield rule
-        if isinstance(rule, str):
-            return
 
 
 def _choices(domain: Domain) -> str:
@@ -122,17 +125,17 @@ def _choices(domain: Domain) -> str:
 
 
 class Signature:
-    """A declared `__call__`: its parameters, and through them the layout of each form."""
+    """A declared `__call__`: its parameters, and through them the operand layout of each form."""
 
     def __init__(self, declared: Callable[..., object]) -> None:
         self.declared = declared
-        code, defaults = declared.__code__, declared.__defaults__ or ()
-        self.positional = code.co_varnames[1 : code.co_argcount]
-        self.names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-        self.defaults = dict(zip(self.positional[::-1], defaults[::-1], strict=False))
-        self.defaults.update(declared.__kwdefaults__ or {})
+        _self, *parameters = inspect.signature(declared).parameters.values()
+        self.names = [p.name for p in parameters]
+        self.positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
 
     def layout(self, op: Op) -> Layout:
+        """Run the declared `__call__` with each operand's name in place of a value."""
         layout = cast(Layout, self.declared(op, **{name: name for name in self.names}))
         return tuple(
             Group(item.kind, tuple(map(self._with_default, item.slots)))

@@ -74,6 +74,7 @@ class Op(metaclass=_OpClass):
             cls, globals=around.f_globals, locals={**around.f_locals}, eval_str=True
         )
         attrs.frozen(cls, auto_attribs=True, kw_only=True, slots=False, repr=False)
+        # A declared `__call__` only describes the operands. The one that users reach checks them.
         if declared := vars(cls).get("__call__"):
             cls.signature = Signature(declared)
             positional = cls.signature.positional
@@ -152,8 +153,8 @@ class Op(metaclass=_OpClass):
         `guard` adds a predicate called `guard`. Optional operands are left out unless `using`,
         `types` or `constants` names them.
         """
-        plain = types is constants is target is ptx is None and type(guard) is bool
-        plain = plain and type(using) is tuple and not using
+        plain = types is None and constants is None and target is None and ptx is None
+        plain = plain and type(using) is tuple and not using and type(guard) is bool
         if plain and (known := self._snippets.get(guard)):
             return known
         from ptxasm.builder.single import single_instruction

@@ -1,7 +1,8 @@
 """What can stand in an operand slot.
 
-A `Value` is what users hold. Everything behind it works on atoms, which carry no names, so that
-the work done for one snippet serves every snippet of the same shape.
+Users hold a `Value`, which has a name. The rest of the package works on atoms: a `Ref` to
+registers by number, a `Constant`, a `Special`, a `Symbol` or the sink. An atom does not name its
+registers, so snippets that differ only in names share their checks and their lowering.
 """
 
 from __future__ import annotations
@@ -115,18 +116,17 @@ def _whole_bytes(offset: object) -> int:
     return offset
 
 
+@attrs.define(eq=False, repr=False)
 class Value:
     """An operand, temporary or label of one `Builder`.
 
     A vector can be indexed and sliced, `~p` negates a predicate, and `p + 32` offsets an address.
     """
 
-    __slots__ = ("name", "owner", "ref")
-
-    def __init__(self, owner: object, name: str, ref: Ref) -> None:
-        self.owner = owner
-        self.name = name
-        self.ref = ref
+    #: The `Draft` that declared it.
+    owner: object
+    name: str
+    ref: Ref
 
     @property
     def type(self) -> Type:

@@ -43,11 +43,13 @@ class Piece:
         self.source = source
         first, *rest = source.split("{")
         self.fields = [part.partition("}")[0].partition("=")[0] for part in rest]
+        #: The fixed text before, between and after the placeholders.
         self.texts = [first, *(part.partition("}")[2] for part in rest)]
+        #: What a true flag prints.
         self.flag = source.strip("{}").rpartition("=")[2]
         self.domains = [domain(field) for field in self.fields]
         self.numeric = any(type(values[-1]) is int for values in self.domains)
-        #: Each spelling with the field value that it stands for. Numbers are matched instead.
+        #: Each spelling with the field value that it stands for. Empty if `numeric`.
         self.spellings: dict[str, dict[str, object]] = {}
         if not self.fields:
             self.spellings[source] = {}
@@ -77,10 +79,9 @@ class Pattern:
     def __init__(self, source: str, domain: Callable[[str], Domain]) -> None:
         self.head, _, qualifiers = source.partition(" ")
         self.pieces = [Piece(p, domain) for p in qualifiers.replace(" ", ".").split(".") if p]
-        #: The first pieces, if they are the rest of the name.
-        self.leading = self.pieces[
-            : qualifiers.partition(" ")[0].count(".") + 1 if " " in qualifiers else 0
-        ]
+        before, blank, _ = qualifiers.partition(" ")
+        #: The pieces between two blanks, which are part of the name and so keep their place.
+        self.leading = self.pieces[: before.count(".") + 1] if blank else []
 
     def qualifiers(self, op: object) -> list[str]:
         spelled = [

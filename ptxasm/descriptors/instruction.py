@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import attrs
 
@@ -16,43 +16,18 @@ from ptxasm.descriptors.layout import (
     number,
     require_one_of,
 )
+from ptxasm.ops import tcgen05
+from ptxasm.ops._copies import SM107
+from ptxasm.ops.tcgen05._idesc import DTYPES, SCALED, STYPES, UNSCALED, Kind, fields_of
 from ptxasm.targets import Requirement, needs, require
 
-_SM107 = needs("sm_107f")
-_NARROW = {"e4m3": 0, "e5m2": 1, "e2m3": 3, "e3m2": 4, "e2m1": 5}
-_DENSE = "sparsity_selector needs sparse=True"
 _BYTES = ("e4m3", "e5m2", "s8", "u8")
-
-
-class _Kind(NamedTuple):
-    #: The code of each type of A and B.
-    inputs: Mapping[str, int]
-    #: The types of D, or for a block-scaled kind those of the scales.
-    others: Sequence[str]
-    #: The code of each dense K. The first is the usual one, and a sparse K is twice as long.
-    depths: Mapping[int, int]
-
-
-# The 4-bit kinds have the high bit of K's code in bit 3, and the low one in bit 31.
-_FP4_DEPTHS = {64: 0, 96: 1 << 28, 128: 1}
-_UNSCALED = {
-    "tf32": _Kind({"tf32": 2}, ("f32",), {8: 0}),
-    "f16": _Kind({"f16": 0, "bf16": 1}, ("f16", "f32"), {16: 0}),
-    "f8f6f4": _Kind(_NARROW, ("f16", "f32"), {32: 0, 64: 1}),
-    "i8": _Kind({"u8": 0, "s8": 1}, ("s32",), {32: 0}),
-    "ti16": _Kind({"s1z4m11": 3}, ("s32",), {16: 0}),
-}
-_SCALED = {
-    "mxf8f6f4": _Kind(_NARROW, ("ue8m0",), {32: 0, 64: 1}),
-    "mxf4": _Kind({"e2m1": 1}, ("ue8m0",), _FP4_DEPTHS),
-    "mxf4nvf4": _Kind({"e2m1": 1}, ("ue4m3", "ue8m0", "ue5m3"), _FP4_DEPTHS),
-}
 
 
 @attrs.frozen(kw_only=True)
 class _Product(Descriptor):
     size: ClassVar[int] = 32
-    _kinds: ClassVar[Mapping[str, _Kind]]
+    _kinds: ClassVar[Mapping[str, Kind]]
 
     kind: str
     #: As in the instruction. It is not encoded, but decides which shapes exist.
@@ -74,8 +49,8 @@ class _Product(Descriptor):
     target: str | None = None
 
     def __attrs_post_init__(self) -> None:
-        require_one_of("kind", self.kind, _UNSCALED | _SCALED)
-        other = "BlockScaleDescriptor" if self.kind in _SCALED else "InstructionDescriptor"
+        require_one_of("kind", self.kind, UNSCALED | SCALED)
+        other = "BlockScaleDescriptor" if self.kind in SCALED else "InstructionDescriptor"
         _refuse(self.kind not in self._kinds, f"the class for kind::{self.kind} is {other}")
         require_one_of("cta_group", self.cta_group, (1, 2))
         require_one_of("sparse", self.sparse, (False, True))
@@ -99,7 +74,7 @@ class _Product(Descriptor):
         return self._asm(variable)
 
     @property
-    def _kind(self) -> _Kind:
+    def _kind(self) -> Kind:
         return self._kinds[self.kind]
 
     @property
@@ -110,11 +85,15 @@ class _Product(Descriptor):
     def _is_deep(self) -> bool:
         return self._kind.depths[self._dense_k] != 0
 
+    @property
+    def _bits(self) -> Mapping[str, tuple[int, int]]:
+        return fields_of(self.kind)
+
     def _shared_fields(self) -> dict[str, Field]:
         return {
-            "sparse": flag(2),
-            "atype": Field(7, 3, codes=self._kind.inputs),
-            "btype": Field(10, 2 if self.kind.startswith("mxf4") else 3, codes=self._kind.inputs),
+            "sparse": flag(self._bits["sparse"][0]),
+            "atype": Field(*self._bits["atype"], codes=self._kind.inputs),
+            "btype": Field(*self._bits["btype"], codes=self._kind.inputs),
             "negate_a": flag(13),
             "negate_b": flag(14),
             "transpose_a": flag(15),
@@ -149,7 +128,7 @@ def _refuse(condition: object, message: str) -> None:
 class InstructionDescriptor(_Product):
     """The `idesc` of `tcgen05.Mma`, `MmaSparse`, `MmaWs` and `MmaWsSparse`."""
 
-    _kinds: ClassVar[Mapping[str, _Kind]] = _UNSCALED
+    _kinds: ClassVar[Mapping[str, Kind]] = UNSCALED
 
     kind: Literal["tf32", "f16", "f8f6f4", "i8", "ti16"]
     dtype: Literal["f16", "f32", "s32"] = "f32"
@@ -162,16 +141,17 @@ class InstructionDescriptor(_Product):
     def layout(self) -> Mapping[str, Field]:
         return {
             **self._shared_fields(),
-            "sparsity_selector": number(0, 2),
+            "sparsity_selector": number(*self._bits["sparsity_selector"]),
             "saturate": flag(3),
-            "dtype": Field(4, 2, codes={"f16": 0, "f32": 1, "s32": 2}),
-            "m": Field(24, 5, unit=16),
+            "dtype": Field(*self._bits["dtype"], codes=DTYPES),
+            "m": Field(*self._bits["m"], unit=16),
             "_dense_k": Field(29, codes=self._kind.depths),
             "max_shift": Field(30, 2, codes={0: 0, 8: 1, 16: 2, 32: 3}),
         }
 
     def asm(self, *variable: str) -> Asm:
-        _refuse("sparsity_selector" in variable and not self.sparse, _DENSE)
+        if "sparsity_selector" in variable:
+            self._require_selectors()
         return super().asm(*variable)
 
     def _check(self) -> None:
@@ -181,7 +161,8 @@ class InstructionDescriptor(_Product):
         _refuse("bf16" in types and self.dtype != "f32", "bf16 accumulates in f32")
         _refuse(self.saturate and self.kind != "i8", "saturate is for kind::i8")
         _refuse(self.kind == "i8" and (self.negate_a or self.negate_b), "kind::i8 cannot negate")
-        _refuse(self.sparsity_selector and not self.sparse, _DENSE)
+        if self.sparsity_selector:
+            self._require_selectors()
         _refuse(self.max_shift and not self.ws, "max_shift needs ws=True")
         _refuse(self._is_deep and not types <= {*_BYTES}, f"k={self.k} is for e4m3 and e5m2")
         if self.ws:
@@ -191,6 +172,10 @@ class InstructionDescriptor(_Product):
         rows = (64 * self.cta_group, 128 * self.cta_group)
         self._check_shape(rows[1:] if self._is_deep else rows, self._columns())
 
+    def _require_selectors(self) -> None:
+        _refuse(not self.sparse, "sparsity_selector needs sparse=True")
+        _refuse(not self._kind.has_selector, f"sparsity_selector is always 0 for kind::{self.kind}")
+
     def _columns(self) -> Sequence[int]:
         if self.cta_group == 2:
             return _steps(32 if self.dtype == "s32" else 16)
@@ -199,18 +184,16 @@ class InstructionDescriptor(_Product):
         return _steps(16 if self._is_deep or (self.kind, self.m) == ("ti16", 128) else 8)
 
     def _requirements(self) -> Iterator[Requirement]:
-        from ptxasm.ops import tcgen05
-
         yield f"kind::{self.kind}", tcgen05.Mma(cta_group=1, kind=self.kind).needs
         if self._is_deep:
-            yield f"k={self.k}", _SM107
+            yield f"k={self.k}", SM107
 
 
 @attrs.frozen(kw_only=True)
 class BlockScaleDescriptor(_Product):
     """The `idesc` of `tcgen05.MmaBlockScale` and `MmaSparseBlockScale`. D is f32."""
 
-    _kinds: ClassVar[Mapping[str, _Kind]] = _SCALED
+    _kinds: ClassVar[Mapping[str, Kind]] = SCALED
 
     kind: Literal["mxf8f6f4", "mxf4", "mxf4nvf4"]
     #: The type of the scales. NVFP4 has ue4m3, and the MX formats ue8m0.
@@ -224,18 +207,18 @@ class BlockScaleDescriptor(_Product):
         is_fp4 = self.kind != "mxf8f6f4"
         return {
             **self._shared_fields(),
-            "scale_b_id": number(4, 2),
-            "stype": Field(23, 2, codes={"ue4m3": 0, "ue8m0": 1, "ue5m3": 2}),
+            "scale_b_id": number(*self._bits["scale_b_id"]),
+            "stype": Field(*self._bits["stype"], codes=STYPES),
             "scale_a_lanes": Field(26, codes={32: 0, 128: 1}),
-            "m": Field(27, 2, unit=128),
-            "scale_a_id": number(29, 2),
+            "m": Field(*self._bits["m"], unit=128),
+            "scale_a_id": number(*self._bits["scale_a_id"]),
             "_dense_k": Field(3 if is_fp4 else 31, codes=self._kind.depths),
             **({"_has_second_sparsity": flag(12)} if is_fp4 else {}),
         }
 
     @property
     def _has_second_sparsity(self) -> bool:
-        return self.sparse and _SM107.met_by(self.target)
+        return self.sparse and SM107.met_by(self.target)
 
     def _check(self) -> None:
         where = f" for kind::{self.kind}"
@@ -261,16 +244,14 @@ class BlockScaleDescriptor(_Product):
         self._check_shape(rows, _steps(8 * self.cta_group))
 
     def _requirements(self) -> Iterator[Requirement]:
-        from ptxasm.ops import tcgen05
-
         op = tcgen05.MmaSparseBlockScale if self.sparse else tcgen05.MmaBlockScale
         yield (
             f"this kind::{self.kind}",
             op(cta_group=1, kind=self.kind, scale_vectorsize="block32").needs,
         )
         if self._is_deep:
-            yield f"k={self.k}", needs("sm_103a sm_107a") if self.k == 96 else _SM107
+            yield f"k={self.k}", needs("sm_103a sm_107a") if self.k == 96 else SM107
         if self.stype == "ue5m3":
-            yield "stype='ue5m3'", _SM107
+            yield "stype='ue5m3'", SM107
         if self.scale_a_lanes == 128:
-            yield "scale_a_lanes=128", _SM107
+            yield "scale_a_lanes=128", SM107

@@ -37,8 +37,6 @@ def _step_bytes(
     name: str, tile: MatrixDescriptor | SharedDescriptor, steps: int, transposed_k: int
 ) -> int:
     if tile.swizzle == "128_atom32":
-        if not transposed_k:
-            raise OperandError(f'the swizzle "128_atom32" of {name} is for a transposed tile')
         return transposed_k // 4 * tile.stride
     if transposed_k:
         return transposed_k // 8 * (tile.stride if tile.swizzle else tile.leading)

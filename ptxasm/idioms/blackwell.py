@@ -39,6 +39,13 @@ def tcgen05_product(
         )
     if any(tile is not None and tile.leading_mode != "offset" for tile in (a, b)):
         raise OperandError('this is for tiles with leading_mode="offset"')
+    for name, tile, transposed in ("a", a, shape.transpose_a), ("b", b, shape.transpose_b):
+        if tile and (tile.swizzle == "128_atom32") != (transposed and shape.kind == "tf32"):
+            raise OperandError(
+                f'a transposed tile of tf32, and no other, has swizzle="128_atom32", but {name} is '
+                f"a {'transposed' if transposed else 'K-major'} one of kind::{shape.kind} "
+                f"with swizzle={tile.swizzle!r}"
+            )
 
     code = Builder()
     d = code.input("d", tmem_ptr)

@@ -63,7 +63,10 @@ class Replace(_Replacement):
 
 @instruction(_PATTERN + "{type}", STORE, _REPLACE)
 class ReplaceDim(_Replacement):
-    """Set a tensor map's size or stride in the dimension `ord`, of which 0 is the innermost."""
+    """Set a tensor map's size or stride in the dimension `ord`, of which 0 is the innermost.
+
+    That one has no `global_stride`, so there `ord` is 0 to 3, and 0 is the stride of dimension 1.
+    """
 
     field: Literal["box_dim", "global_dim", "global_stride", "element_stride"]
 
@@ -72,9 +75,10 @@ class ReplaceDim(_Replacement):
         return "b64" if self.field == "global_stride" else "b32"
 
     def __call__(self, addr: Operand, ord: Operand, new_val: Operand) -> Instruction:
+        # ptxas takes a fifth stride too, and then overwrites another field of the map.
         return self.operands(
             _map_at(addr, self.space),
-            constant(ord, u32, range(5)),
+            constant(ord, u32, range(4 if self.field == "global_stride" else 5)),
             read(new_val, u64 if self.type == "b64" else u32),
         )
 

@@ -174,6 +174,22 @@ def test_an_elected_result_is_kept_by_the_other_lanes():
     assert re.search(r"elect.sync _\|(\w+), \S+;\s*@\1 atom", code(snippet))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "elect.sync _|p, -1;",
+        "add.s32 $t, a, 1; shfl.sync.idx.b32 d, $t, 0, 31, -1;",
+        "vote.sync.any.pred p, q, mask;",
+        "bar.warp.sync -1;",
+        "barrier.sync 1, 32;",
+        "barrier.cluster.arrive; barrier.cluster.wait;",
+    ],
+)
+def test_what_waits_for_other_lanes_cannot_be_elected(text):
+    with pytest.raises(ptxasm.PtxError, match="waits for other lanes"):
+        idioms.elected(ptxasm.asm(text))
+
+
 def test_zeros_are_not_merged():
     assert Effect.SIDE in idioms.opaque_zeros(2).effects
 

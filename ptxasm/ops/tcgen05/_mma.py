@@ -1,6 +1,6 @@
 """Products that one thread starts."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from ptxasm.model import (
     COPY,
@@ -13,12 +13,14 @@ from ptxasm.model import (
     Slot,
     address,
     constant,
+    constant_in,
     control,
     instruction,
     needs,
 )
 from ptxasm.ops._copies import SM107
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
+from ptxasm.ops.tcgen05._idesc import idesc_rules
 from ptxasm.types import pred, u32, u64
 
 Kind = Literal["f16", "tf32", "f8f6f4", "i8", "ti16"]
@@ -45,6 +47,11 @@ _SCALE_VECTORS = {
 class _Product(Grouped):
     #: A is an address in tensor memory, not a descriptor.
     a_in_tmem: bool = False
+    _is_sparse: ClassVar[bool] = False
+
+    def _idesc_rules(self, given: Given, kind: str, block: int | None = None) -> Rules:
+        if isinstance(idesc := constant_in(given, "idesc"), int):
+            yield from idesc_rules(idesc, kind, self.cta_group, self._is_sparse, block)
 
     def _matrices(
         self, d: Operand, a: Operand, b_desc: Operand, metadata: Operand | None, idesc: Operand
@@ -83,6 +90,7 @@ class _Unscaled(_Collecting):
         yield from super().rules()
 
     def check(self, given: Given) -> Rules:
+        yield from self._idesc_rules(given, self.kind)
         if "scale_input_d" in given:
             yield "scale_input_d", needs("sm_100f")
 
@@ -147,6 +155,8 @@ class Mma(_Unscaled):
 class MmaSparse(_Unscaled):
     """As `Mma` with half of A zero. The metadata at `sp_meta` places the rest."""
 
+    _is_sparse = True
+
     def __call__(
         self,
         d: Operand,
@@ -176,6 +186,10 @@ class _Scaled(_Collecting):
         if self.scale_vectorsize not in (sizes := _SCALE_VECTORS[self.kind]):
             yield f".kind::{self.kind} goes with .{' or .'.join(filter(None, sizes))}"
         yield from super().rules()
+
+    def check(self, given: Given) -> Rules:
+        is_fine = self.scale_vectorsize in ("block16", "scale_vec::4X")
+        return self._idesc_rules(given, self.kind, 16 if is_fine else 32)
 
     def _controls(
         self, scale_a: Operand, scale_b: Operand, enable_input_d: Operand
@@ -231,6 +245,8 @@ class MmaBlockScale(_Scaled):
 class MmaSparseBlockScale(_Scaled):
     """`MmaBlockScale` with the sparse A of `MmaSparse`."""
 
+    _is_sparse = True
+
     def __call__(
         self,
         d: Operand,
@@ -264,6 +280,9 @@ class _Stationary(_Product):
         "b3::fill", "b3::use", "b3::lastuse", "b3::discard",
     ] | None = None  # fmt: skip
 
+    def check(self, given: Given) -> Rules:
+        return self._idesc_rules(given, self.kind)
+
     def _controls(self, enable_input_d: Operand, mask: Operand | None) -> tuple[Slot, ...]:
         return _enable(enable_input_d), control(mask, u64, optional=True)
 
@@ -293,6 +312,8 @@ class MmaWs(_Stationary):
 @instruction(f"tcgen05.mma.ws sp.{_STATIONARY}", _PRODUCT, TCGEN05, _SINCE)
 class MmaWsSparse(_Stationary):
     """`MmaWs` with the sparse A of `MmaSparse`."""
+
+    _is_sparse = True
 
     def __call__(
         self,

@@ -2,6 +2,7 @@ import pytest
 
 import ptxasm
 from ptxasm import Builder, PtxError, asm, u32
+from ptxasm.model.form import FormKind
 from ptxasm.ops import tma, wgmma
 from tests.compilers import compiled, cuda_to_ptx
 
@@ -23,7 +24,8 @@ SNIPPETS = {
 def test_code_reaches_a_cubin_through_the_real_compiler(name, dialect):
     snippet = SNIPPETS[name]()
     ptx = compiled(snippet, dialect)
-    assert all(statement.form.opcode in ptx for statement, _ in snippet.block.steps)
+    forms = [statement.form for statement, _ in snippet.block.steps]
+    assert all(form.opcode in ptx for form in forms if form.kind is not FormKind.LABEL)
 
 
 @pytest.mark.parametrize(

@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from ptxasm.dialects.cuda import Cuda
+from ptxasm.dialects.llvm import Llvm
 from ptxasm.dialects.lowering import Dialect
+from ptxasm.dialects.mlir import Mlir
+from ptxasm.dialects.ptx import Ptx
 from ptxasm.errors import PtxError, listed, shown
 
-DIALECTS = ("llvm", "libnvvm", "cuda", "mlir", "ptx")
+_BY_NAME = {
+    "llvm": Llvm(),
+    "libnvvm": Llvm(predicates=False, wide=False),
+    "cuda": Cuda(predicates=False),
+    "mlir": Mlir(),
+    "ptx": Ptx(),
+}
+DIALECTS = tuple(_BY_NAME)
 
 
 def dialect_named(name: str) -> Dialect:
-    if name not in DIALECTS:
-        raise PtxError(f"unknown dialect {shown(name)}; use {listed(DIALECTS)}")
-    return _load(name)
-
-
-@cache
-def _load(name: str) -> Dialect:
-    if name == "cuda":
-        from ptxasm.dialects.cuda import Cuda
-
-        return Cuda(predicates=False)
-    if name == "mlir":
-        from ptxasm.dialects.mlir import Mlir
-
-        return Mlir()
-    if name == "ptx":
-        from ptxasm.dialects.ptx import Ptx
-
-        return Ptx()
-    from ptxasm.dialects.llvm import Llvm
-
-    return Llvm() if name == "llvm" else Llvm(predicates=False, wide=False)
+    if not isinstance(name, str) or name not in _BY_NAME:
+        raise PtxError(f"unknown dialect {shown(name)}", f"use {listed(DIALECTS)}")
+    return _BY_NAME[name]

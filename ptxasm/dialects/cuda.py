@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.dialects.lowering import Dialect, Lowering, port_name
+from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.dialects.template import MARK
 from ptxasm.flow.numbering import Port
@@ -21,21 +21,24 @@ class Cuda(Dialect):
         return marked.replace("%", "%%").replace(MARK, "%") if has_operands else marked
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
-        names = avoiding(CPP_KEYWORDS, names)
+        output_names, input_names = lowering.port_names(avoiding(CPP_KEYWORDS, names))
         before, after, outputs = [], [], []
         constraints = lowering.constraints.split(",")
         for index, port in enumerate(lowering.outputs):
-            variable = port_name(port, names)
+            variable = output_names[index]
             if port.type is not port.variable.ref.type:
                 carrier = f"__out{index}"
-                first = f" = {_value(port, names)}" if port.variable.direction != "write" else ""
+                first = f" = {_value(port, variable)}" if port.variable.direction != "write" else ""
                 before.append(f"{_UNSIGNED[port.type.bits]} {carrier}{first};")
                 after.append(f"{variable} = {carrier}{' != 0' * (port.variable.ref.type is pred)};")
                 variable = carrier
             elif port.type.kind == "half":
                 variable = f"reinterpret_cast<{_UNSIGNED[port.type.bits]}&>({variable})"
             outputs.append(f'"{constraints[index]}"({variable})')
-        inputs = [f'"{port.type.letter}"({_value(port, names)})' for port in lowering.inputs]
+        inputs = [
+            f'"{port.type.letter}"({_value(port, name)})'
+            for port, name in zip(lowering.inputs, input_names, strict=True)
+        ]
 
         template = lowering.template
         if not outputs and not inputs and "%" in template:
@@ -56,8 +59,8 @@ class Cuda(Dialect):
         return "{\n  " + body.replace("\n", "\n  ") + "\n}"
 
 
-def _value(port: Port, names: Sequence[str]) -> str:
-    variable, type = port_name(port, names), port.variable.ref.type
+def _value(port: Port, variable: str) -> str:
+    type = port.variable.ref.type
     if type is pred:
         return f"{variable} ? 1u : 0u"
     if type.bits == 8:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import attrs
 from typing_extensions import Self
 
-from ptxasm.dialects.llvm import local_name
+from ptxasm.dialects.llvm import local_name, register_type
 from ptxasm.errors import OperandError, shown
 from ptxasm.targets import Needs
 from ptxasm.types import Type, imm
@@ -129,11 +129,6 @@ def _number(bits: int, type: str) -> int | float:
     if type not in ("float", "double"):
         return bits
     return float(struct.unpack(f">{type[0]}", bits.to_bytes(bits_of(type) // 8, "big"))[0])
-
-
-def register_type(type: Type) -> str:
-    """The LLVM type that inline asm takes for a register of this type."""
-    return {"f32": "float", "f64": "double"}.get(type.name) or f"i{type.bits}"
 
 
 def bits_of(type: str) -> int:

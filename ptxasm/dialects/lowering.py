@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import repeat
 
 from ptxasm.dialects.template import marked_template
 from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Half, Port, Run, number
-from ptxasm.model.effects import Effect
+from ptxasm.flow.numbering import Port, Run, number
 from ptxasm.types import Type, b16, b32, b64, pred
 
 
@@ -38,17 +36,23 @@ class Dialect:
         return lowering.template
 
     def constraints(self, outputs: Sequence[Run], inputs: Sequence[Run], memory: bool) -> str:
-        parts: list[str] = []
+        text = ""
         for run in outputs:
             plus = not self.ties and run.variable.direction == "read-write"
             mode, letter = "+" if plus else "=", run.type.letter
             if run.early:
-                parts += [mode + "&" * (run.early >> n & 1) + letter for n in run.registers]
+                text += "".join(
+                    [f"{mode}{'&' * (run.early >> n & 1)}{letter}," for n in run.registers]
+                )
             else:
-                parts += [mode + letter] * len(run.numbers)
+                text += f"{mode}{letter}," * run.count
         for run in inputs:
-            parts += map(str, run.ties) if run.ties else [run.type.letter] * len(run.numbers)
-        return ",".join([*parts, "~{memory}"] if memory else parts)
+            text += (
+                ",".join(map(str, run.ties)) + ","
+                if run.ties
+                else f"{run.type.letter}," * run.count
+            )
+        return text + "~{memory}" if memory else text[:-1]
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
         raise NotImplementedError
@@ -58,45 +62,38 @@ class Lowering:
     """A block in one dialect. Host adapters pass a value for each of its ports."""
 
     def __init__(self, block: Block, dialect: Dialect) -> None:
-        effects = block.traits.effects
+        traits = block.traits
         self.dialect = dialect
-        self.side_effects = Effect.SIDE in effects
-        self.memory = Effect.CLOBBER in effects
-        self.convergent = Effect.CONVERGENT in effects
-        self._runs = outputs, inputs = number(block, dialect.carriers, ties=dialect.ties)
-        runs = outputs + inputs
+        self.side_effects, self.memory = traits.side_effects, traits.memory
+        self.convergent = traits.convergent
+        outputs, inputs = number(block, dialect.carriers, ties=dialect.ties)
+        self._output_runs, self._input_runs, runs = outputs, inputs, outputs + inputs
         self.template = dialect.template(marked_template(block, runs), bool(runs))
         self.constraints = dialect.constraints(outputs, inputs, self.memory)
-        #: For each port, the position of its variable's name and what follows that name.
-        self.output_names, self.input_names = _names(outputs), _names(inputs)
 
     @cached_property
     def outputs(self) -> list[Port]:
-        return [port for run in self._runs[0] for port in run.ports()]
+        return [port for run in self._output_runs for port in run.ports()]
 
     @cached_property
     def inputs(self) -> list[Port]:
-        return [port for run in self._runs[1] for port in run.ports()]
+        return [port for run in self._input_runs for port in run.ports()]
+
+    def port_names(self, names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """What users call each output and each input: `x`, `acc[0]` or `wide.lo`."""
+        outputs: list[str] = []
+        inputs: list[str] = []
+        for run in self._output_runs:
+            outputs += _names_in(run, names)
+        for run in self._input_runs:
+            inputs += outputs[run.ties.start : run.ties.stop] if run.ties else _names_in(run, names)
+        return tuple(outputs), tuple(inputs)
 
 
-def _names(runs: Sequence[Run]) -> list[tuple[int, str]]:
-    names: list[tuple[int, str]] = []
-    for run in runs:
-        ref = run.variable.ref
-        ends = [_half(half) for half in run.halves]
-        if ref.length:
-            ends = [f"[{n - ref.first}]{end}" for n in run.registers for end in ends]
-        names += zip(repeat(run.variable.position), ends)
-    return names
-
-
-def _half(half: Half) -> str:
-    return f".{half}" if half else ""
-
-
-def port_name(port: Port, names: Sequence[str]) -> str:
-    index = "" if port.element is None else f"[{port.element}]"
-    return names[port.variable.position] + index + _half(port.half)
+def _names_in(run: Run, names: Sequence[str]) -> list[str]:
+    name, ref = names[run.variable.position], run.variable.ref
+    whole = [f"{name}[{n - ref.first}]" for n in run.registers] if ref.length else [name]
+    return [name + half for name in whole for half in (".lo", ".hi")] if run.halved else whole
 
 
 def lower(block: Block, dialect: Dialect) -> Lowering:

@@ -4,37 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.dialects.llvm import Llvm, escaped, result_name, struct_name
-from ptxasm.dialects.lowering import Lowering, port_name
-from ptxasm.flow.numbering import Port
+from ptxasm.dialects.llvm import Llvm, escaped
+from ptxasm.dialects.lowering import Lowering
+from ptxasm.types import Type
 
 
 class Mlir(Llvm):
-    def code(self, lowering: Lowering, names: Sequence[str]) -> str:
-        types = [_type(port) for port in lowering.outputs]
-        returned = (
-            f"!llvm.struct<({', '.join(types)})>" if len(types) > 1 else "".join(types) or "()"
-        )
-        arguments = "".join(f" {_local(port_name(port, names))}," for port in lowering.inputs)
-        call = (
+    def local(self, name: str) -> str:
+        return "%" + name.replace("[", ".").replace("]", "")
+
+    def register(self, type: Type) -> str:
+        return f"{'f' if type.kind == 'float' else 'i'}{type.bits}"
+
+    def returned(self, types: Sequence[str]) -> str:
+        return f"!llvm.struct<({', '.join(types)})>" if len(types) > 1 else "".join(types) or "()"
+
+    def call(self, lowering: Lowering, inputs: Sequence[str], returned: str) -> str:
+        arguments = ",".join(f" {self.local(name)}" for name in inputs)
+        types = ", ".join(self.register(port.type) for port in lowering.inputs)
+        return (
             f"llvm.inline_asm {'has_side_effects ' * lowering.side_effects}"
-            f'"{escaped(lowering.template)}", "{lowering.constraints}"{arguments[:-1]}'
-            f" : ({', '.join(map(_type, lowering.inputs))}) -> {returned}"
+            f'"{escaped(lowering.template)}", "{lowering.constraints}"{arguments}'
+            f" : ({types}) -> {returned}"
         )
-        results = [_local(result_name(port, names)) for port in lowering.outputs]
-        if len(results) < 2:
-            return " = ".join([*results, call])
-        whole = _local(struct_name(lowering, names))
-        extractions = (
-            f"{result} = llvm.extractvalue {whole}[{index}] : {returned}"
-            for index, result in enumerate(results)
-        )
-        return "\n".join([f"{whole} = {call}", *extractions])
 
-
-def _type(port: Port) -> str:
-    return f"{'f' if port.type.kind == 'float' else 'i'}{port.type.bits}"
-
-
-def _local(name: str) -> str:
-    return "%" + name.replace("[", ".").replace("]", "")
+    def member(self, whole: str, returned: str, index: int) -> str:
+        return f"llvm.extractvalue {whole}[{index}] : {returned}"

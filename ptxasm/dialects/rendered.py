@@ -43,8 +43,7 @@ def with_names(lowering: Lowering, names: Sequence[str]) -> Rendered:
     return Rendered(
         dialect.named_template(lowering, names),
         lowering.constraints,
-        tuple([names[at] + suffix for at, suffix in lowering.output_names]),
-        tuple([names[at] + suffix for at, suffix in lowering.input_names]),
+        *lowering.port_names(names),
         lowering.side_effects,
         lowering.convergent,
         partial(dialect.code, lowering, names),

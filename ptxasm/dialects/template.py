@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.flow.block import Block, Variable
+from ptxasm.flow.block import Block
 from ptxasm.flow.numbering import Run
 from ptxasm.flow.steps import move_opcode
 from ptxasm.model.form import FormKind
@@ -18,28 +18,27 @@ MARK = "\0"
 
 def marked_template(block: Block, runs: Sequence[Run]) -> str:
     printer = _Printer()
-    bridged: list[tuple[Variable, int, list[str]]] = []
+    bridges_out: list[tuple[int, Type, list[str]]] = []
     for run in runs:
         if run.ties:
-            continue
-        marks = [f"{MARK}{number}" for number in run.numbers]
-        if run.type is run.variable.ref.type:
-            printer.names.update(zip(run.registers, marks, strict=True))
-        else:
-            each = len(run.halves)
-            for index, register in enumerate(run.registers):
-                bridged.append((run.variable, register, marks[each * index : each * (index + 1)]))
+            break
+        type, direction, number = run.variable.ref.type, run.variable.direction, run.first
+        for register in run.registers:
+            if run.type is type:
+                printer.names[register] = f"{MARK}{number}"
+                number += 1
+                continue
+            carriers = [f"{MARK}{number}", f"{MARK}{number + 1}"][: 1 + run.halved]
+            number += len(carriers)
+            if direction != "write":
+                printer.lines.append(_bridge_in(type, printer.register(register, type), carriers))
+            if direction != "read":
+                bridges_out.append((register, type, carriers))
 
-    for variable, register, carriers in bridged:
-        if variable.direction != "write":
-            type = variable.ref.type
-            printer.lines.append(_bridge_in(type, printer.register(register, type), carriers))
     for statement, guard in block.steps:
         printer.statement(statement, guard)
-    for variable, register, carriers in bridged:
-        if variable.direction != "read":
-            type = variable.ref.type
-            printer.lines.append(_bridge_out(type, printer.register(register, type), carriers))
+    for register, type, carriers in bridges_out:
+        printer.lines.append(_bridge_out(type, printer.register(register, type), carriers))
 
     if printer.declarations or printer.labels:
         return "\n".join(["{", *printer.declarations, *printer.lines, "}"])
@@ -83,19 +82,22 @@ class _Printer:
         return self.names.get(number) or self.names.setdefault(number, self.temporary(type))
 
     def registers(self, ref: Ref) -> str:
-        if ref.length is None:
-            return self.register(ref.first, ref.type)
         known = self.names.get
+        if ref.length is None:
+            return known(ref.first) or self.register(ref.first, ref.type)
         return ", ".join([known(n) or self.register(n, ref.type) for n in ref.numbers])
 
     def statement(self, statement: Statement, guard: Ref | None) -> None:
         if statement.jump and statement.form.kind is FormKind.LABEL:
             self.lines.append(f"{self.registers(statement.jump)}:")
         elif statement.form.kind is not FormKind.KEEP:
-            parts = [self.stage(p) if isinstance(p, Staged) else p for p in statement.parts]
-            prefix = f"@{'!' * guard.negated}{self.registers(guard)} " if guard else ""
-            text = "".join([p if isinstance(p, str) else self.registers(p) for p in parts])
-            self.lines.append(f"{prefix}{text};")
+            line = f"@{'!' * guard.negated}{self.registers(guard)} " if guard else ""
+            for part in statement.parts:
+                if isinstance(part, str):
+                    line += part
+                else:
+                    line += self.registers(part) if isinstance(part, Ref) else self.stage(part)
+            self.lines.append(line + ";")
 
     def stage(self, staged: Staged) -> str:
         type, source = staged

@@ -8,10 +8,9 @@ from ptxasm.flow.dataflow import Flow
 from ptxasm.flow.divergence import first_divergent
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
-from ptxasm.model.form import FormKind, Traits
+from ptxasm.model.form import CARRY, FormKind, Traits
 from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Direction
-from ptxasm.model.statement import CARRY
 
 
 class Variable(NamedTuple):
@@ -21,7 +20,6 @@ class Variable(NamedTuple):
     position: int
     ref: Ref
     direction: Direction
-    only_guards: bool
 
 
 class Block:
@@ -37,34 +35,47 @@ class Block:
         self.declared, self.steps = declared, steps
         #: What each dialect made of it.
         self.lowerings: dict[Hashable, Any] = {}
+        if not steps:
+            raise FlowError("there is no instruction")
+        self.flow = flow = Flow(steps)
         checker = Checker(declared, steps, names)
-        checker.check_labels()
-        self.flow = Flow(steps)
-        self.traits = checker.traits(self.flow)
-        for index, temporary in checker.unset_reads(self.flow):
-            raise checker.unset_error(index, temporary)
         exposed = read = written = guards = 0
-        for reads in self.flow.exposed:
-            exposed |= reads
-        for statement, guard in steps:
+        has_labels = False
+        for index, (statement, guard) in enumerate(steps):
+            exposed |= flow.exposed[index]
             read |= statement.reads
             written |= statement.writes
-            guards |= guard.mask if guard else 0
+            guards |= 1 << guard.first if guard else 0
+            has_labels |= statement.jump is not None
         self.used, self.written = read | written | guards, written
+        if has_labels:
+            checker.check_labels()
+        self.traits = checker.traits(flow)
 
-        operands = []
-        carried = exposed | ~self.flow.written | ~written
+        operands: list[Variable] = []
+        only_guards: list[Variable] = []
         for position, ref in enumerate(declared):
-            if ref.role in ("input", "output"):
-                mask = ref.mask
-                checker.check_use(ref, used=mask & self.used, written=mask & written)
-                if ref.role == "input":
-                    operands.append(Variable(position, ref, "read", not mask & read))
-                else:
-                    direction: Direction = "read-write" if mask & carried else "write"
-                    operands.append(Variable(position, ref, direction, False))
+            if ref.role == "temp" or ref.role == "label":
+                continue
+            mask = ref.mask
+            if not mask & self.used:
+                raise FlowError(
+                    f"the {ref.role} {checker.name(ref)} is unused", "use it or remove it"
+                )
+            if ref.role == "input":
+                (operands if mask & read else only_guards).append(Variable(position, ref, "read"))
+            elif not mask & written:
+                raise FlowError(
+                    f"the output {checker.name(ref)} is never written", "make it an input"
+                )
+            else:
+                is_replaced = mask & written & flow.written & ~exposed == mask
+                operands.append(Variable(position, ref, "write" if is_replaced else "read-write"))
+            exposed &= ~mask
         #: In the order of declaration, with those that are only guards last.
-        self.operands = tuple(sorted(operands, key=lambda operand: operand.only_guards))
+        self.operands = (*operands, *only_guards)
+        if exposed:  # What is left is not an operand's, so it has no first value.
+            raise checker.unset_error(*next(checker.unset_reads(flow)))
 
     @property
     def size(self) -> int:
@@ -103,8 +114,6 @@ class Checker:
         return error
 
     def check_labels(self) -> None:
-        if not self.steps:
-            raise FlowError("there is no instruction")
         placed = {step.jump for step, _ in self.steps if step.form.kind is FormKind.LABEL}
         for index, (statement, _) in enumerate(self.steps):
             if statement.jump and statement.jump not in placed:
@@ -113,9 +122,10 @@ class Checker:
                 )
 
     def traits(self, flow: Flow) -> Traits:
+        """What all of the steps need and do."""
+        if len(self.steps) == 1:
+            return self.steps[0][0].traits
         distinct = {statement.traits: index for index, (statement, _) in enumerate(self.steps)}
-        if len(distinct) == 1 and not flow.loops:
-            return next(iter(distinct))
         chosen: dict[str, object] = {}
         for traits, index in distinct.items():
             for qualifier, value in traits.agreements:
@@ -155,9 +165,3 @@ class Checker:
             return self.error(index, f"can read the temporary {temporary} before it is written")
         cause = "reads the carry, but no .cc instruction before it in this block sets it"
         return self.error(index, cause)
-
-    def check_use(self, ref: Ref, *, used: int, written: int) -> None:
-        if not used:
-            raise FlowError(f"the {ref.role} {self.name(ref)} is unused; use it or remove it")
-        if ref.role == "output" and not written:
-            raise FlowError(f"the output {self.name(ref)} is never written; make it an input")

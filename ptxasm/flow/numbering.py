@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from ptxasm.flow.block import Block, Variable
-from ptxasm.types import Type
+from ptxasm.types import Type, imm
 
 Half = Literal["lo", "hi"] | None
 #: For a type that a dialect cannot pass, the types that it travels in instead.
@@ -35,22 +35,33 @@ class Port(NamedTuple):
 class Run:
     """The ports of one variable, as one object, since a vector can have hundreds."""
 
-    __slots__ = ("early", "halves", "numbers", "registers", "ties", "type", "variable")
+    __slots__ = ("count", "early", "first", "halved", "registers", "ties", "type", "variable")
 
-    def __init__(
-        self, variable: Variable, registers: Sequence[int], types: tuple[Type, ...], first: int
-    ) -> None:
-        self.variable, self.registers, self.type = variable, registers, types[0]
-        self.halves: tuple[Half, ...] = ("lo", "hi") if len(types) == 2 else (None,)
-        #: The operand number of each port.
-        self.numbers = range(first, first + len(registers) * len(types))
+    def __init__(self, variable: Variable, used: int, carriers: Carriers, first: int) -> None:
+        ref = variable.ref
+        types = carriers(ref.type)
+        self.variable = variable
+        #: The type that the host passes.
+        self.type = types[0] if types else ref.type
+        #: Whether each register travels in two ports.
+        self.halved = len(types) == 2
+        self.registers: Sequence[int] = (ref.first,) if ref.length is None else ref.numbers
+        if ref.length and variable.direction == "read" and ref.mask & ~used:
+            self.registers = [register for register in ref.numbers if used >> register & 1]
+        #: The ports have `count` operand numbers from `first` on.
+        self.first, self.count = first, len(self.registers) * (len(types) or 1)
         #: The registers that are clobbered early, as bits.
         self.early = 0
         #: If these ports are ties, the numbers of their outputs.
         self.ties: range | None = None
 
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + self.count)
+
     def ports(self) -> list[Port]:
-        places = [(register, half) for register in self.registers for half in self.halves]
+        halves: tuple[Half, ...] = ("lo", "hi") if self.halved else (None,)
+        places = [(register, half) for register in self.registers for half in halves]
         ties = self.ties or [None] * len(places)
         return [
             Port(self.variable, register, self.type, half, self.early >> register & 1 == 1, tie)
@@ -60,31 +71,31 @@ class Run:
 
 def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Run], list[Run]]:
     """The outputs and the inputs."""
-    runs: list[Run] = []
-
-    def add(variable: Variable, registers: Sequence[int]) -> Run:
-        types = carriers(variable.ref.type) or (variable.ref.type,)
-        runs.append(run := Run(variable, registers, types, runs[-1].numbers.stop if runs else 0))
-        return run
-
-    outputs = [add(v, v.ref.numbers) for v in block.operands if v.direction != "read"]
+    outputs: list[Run] = []
+    inputs: list[Run] = []
+    count = 0
+    for variable in block.operands:
+        if variable.direction != "read":
+            outputs.append(run := Run(variable, block.used, carriers, count))
+            count += run.count
     for variable in block.operands:
         if variable.direction == "read":
-            ref = variable.ref
-            used = [n for n in ref.numbers if block.used >> n & 1] if ref.length else ref.numbers
-            add(variable, used)
-    if outputs:
-        _mark_early(block, runs)
+            inputs.append(run := Run(variable, block.used, carriers, count))
+            count += run.count
+    if outputs and block.flow.hazards:
+        _mark_early(block, outputs + inputs)
     for output in outputs:
         if ties and output.variable.direction == "read-write":
-            add(output.variable, output.registers).ties = output.numbers
-    return outputs, runs[len(outputs) :]
+            inputs.append(run := Run(output.variable, block.used, carriers, count))
+            run.ties = output.numbers
+            count += run.count
+    return outputs, inputs
 
 
 def _mark_early(block: Block, runs: Sequence[Run]) -> None:
     # A bridged input is read before the first statement, and a bridged output written after the
     # last, so neither can meet the other in a register.
-    direct = [run for run in runs if run.type is run.variable.ref.type and run.type.kind != "imm"]
+    direct = [run for run in runs if run.type is run.variable.ref.type and run.type is not imm]
     early = block.flow.early(sum(run.variable.ref.mask for run in direct))
     for run in direct:
         run.early = early & run.variable.ref.mask

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ptxasm.dialects.intrinsic import register_type
+from ptxasm.dialects.llvm import register_type
 from ptxasm.intrinsics.scheme import SPACES, Scheme
 from ptxasm.model import Op, Slot
 from ptxasm.types import Type, f16x2

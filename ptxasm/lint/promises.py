@@ -6,8 +6,9 @@ from ptxasm.flow.dataflow import Flow
 from ptxasm.lint.constraints import HostOperand, names
 from ptxasm.lint.imported import Imported
 from ptxasm.model.effects import Effect
+from ptxasm.model.form import CARRY
 from ptxasm.model.operands import Special
-from ptxasm.model.statement import CARRY, Statement
+from ptxasm.model.statement import Statement
 from ptxasm.ops.mov import Mov
 from ptxasm.types import imm
 

@@ -1,13 +1,16 @@
 """A form: an opcode with all of its qualifiers chosen, worked out once and then reused."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Argument
-from ptxasm.model.slots import Layout, slots_of
+from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs, Requirement, combine
+
+#: The carry flag is register 0 of every block. This is the set that holds only it.
+CARRY = 1
 
 
 class Agree(NamedTuple):
@@ -26,9 +29,7 @@ Given = Mapping[str, Argument]
 
 
 class Traits:
-    """The sum of some rules."""
-
-    __slots__ = ("agreements", "effects", "needs", "refusal", "requirements")
+    """What some rules add up to: effects, needs and agreements, or a refusal."""
 
     def __init__(self, subject: str, rules: Iterable[Rule]) -> None:
         self.refusal: str | None = None
@@ -48,6 +49,14 @@ class Traits:
             else:
                 self.requirements.append(rule)
         self.needs = combine(self.requirements)
+        # Each statement and block asks these, and a flag is slow to answer.
+        effects = self.effects
+        self.side_effects, self.memory = Effect.SIDE in effects, Effect.CLOBBER in effects
+        self.convergent = Effect.CONVERGENT in effects
+        self.stops, self.apart = Effect.STOPS in effects, Effect.APART in effects
+        #: The registers that no operand names.
+        self.reads = CARRY if Effect.READS_CARRY in effects else 0
+        self.writes = CARRY if Effect.WRITES_CARRY in effects else 0
 
     def rules(self) -> list[Rule]:
         return [self.effects, *self.agreements, *self.requirements]
@@ -73,7 +82,7 @@ class FormKind(Enum):
 class Form:
     """All that the builder knows of an instruction. Each op has one; so has a plain statement."""
 
-    __slots__ = ("check", "kind", "layout", "op", "opcode", "slots", "traits")
+    __slots__ = ("check", "kind", "layout", "op", "opcode", "punctuated", "slots", "traits")
 
     def __init__(
         self,
@@ -86,12 +95,26 @@ class Form:
     ) -> None:
         self.kind, self.opcode, self.layout, self.traits = kind, opcode, layout, traits
         self.op, self.check = op, check
-        self.slots = slots_of(layout)
+        #: Each slot, with the text before it and the text after it.
+        self.punctuated = tuple(_punctuated(layout))
+        self.slots = tuple([slot for _, slot, _ in self.punctuated])
 
     def __reduce__(self) -> tuple[object, ...]:
         if self.op is None:
             return plain_form, (self.kind, self.opcode, self.layout, self.traits.effects)
         return getattr, (self.op, "form")
+
+
+def _punctuated(layout: Layout) -> Iterator[tuple[str, Slot, str]]:
+    for item in layout:
+        if isinstance(item, Group):
+            opening, between, closing = (
+                (", [", ", ", "]") if item.kind == "bracket" else (", ", "|", "")
+            )
+            for index, slot in enumerate(item.slots, 1):
+                yield opening if index == 1 else between, slot, closing * (index == len(item.slots))
+        else:
+            yield ", ", item, ""
 
 
 def plain_form(kind: FormKind, opcode: str, layout: Layout, effects: Effect = Effect.NONE) -> Form:

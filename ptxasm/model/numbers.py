@@ -51,7 +51,8 @@ def content(constant: Constant, type: Type) -> int:
             raise OperandError(f"{constant.text} is not a predicate", "write True or False")
     elif kind == "label":
         raise OperandError(f"{constant.text} is not a label")
-    elif number not in (allowed := range(-(1 << type.bits - 1), 1 << type.bits)):
+    elif not -(1 << type.bits - 1) <= number < 1 << type.bits:
+        allowed = range(-(1 << type.bits - 1), 1 << type.bits)
         raise OperandError(f"{constant.text} does not fit in {type.bits} bits ({listed(allowed)})")
     return number
 
@@ -79,9 +80,8 @@ def is_float(atom: Atom) -> bool:
     return type(atom) is Constant and (type(atom.number) is float or atom.type in (f32, f64))
 
 
-def spelling(constant: Constant, type: Type, *, as_float: bool = False) -> str:
-    """`constant` as an immediate of `type`. Floats are spelled exactly."""
-    bits = content(constant, type)
+def spelling(constant: Constant, bits: int, type: Type, as_float: bool = False) -> str:
+    """`constant`, whose content is `bits`, as an exact immediate of `type`."""
     if type.kind == "float" or (type.kind == "bits" and (as_float or is_float(constant))):
         return f"0{'f' if type.bits == 32 else 'd'}{bits % (1 << type.bits):0{type.bits // 4}X}"
     if type.kind == "half":

@@ -87,10 +87,6 @@ Layout = tuple[Slot | Group, ...]
 Entry = Slot | Group | Literal[False] | None
 
 
-def slots_of(layout: Layout) -> tuple[Slot, ...]:
-    return tuple(s for item in layout for s in (item.slots if isinstance(item, Group) else (item,)))
-
-
 def _name(operand: object) -> str:
     # A declared `__call__` runs once for each form, with its parameters' names as the arguments.
     return cast(str, operand)

@@ -12,19 +12,15 @@ from ptxasm.model.operands import (
     Atom,
     Constant,
     Ref,
-    Sink,
     Special,
     Symbol,
     describe,
     sink,
     to_atom,
 )
-from ptxasm.model.slots import Group, Slot
+from ptxasm.model.slots import Slot
 from ptxasm.targets import needs
 from ptxasm.types import Type, b32, b64, b128, f64, imm, label, local_ptr
-
-#: The carry flag is register 0 of every block.
-CARRY = 1
 
 
 class Staged(NamedTuple):
@@ -47,7 +43,7 @@ class Statement:
     def __init__(self, form: Form, arguments: Given, name_of: Namer = describe) -> None:
         self.form, self.arguments = form, arguments
         #: The text, in pieces.
-        self.parts: list[Part] = []
+        self.parts: list[Part] = [form.opcode]
         #: Sets of registers, as bits.
         self.reads = self.writes = 0
         #: The label that it places or goes to.
@@ -66,91 +62,78 @@ class Statement:
 class _Binder:
     """Checks the operands of a new statement and fills it in."""
 
+    __slots__ = ("name_of", "parts", "rules", "statement")
+
     def __init__(self, statement: Statement, name_of: Namer) -> None:
-        self.statement, self.name_of = statement, name_of
-        self.parts = statement.parts
+        self.statement, self.name_of, self.parts = statement, name_of, statement.parts
+        #: What follows from the operands, beyond the form's own traits.
         self.rules: list[Rule] = []
 
     def bind(self) -> Traits:
         statement, form = self.statement, self.statement.form
-        arguments = statement.arguments
-        self.parts.append(form.opcode)
-        separator = " "
-        for item in form.layout:
-            if isinstance(item, Group):
-                opening, between, closing = (
-                    ("[", ", ", "]") if item.kind == "bracket" else ("", "|", "")
-                )
-                self.parts.append(separator + opening)
-                for index, slot in enumerate(item.slots):
-                    self.bind_slot(slot, arguments.get(slot.name), between if index else "")
-                self.parts.append(closing)
-            elif not self.bind_slot(item, arguments.get(item.name), separator):
-                continue
-            separator = ", "
+        self.bind_operands()
         if form.check:
-            self.rules += form.check({k: v for k, v in arguments.items() if v is not sink})
-        traits = (
-            Traits(form.opcode, form.traits.rules() + self.rules) if self.rules else form.traits
-        )
+            given = {name: a for name, a in statement.arguments.items() if a is not sink}
+            self.rules += form.check(given)
+        traits = form.traits
+        if self.rules:
+            traits = Traits(form.opcode, traits.rules() + self.rules)
         if traits.refusal:
             raise OperandError(*f"{form.opcode}: {traits.refusal}".split("; ", 1))
-        if traits.effects:
-            if statement.reads & statement.writes and Effect.APART in traits.effects:
-                raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
-            statement.reads |= CARRY * (Effect.READS_CARRY in traits.effects)
-            statement.writes |= CARRY * (Effect.WRITES_CARRY in traits.effects)
+        if traits.apart and statement.reads & statement.writes:
+            raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
+        statement.reads |= traits.reads
+        statement.writes |= traits.writes
         return traits
 
-    def bind_slot(self, slot: Slot, argument: Argument | None, separator: str) -> bool:
-        """Add one operand, unless it is optional and left out."""
+    def bind_operands(self) -> None:
+        form, arguments, parts = self.statement.form, self.statement.arguments, self.parts
         try:
-            if argument is None:
-                if slot.optional:
-                    return False
-                argument = _when_absent(slot)
-            self.parts.append(separator)
-            if slot.address:
-                self.bind_address(slot, self.single(argument))
-            elif slot.count is None:
-                self.bind_atom(slot, self.single(argument))
-            else:
-                self.bind_vector(slot, argument)
+            for before, slot, after in form.punctuated:
+                argument = arguments.get(slot.name)
+                if argument is not None or not slot.optional:
+                    parts.append(before if len(parts) > 1 else before[1:])  # No comma at first.
+                    if argument is None:
+                        argument = _when_absent(slot)
+                    if slot.address:
+                        self.bind_address(slot, _single(argument))
+                    elif slot.count is None:
+                        self.bind_atom(slot, _single(argument))
+                    else:
+                        self.bind_vector(slot, argument)
+                if after:
+                    parts.append(after)
         except OperandError as error:
-            opcode = self.statement.form.opcode
-            where = f"operand {slot.name} of {opcode}" if slot.type else opcode
+            where = f"operand {slot.name} of {form.opcode}" if slot.type else form.opcode
             in_slot = OperandError(f"{where}: {error.cause}", error.correction)
             in_slot.slot, in_slot.operand = slot.name, error.operand
             raise in_slot from None
-        return True
-
-    def single(self, argument: Argument) -> Atom:
-        if type(argument) is Ref and argument.length is None:
-            return argument
-        atoms = elements(argument)
-        if _size(atoms) != 1:
-            raise OperandError(f"it takes one value, not a vector of {_size(atoms)}")
-        return atoms[0]
 
     def bind_vector(self, slot: Slot, argument: Argument) -> None:
         atoms = elements(argument)
         if _size(atoms) != slot.count:
             raise OperandError(f"it takes {slot.count} registers, not {_size(atoms)}")
-        if all(atom is sink for atom in atoms):
+        if atoms[0] is sink and atoms.count(sink) == len(atoms):
             raise OperandError("at least one element must be a register")
-        types = {
-            atom.type: atom for atom in atoms if isinstance(atom, Ref) and atom.type is not imm
-        }
+        registers: dict[Type, Ref] = {}
         # ptxas takes no integer immediate beside a float, be that a register or a constant.
-        floats = any(type.kind == "float" for type in types) or any(map(is_float, atoms))
-        for index, atom in enumerate(atoms):
-            self.parts.append(", " if index else "{")
-            if slot.padded and types and not floats and _is_literal(atom):
+        floats = False
+        for atom in atoms:
+            if not isinstance(atom, Ref):
+                floats |= is_float(atom)
+            elif atom.type is not imm:
+                registers[atom.type] = atom
+                floats |= atom.type.kind == "float"
+        separator = "{"
+        for atom in atoms:
+            self.parts.append(separator)
+            if slot.padded and registers and not floats and _is_literal(atom):
                 atom = as_register(atom._replace(literal=False), b32)
-            self.bind_atom(slot, atom, among_floats=floats)
+            self.bind_atom(slot, atom, floats)
+            separator = ", "
         self.parts.append("}")
-        if slot.type and len({type.bits for type in types}) > 1:
-            mixed = (f"{self.name_of(ref)} is {type}" for type, ref in types.items())
+        if slot.type and len(registers) > 1 and len({type.bits for type in registers}) > 1:
+            mixed = (f"{self.name_of(ref)} is {type}" for type, ref in registers.items())
             raise OperandError(f"a vector's registers have one width, but {listed(mixed, 'and')}")
 
     def bind_address(self, slot: Slot, atom: Atom) -> None:
@@ -168,10 +151,10 @@ class _Binder:
             self.bind_atom(slot._replace(immediate=_is_literal(atom)), atom)
         self.parts.append("]" + slot.suffix)
 
-    def bind_atom(self, slot: Slot, atom: Atom, *, among_floats: bool = False) -> None:
+    def bind_atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> None:
         if isinstance(atom, Ref):
             self.bind_register(slot, atom)
-        elif isinstance(atom, Sink):
+        elif atom is sink:
             if not slot.sink:
                 raise OperandError("it does not take the sink _", "give a register")
             self.parts.append("_")
@@ -201,16 +184,18 @@ class _Binder:
             self.parts.append(ref)
 
     def check_register(self, slot: Slot, ref: Ref) -> None:
-        statement, mask = self.statement, ref.mask
-        if not slot.takes(ref.type) or (ref.type is label and slot.type is None):
-            raise _misfit(slot, self.name_of(ref), ref.type)
-        if ref.type is label:
+        statement, type, mask = self.statement, ref.type, ref.mask
+        if not slot.takes(type) or (type is label and slot.type is None):
+            raise _misfit(slot, self.name_of(ref), type)
+        if type is label:
             statement.jump = ref
             return
-        if ref.type is b128:
+        if type is b128:
             self.rules.append(("a 128-bit register", needs(ptx="8.3")))
         if slot.direction != "write":
-            statement.reads |= mask | (ref.offset.mask if isinstance(ref.offset, Ref) else 0)
+            statement.reads |= mask
+            if ref.offset and isinstance(ref.offset, Ref):
+                statement.reads |= ref.offset.mask
         if slot.direction != "read":
             name = self.name_of
             if ref.role == "input":
@@ -241,9 +226,9 @@ class _Binder:
         if slot.values is not None and number not in slot.values:
             raise OperandError(f"it takes {listed(slot.values)}, not {constant.text}")
         if slot.immediate and (type.bits == slot.type.bits or not slot.register):
-            self.parts.append(spelling(constant, slot.type, as_float=among_floats))
+            self.parts.append(spelling(constant, number, slot.type, among_floats))
         else:
-            self.parts.append(Staged(type, spelling(constant, type)))
+            self.parts.append(Staged(type, spelling(constant, number, type)))
 
     def bind_special(self, slot: Slot, special: Special) -> None:
         type = slot.type or special.type
@@ -264,6 +249,14 @@ class _Binder:
 def elements(argument: Argument) -> tuple[Atom, ...]:
     """The atoms of an argument. A `Ref` among them may still be a run of registers."""
     return argument if type(argument) is tuple else (argument,)  # type: ignore[return-value]
+
+
+def _single(argument: Argument) -> Atom:
+    if type(argument) is tuple or (type(argument) is Ref and argument.length):
+        if (size := _size(atoms := elements(argument))) != 1:
+            raise OperandError(f"it takes one value, not a vector of {size}")
+        return atoms[0]
+    return argument  # type: ignore[return-value]
 
 
 def _is_literal(atom: Atom) -> TypeGuard[Constant]:
@@ -293,10 +286,10 @@ def _checked_offset(offset: int, bits: int) -> int:
 
 
 def _unchecked_constant(constant: Constant) -> str:
-
     if constant.literal:
         return constant.text
-    return spelling(constant, constant.type or (f64 if isinstance(constant.number, float) else b64))
+    type = constant.type or (f64 if isinstance(constant.number, float) else b64)
+    return spelling(constant, content(constant, type), type)
 
 
 def _misfit(slot: Slot, name: str, type: Type) -> OperandError:

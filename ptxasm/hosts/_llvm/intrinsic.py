@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from llvmlite import ir
 
 from ptxasm.builder.snippet import Asm
-from ptxasm.dialects.intrinsic import CallValue, Intrinsic, Register, bits_of, register_type
+from ptxasm.dialects.intrinsic import CallValue, Intrinsic, Register, bits_of
+from ptxasm.dialects.llvm import register_type
 
 _FLOATS = {
     "float": ir.FloatType(),

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import ptxasm
 from ptxasm.builder import draft
+from ptxasm.cache import Cache
 from ptxasm.dialects import lowering, template
 from ptxasm.flow.dataflow import Flow
 from ptxasm.model import Effect
@@ -258,8 +259,8 @@ def _forget_that_guards_skip_writes(patch):
     ],
 )
 def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch):
-    monkeypatch.setattr(draft, "_BLOCKS", {})
-    monkeypatch.setattr(reader, "_SNIPPETS", {})
+    monkeypatch.setattr(draft, "_BLOCKS", Cache())
+    monkeypatch.setattr(reader, "_SNIPPETS", Cache())
     sabotage(monkeypatch)
     with pytest.raises((AssertionError, KeyError)):
         property(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)()

@@ -1,5 +1,6 @@
 """Operand numbers, directions and guards over random programs, against independent oracles."""
 
+import copy
 import pickle
 import re
 
@@ -208,16 +209,16 @@ def _swap_two_numbers(patch):
 
 
 def _tie_to_the_wrong_output(patch):
-    real = lowering.number
+    real = lowering.Dialect.constraints
 
-    def number(block, carriers, ties):
-        outputs, inputs = real(block, carriers, ties=ties)
+    def constraints(self, outputs, inputs, memory):
+        inputs = [copy.copy(run) for run in inputs]
         tied = [run for run in inputs if run.ties and run.type.letter == "r"]
         for run, wrong in zip(tied, [run.ties for run in reversed(tied)], strict=True):
             run.ties = wrong
-        return outputs, inputs
+        return real(self, outputs, inputs, memory)
 
-    patch.setattr(lowering, "number", number)
+    patch.setattr(lowering.Dialect, "constraints", constraints)
 
 
 def _forget_a_guards_negation(patch):

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class PtxError(Exception):
     """Bad input. Its `message` is the `cause`, followed by the `correction` if there is one."""
 
-    #: Where it is, for an error in text.
-    line: int | None = None
-    column: int | None = None
+    #: For an error in text, that text and where in it the error is.
+    text = ""
     offset: int | None = None
-    excerpt = ""
 
     def __init__(self, cause: str = "", correction: str = "") -> None:
         super().__init__(f"{cause}; {correction}" if correction else cause)
@@ -23,8 +24,25 @@ class PtxError(Exception):
     def message(self) -> str:
         return str(self.args[0])
 
+    @property
+    def line(self) -> int | None:
+        return None if self.offset is None else line_and_column(self.text, self.offset)[0]
+
+    @property
+    def column(self) -> int | None:
+        return None if self.offset is None else line_and_column(self.text, self.offset)[1]
+
+    @property
+    def excerpt(self) -> str:
+        """The line of the text, and below it a mark at the column."""
+        if self.offset is None:
+            return ""
+        indent = min(line_and_column(self.text, self.offset)[1] - 1, 60)
+        near = _LINE_END.split(self.text[self.offset - indent : self.offset + 100])[0]
+        return f"  {''.join(c if c.isprintable() else ' ' for c in near)}\n  {' ' * indent}^"
+
     def __str__(self) -> str:
-        if self.line is None:
+        if self.offset is None:
             return self.message
         return f"line {self.line}, column {self.column}: {self.message}\n{self.excerpt}"
 
@@ -66,6 +84,11 @@ class TargetError(PtxError):
 
 class LimitError(PtxError):
     """Input past one of the limits in `ptxasm.limits`."""
+
+
+def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    before = _LINE_END.split(text[:offset])
+    return len(before), len(before[-1]) + 1
 
 
 def shown(value: object) -> str:

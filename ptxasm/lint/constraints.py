@@ -7,7 +7,7 @@ import re
 from ptxasm import limits
 from ptxasm.dialects import dialect_named
 from ptxasm.errors import LimitError, listed, shown
-from ptxasm.lint.findings import Abandoned, Place, Report
+from ptxasm.lint.findings import Abandoned, AsmReport, Position
 from ptxasm.types import Type, b16, b32, b64, b128, f32, f64, imm, pred
 
 #: `c` and `N` are LLVM's other letters for 16 and 64 bits. `C` is a string that nvcc pastes in.
@@ -35,14 +35,14 @@ class HostOperand:
         self.tie: HostOperand | None = None
 
     @property
-    def place(self) -> Place:
-        return Place(operand=self.number)
+    def place(self) -> Position:
+        return Position(operand=self.number)
 
 
 class Constraints:
     """`operands` by number, and whether `memory` is clobbered."""
 
-    def __init__(self, text: str, dialect: str, report: Report) -> None:
+    def __init__(self, text: str, dialect: str, report: AsmReport) -> None:
         if len(text) > limits.TEXT_LENGTH or text.count(",") > limits.CONSTRAINTS:
             raise LimitError(f"there are at most {limits.CONSTRAINTS} constraints")
         self.dialect, self._report = dialect, report
@@ -97,7 +97,7 @@ class Constraints:
         return tie
 
     def _abandon(self, cause: str, correction: str) -> Abandoned:
-        self._report.refuse("constraint", Place(operand=len(self.operands)), cause, correction)
+        self._report.refuse("constraint", Position(operand=len(self.operands)), cause, correction)
         return Abandoned()
 
     def _check_dialect(self) -> None:

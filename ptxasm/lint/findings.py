@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 import attrs
 
 from ptxasm import errors, limits
-from ptxasm.errors import LimitError, PtxError
-from ptxasm.text.tokens import placed
+from ptxasm.errors import LimitError, PtxError, line_and_column
 
 Kind = Literal[
     "guarded-output", "read-output", "written-input", "unused-operand", "index", "tie", "width",
@@ -32,7 +31,7 @@ _ERROR_OF: dict[Kind, type[PtxError]] = {
 }
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """A point in the template, or else an operand of the constraints."""
 
     line: int | None = None
@@ -51,7 +50,7 @@ class Finding:
     """One thing that is wrong with a piece of inline asm, or that could not be checked."""
 
     kind: Kind
-    place: Place
+    place: Position
     cause: str
     correction: str
 
@@ -67,7 +66,7 @@ class Abandoned(Exception):
     """Nothing more can be learnt about this asm. The report says why."""
 
 
-class Report:
+class AsmReport:
     """Collects the findings about one template."""
 
     def __init__(self, template: str) -> None:
@@ -76,13 +75,9 @@ class Report:
         #: The errors for those that leave open what the author meant, so that `lift` refuses.
         self.refusals: list[tuple[Finding, type[PtxError]]] = []
 
-    def place(self, offset: int) -> Place:
-        error = placed(PtxError(), self.template, offset)
-        return Place(error.line, error.column, offset)
-
-    def note(self, kind: Kind, at: int | Place, cause: str, correction: str) -> Finding:
+    def note(self, kind: Kind, at: int | Position, cause: str, correction: str) -> Finding:
         """Add a finding that `lift` cures. `at` is a place or an offset in the template."""
-        place = self.place(at) if isinstance(at, int) else at
+        place = Position(*line_and_column(self.template, at), at) if isinstance(at, int) else at
         if len(self.findings) == limits.FINDINGS:
             cause = f"there are over {limits.FINDINGS} findings"
             self.findings.append(Finding("limit", place, cause, "correct these, and try again"))
@@ -91,7 +86,7 @@ class Report:
         self.findings.append(Finding(kind, place, cause, correction))
         return self.findings[-1]
 
-    def refuse(self, kind: Kind, at: int | Place, cause: str, correction: str) -> None:
+    def refuse(self, kind: Kind, at: int | Position, cause: str, correction: str) -> None:
         """Add a finding that `lift` cannot cure."""
         finding = self.note(kind, at, cause, correction)
         self.refusals.append((finding, _ERROR_OF.get(kind, errors.OperandError)))
@@ -105,5 +100,6 @@ class Report:
     def raise_refusal(self) -> None:
         if self.refusals:
             finding, error_class = self.refusals[0]
-            error, offset = error_class(finding.cause, finding.correction), finding.place.offset
-            raise error if offset is None else placed(error, self.template, offset)
+            error = error_class(finding.cause, finding.correction)
+            error.text, error.offset = self.template, finding.place.offset
+            raise error

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from operator import or_
 
+from ptxasm.builder.draft import Draft
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import FlowError, TargetError
 from ptxasm.flow.block import Checker
 from ptxasm.flow.dataflow import Flow
+from ptxasm.flow.steps import Step
 from ptxasm.lint.constraints import Constraints, HostOperand, names
-from ptxasm.lint.findings import Report
+from ptxasm.lint.findings import AsmReport
 from ptxasm.lint.naming import Naming
-from ptxasm.lint.parser import TemplateParser
-from ptxasm.lint.statements import OpenBuilder, TemplateEmitter, TemplateInference
+from ptxasm.lint.reader import TemplateReader
+from ptxasm.lint.statements import Statements
 from ptxasm.lint.template import Template
 from ptxasm.model.effects import Effect
+from ptxasm.model.form import FormKind, plain_form
+from ptxasm.model.slots import Direction, Slot
+from ptxasm.model.statement import Statement
 from ptxasm.targets import require
 from ptxasm.text.syntax import Name
 from ptxasm.types import imm
@@ -28,55 +34,66 @@ class Imported:
         self,
         constraints: Constraints,
         naming: Naming,
-        report: Report,
+        report: AsmReport,
         *,
         unchecked: bool = False,
         infer_types: bool = False,
     ) -> None:
         self.constraints, self.report = constraints, report
-        self._template = Template(report.template, constraints, naming.constants, report)
-        self._parser = parser = TemplateParser(self._template, constraints, report)
-        self._inference = inference = TemplateInference(parser, unchecked)
-        self._builder = builder = OpenBuilder()
-        written = {parser.operand_of.get(e) for e in inference.written if e.type is not imm}
-        self._values = naming.declare(
-            builder,
-            wanted=lambda operand: operand.type is not imm or operand in parser.mentioned,
-            type_of=inference.telling_type if infer_types else lambda operand: operand.type,
-            is_written=lambda operand: operand.is_output or operand in written,
+        self._template = Template(constraints, naming.constants, report)
+        self._reader = reader = TemplateReader(self._template, constraints)
+        statements = Statements(reader, unchecked)
+        self._draft = draft = Draft()
+        values = naming.declare(
+            draft,
+            wanted=lambda operand: operand.type is not imm or operand in reader.mentioned,
+            type_of=statements.inferred_type if infer_types else lambda operand: operand.type,
+            is_written=statements.is_written,
         )
-        #: Each operand's register, as a set of one.
-        self.masks = {operand: value.ref.mask for operand, value in self._values.items()}
-        self._emitter = TemplateEmitter(
-            builder, inference, {parser.entity_of[o]: value for o, value in self._values.items()}
-        )
-        self._emitter.run()
-        declared, self.steps, declared_names = builder.contents
-        self._checker = Checker(declared, self.steps, declared_names)
-        self.flow = Flow(self.steps)
+        #: The register of each operand but the ties.
+        self.refs = {operand: value.ref for operand, value in values.items()}
+        self._operand_in = {ref.first: operand for operand, ref in self.refs.items()}
+        self._places = statements.emit(draft, values)
+        self.steps, self.flow = draft.steps, Flow(draft.steps)
+        self._checker = Checker(draft.declared, draft.steps, draft.names)
+        #: Sets of registers, as bits: all operands, and what any step can write.
+        self._all = self.mask(self.refs)
         self.written = reduce(or_, (statement.writes for statement, _ in self.steps), 0)
-        self._check_ties()
-        self._check_uses()
+        #: The operands that the host passes in, the outputs, and the outputs without a first value.
+        self.inputs = self.mask(operand for operand in self.refs if not operand.is_output)
+        self.outputs = self._all & ~self.inputs
+        self.write_only = self.mask(operand for operand in self.refs if not operand.is_read)
+        unused = self._unused()
+        self._check_ties(unused, statements.misfits)
+        self._check_uses(unused)
         self._check_temporaries()
 
     def offset(self, step: int) -> int:
         """Where a step's statement starts in the template."""
-        return self._template.offset(self._emitter.places[step])
+        return self._template.offset(self._places[step])
 
-    def writers(self, operands: list[HostOperand]) -> dict[int, list[HostOperand]]:
-        """The operands, by the first step that writes them."""
-        return self.by_first_step(operands, [statement.writes for statement, _ in self.steps])
+    def mask(self, operands: Iterable[HostOperand]) -> int:
+        """The registers of some operands, as bits."""
+        return sum(self.refs[operand].mask for operand in operands)
 
-    def by_first_step(
-        self, operands: list[HostOperand], masks: list[int]
-    ) -> dict[int, list[HostOperand]]:
-        """The operands, by the first step whose mask has them."""
-        found, left = {}, sum(self.masks[operand] for operand in operands)
-        for step, mask in enumerate(masks):
-            if here := mask & left:
-                found[step] = [operand for operand in operands if self.masks[operand] & here]
-                left &= ~here
+    def operands(self, mask: int) -> list[HostOperand]:
+        """The operands among some registers."""
+        found, mask = [], mask & self._all
+        while mask:
+            lowest = mask & -mask
+            found.append(self._operand_in[lowest.bit_length() - 1])
+            mask ^= lowest
         return found
+
+    def first_steps(
+        self, mask: int, touched: Iterable[int] | None = None
+    ) -> Iterator[tuple[int, list[HostOperand]]]:
+        """Each step that is the first to touch (by default, to write) some operands of `mask`."""
+        writes = (statement.writes for statement, _ in self.steps)
+        for step, registers in enumerate(writes if touched is None else touched):
+            if registers & mask:
+                yield step, self.operands(registers & mask)
+                mask &= ~registers
 
     def check_together(self, target: str | None, ptx: str | None) -> None:
         """Report what the target lacks, and statements that rule each other out."""
@@ -98,86 +115,92 @@ class Imported:
 
     def build(self, side_effects: bool | None) -> Asm:
         """The snippet, with what the host's asm promises beyond what its instructions need."""
-        builder, mentioned = self._builder, {o.tie or o for o in self._parser.mentioned}
-        refs = {operand: value.ref for operand, value in self._values.items()}
-        kept = [o for o in refs if o.is_output and not self.masks[o] & self.written]
-        exposed = reduce(or_, self.flow.exposed, 0)
+        kept = self.operands(self.outputs & ~self.written)
         # What the host passes in stays a parameter, even where the text has no use for its value.
-        unread = [o for o in refs if o.is_read and not self.masks[o] & exposed]
-
+        unread = self.operands(~self.write_only & ~reduce(or_, self.flow.exposed, 0))
+        mentioned = {operand.tie or operand for operand in self._reader.mentioned}
         effects = Effect.CLOBBER if self.constraints.memory else Effect.NONE
         is_barrier = self.constraints.memory or not self.steps or not mentioned.issuperset(kept)
         if side_effects or (side_effects is None and is_barrier):
             effects |= Effect.SIDE
         if kept or not self.steps or effects not in self._checker.traits(self.flow).effects:
-            builder.insert_silent(len(self.steps), [refs[o] for o in kept], "read-write", effects)
+            self.steps.append(self._keep(kept, "read-write", effects))
         if unread:
-            builder.insert_silent(0, [refs[o] for o in unread], "read", Effect.NONE)
-        return builder.build()
+            self.steps.insert(0, self._keep(unread, "read", Effect.NONE))
+        return self._draft.build()
+
+    def _keep(self, operands: list[HostOperand], direction: Direction, effects: Effect) -> Step:
+        """A step that prints nothing."""
+        refs = tuple(self.refs[operand] for operand in operands)
+        layout = (Slot("registers", None, direction, len(refs)),) if refs else ()
+        form = plain_form(FormKind.KEEP, "keep", layout, effects)
+        return Statement(form, {"registers": refs} if refs else {}), None
 
     def _unused(self) -> list[HostOperand]:
-        """A read-write operand that the text never names is carried, as by `keep`."""
-        operands, parser = self.constraints.operands, self._parser
-        used = {operand.tie or operand for operand in parser.mentioned} | self._template.replaced
+        """The operands that the text never names. A read-write one is carried, as by `keep`."""
+        operands, reader = self.constraints.operands, self._reader
+        used = {operand.tie or operand for operand in reader.mentioned} | self._template.replaced
         unused = [o for o in operands if not (o in used or o.tie or (o.is_output and o.is_read))]
-        if not parser.lines:  # Empty asm is how one keeps an input alive.
+        if not reader.parser.lines:  # Empty asm is how one keeps an input alive.
             return [operand for operand in unused if operand.is_output]
-        # A lone constant is how one makes nvcc undo `%%`.
+        # nvcc turns `%%` into `%` only in asm with an operand, so people add a lone constant.
         return [] if len(operands) == 1 and operands[0].type is imm else unused
 
-    def _check_uses(self) -> None:
-        report, unused = self.report, self._unused()
+    def _check_uses(self, unused: list[HostOperand]) -> None:
         if unused:
-            report.refuse(
+            self.report.refuse(
                 "unused-operand", unused[0].place, f"the template never uses {names(unused)}",
                 "correct the number that should name it, or remove it and renumber the rest",
             )  # fmt: skip
-        inputs = [operand for operand in self.masks if not operand.is_output]
-        for step, operands in self.writers(inputs).items():
-            report.refuse(
+        for step, operands in self.first_steps(self.inputs):
+            self.report.refuse(
                 "written-input", self.offset(step),
                 f"this writes the input {names(operands)}, which the compiler takes to be intact",
                 "make it an output, or work on a copy in a .reg",
             )  # fmt: skip
-        outputs = [o for o in self.masks if not o.is_read and not self.masks[o] & self.written]
-        if unwritten := [operand for operand in outputs if operand in self._parser.mentioned]:
-            report.refuse(
-                "read-output", unwritten[0].place,
-                f"the output {names(unwritten)} is read but never written, so it holds no value",
+        unwritten = self.operands(self.write_only & ~self.written)
+        if read := [operand for operand in unwritten if operand in self._reader.mentioned]:
+            self.report.refuse(
+                "read-output", read[0].place,
+                f"the output {names(read)} is read but never written, so it holds no value",
                 "make it an input",
             )  # fmt: skip
 
-    def _check_ties(self) -> None:
+    def _check_ties(self, unused: list[HostOperand], misfits: set[str]) -> None:
         """A tie is its output under another number. Report it where it seems to mean more."""
-        if not any(operand.tie for operand in self._parser.mentioned):
-            return
-        items, operands = self._template.items, self._parser.operands
-        unused, overwritten = self._unused(), set()
-        first_mention: dict[HostOperand, int] = {}
-        for line in self._parser.lines:
-            writes = set()
-            for slot, leaves in self._inference.chosen[line][1] if line.opcode else ():
-                for leaf in leaves:
-                    operand = isinstance(leaf, Name) and operands.get(items[leaf.at])
-                    if operand and slot.direction != "read":
-                        writes.add(operand)
-                    elif operand and operand.tie in overwritten and isinstance(leaf, Name):
-                        first_mention.setdefault(operand, leaf.at)
-            overwritten |= writes
-        for tie in self.constraints.operands:
-            if not tie.tie or tie not in self._parser.mentioned:
-                continue
-            if unused or tie.name in self._emitter.misfits:
-                at = items.index(tie.name) if tie.name in items else 0
+        ties = [o for o in self.constraints.operands if o.tie and o in self._reader.mentioned]
+        words, late_reads = self._template.tokens.items, self._late_reads() if ties else {}
+        for tie in ties:
+            assert tie.tie is not None
+            cause = f"{tie.name} is a tie, so it is the register of {tie.tie.name}"
+            if unused or tie.name in misfits:
+                at = words.index(tie.name) if tie.name in words else 0
                 meant = f"{unused[0].name}, which is unused" if unused else "another operand"
-                cause, correction = "", f"ties take a number too; it may be meant for {meant}"
-            elif tie in first_mention:
-                at, cause = first_mention[tie], ", and that has been overwritten here"
-                correction = "pass the old value as a plain input too"
-            else:
-                continue
-            cause = f"{tie.name} is a tie, so it is the register of {tie.tie.name}{cause}"
-            self.report.refuse("tie", self._template.offset(at), cause, correction)
+                correction = f"ties take a number too; it may be meant for {meant}"
+                self._template.refuse("tie", at, cause, correction)
+            elif tie in late_reads:
+                self._template.refuse(
+                    "tie", late_reads[tie], f"{cause}, and that has been overwritten here",
+                    "pass the old value as a plain input too",
+                )  # fmt: skip
+
+    def _late_reads(self) -> dict[HostOperand, int]:
+        """For each tie that is read after a line writes its output, the first such token."""
+        words, operands = self._template.tokens.items, self._reader.operands
+        found: dict[HostOperand, int] = {}
+        overwritten: set[HostOperand] = set()
+        for line in self._reader.parser.lines:
+            mentions = [
+                (slot.direction, operands[words[leaf.at]], leaf.at)
+                for slot, leaves in (line.pairs if line.opcode else ())
+                for leaf in leaves
+                if isinstance(leaf, Name) and words[leaf.at] in operands
+            ]
+            for direction, operand, at in mentions:
+                if direction == "read" and operand.tie in overwritten:
+                    found.setdefault(operand, at)
+            overwritten.update(operand for direction, operand, _ in mentions if direction != "read")
+        return found
 
     def _check_temporaries(self) -> None:
         for step, name in self._checker.unset_reads(self.flow):

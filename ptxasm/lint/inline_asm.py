@@ -10,7 +10,7 @@ from ptxasm.dialects import dialect_named
 from ptxasm.errors import LimitError, ParseError, PtxError, shown
 from ptxasm.lint import promises
 from ptxasm.lint.constraints import Constraints
-from ptxasm.lint.findings import Abandoned, Finding, Report
+from ptxasm.lint.findings import Abandoned, AsmReport, Finding
 from ptxasm.lint.imported import Imported
 from ptxasm.lint.naming import Naming
 from ptxasm.targets import require
@@ -72,16 +72,16 @@ def check(
     return sorted(report.findings, key=lambda f: (f.place.offset is None, f.place.offset or 0))
 
 
-def _start(template: object, dialect: str, target: str | None, ptx: str | None) -> Report:
+def _start(template: object, dialect: str, target: str | None, ptx: str | None) -> AsmReport:
     if dialect == "ptx":
         raise PtxError("plain PTX has no constraints; read it with ptxasm.asm")
     dialect_named(dialect)
     if target is not None or ptx is not None:
         require((), target, ptx)
-    return Report(template if isinstance(template, str) else "")
+    return AsmReport(template if isinstance(template, str) else "")
 
 
-def _constraints(template: object, text: object, dialect: str, report: Report) -> Constraints:
+def _constraints(template: object, text: object, dialect: str, report: AsmReport) -> Constraints:
     if isinstance(template, str) and isinstance(text, str):
         return Constraints(text, dialect, report)
     wrong = text if isinstance(template, str) else template
@@ -91,7 +91,7 @@ def _constraints(template: object, text: object, dialect: str, report: Report) -
 
 
 @contextmanager
-def _reporting(report: Report) -> Iterator[None]:
+def _reporting(report: AsmReport) -> Iterator[None]:
     """Turn what ends the reading of the asm into a last finding."""
     with suppress(Abandoned):
         try:

@@ -42,7 +42,7 @@ class Naming:
 
     def declare(
         self,
-        builder: Draft,
+        draft: Draft,
         wanted: Callable[[HostOperand], bool],
         type_of: Callable[[HostOperand], Type],
         is_written: Callable[[HostOperand], bool],
@@ -57,9 +57,9 @@ class Naming:
             if count:
                 _check_vector(name, operands, count)
             role: Role = "output" if any(map(is_written, operands)) else "input"
-            ref = builder.declare(name, self._type(name, operands, type_of), count, role).ref
+            ref = draft.declare(name, self._type(name, operands, type_of), count, role).ref
             refs.update({operand: ref.element(i or 0) for i, operand in members.items()})
-        return {operand: Value(builder, operand.name, ref) for operand, ref in refs.items()}
+        return {operand: Value(draft, operand.name, ref) for operand, ref in refs.items()}
 
     def _type(
         self, name: str, operands: list[HostOperand], type_of: Callable[[HostOperand], Type]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ptxasm.flow.dataflow import Flow
+from collections import defaultdict
+
 from ptxasm.lint.constraints import HostOperand, names
 from ptxasm.lint.imported import Imported
 from ptxasm.model.effects import Effect
@@ -10,22 +11,20 @@ from ptxasm.model.form import CARRY
 from ptxasm.model.operands import Special
 from ptxasm.model.statement import Statement
 from ptxasm.ops.mov import Mov
-from ptxasm.types import imm
+from ptxasm.types import Type, imm
 
 
 def check_directions(asm: Imported) -> None:
     """Report the `=` outputs whose first value matters."""
-    outputs = [o for o, mask in asm.masks.items() if not o.is_read and mask & asm.written]
-    exposed = asm.by_first_step(outputs, asm.flow.exposed)
-    for step, operands in exposed.items():
+    outputs = asm.write_only & asm.written
+    for step, operands in asm.first_steps(outputs, asm.flow.exposed):
+        outputs &= ~asm.mask(operands)
         asm.report.note(
             "read-output", asm.offset(step),
             f"the output {names(operands)} can be read here before it is written",
             _respelled(asm, operands, read=True),
         )  # fmt: skip
-    reported = {operand for operands in exposed.values() for operand in operands}
-    partial = [o for o in outputs if not asm.masks[o] & asm.flow.written and o not in reported]
-    for step, operands in asm.writers(partial).items():
+    for step, operands in asm.first_steps(outputs & ~asm.flow.written):
         asm.report.note(
             "guarded-output", asm.offset(step),
             f"a guard or a branch can leave the output {names(operands)} unwritten, "
@@ -36,45 +35,32 @@ def check_directions(asm: Imported) -> None:
 
 def check_early_clobbers(asm: Imported) -> None:
     """Report the outputs that may be given the register of an input that is read after them."""
-    inputs = [o for o in asm.masks if not o.is_output and o.type is not imm]
-    early = asm.flow.early(sum(asm.masks[operand] for operand in inputs))
-    outputs = [o for o in asm.masks if o.is_output and not o.early and asm.masks[o] & early]
-    victims = {o: victim for o in outputs if (victim := _victim(asm, o, inputs))}
-    if victims:
-        operands = list(victims)
+    of_type: dict[Type, int] = defaultdict(int)
+    of_width: dict[int, int] = defaultdict(int)
+    for operand in asm.operands(asm.inputs):
+        if operand.type is not imm:
+            of_type[operand.type] |= asm.refs[operand].mask
+            of_width[operand.type.bits] |= asm.refs[operand].mask
+    # For each output, the inputs that would be lost if they shared its register.
+    lost: dict[HostOperand, int] = defaultdict(int)
+    for statement, read_later in asm.flow.hazards:
+        if isinstance(statement.form.op, Mov):
+            read_later &= ~statement.reads  # Within one register, a copy changes nothing.
+        for output in asm.operands(statement.writes & asm.outputs):
+            # Newer compilers keep floats and integers in one class of registers. A read-write
+            # operand shares one only with an input of the same value, and so of the same type.
+            rivals = of_type[output.type] if output.is_read else of_width[output.type.bits]
+            lost[output] |= read_later & rivals
+    if operands := [output for output in asm.refs if lost.get(output) and not output.early]:
         first = operands[0]
-        when = " if they hold the same value" * first.is_read
+        step, _ = next(asm.first_steps(asm.refs[first].mask))
         asm.report.note(
-            "early-clobber", asm.offset(min(asm.writers([first]))),
-            f"{first.name} can be written before {victims[first].name} is read, "
-            f"and the compiler may give them one register{when}",
+            "early-clobber", asm.offset(step),
+            f"{first.name} can be written before {asm.operands(lost[first])[-1].name} is read, "
+            "and the compiler may give them one register"
+            + " if they hold the same value" * first.is_read,
             _respelled(asm, operands, early=True),
         )  # fmt: skip
-
-
-def _victim(asm: Imported, output: HostOperand, inputs: list[HostOperand]) -> HostOperand | None:
-    """An input that would be lost if it shared a register with `output`."""
-    mask = asm.masks[output]
-    # Newer compilers keep floats and integers in one class of registers. A read-write operand
-    # shares one only with an input of the same value, and so of the same type.
-    rivals = [
-        o
-        for o in inputs
-        if (o.type is output.type if output.is_read else o.type.bits == output.type.bits)
-    ]
-    for rival in reversed(rivals):
-        read = asm.masks[rival]
-        if asm.flow.early(read) & mask:
-            # In a shared register, a copy from the one to the other changes nothing.
-            steps = [step for step in asm.steps if not _copies(step[0], read, mask)]
-            if len(steps) == len(asm.steps) or Flow(steps).early(read) & mask:
-                return rival
-    return None
-
-
-def _copies(statement: Statement, source: int, destination: int) -> bool:
-    is_move = isinstance(statement.form.op, Mov)
-    return is_move and (statement.reads, statement.writes) == (source, destination)
 
 
 def check_effects(asm: Imported, side_effects: bool) -> None:

@@ -1,4 +1,4 @@
-"""A parsed template as the steps of a block, with a stand-in for each statement that is wrong."""
+"""A parsed template as the steps of a draft, with a stand-in for each statement that is wrong."""
 
 from __future__ import annotations
 
@@ -7,105 +7,101 @@ from functools import cache
 
 from ptxasm.builder.draft import Draft
 from ptxasm.errors import LimitError, PtxError, QualifierError, UnknownInstructionError
-from ptxasm.flow.steps import Step
 from ptxasm.lint.constraints import HostOperand
-from ptxasm.lint.parser import Reported, TemplateParser
+from ptxasm.lint.reader import TemplateReader
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import FormKind, plain_form
-from ptxasm.model.operands import Ref, Symbol, Value, to_atom
-from ptxasm.model.slots import Direction, Slot
-from ptxasm.model.statement import Staged, Statement
-from ptxasm.ops import FAMILIES, classes_in
+from ptxasm.model.operands import Symbol, Value, to_atom
+from ptxasm.model.slots import Slot
+from ptxasm.model.statement import Staged
+from ptxasm.ops import all_classes
 from ptxasm.text.emitter import Emitter
-from ptxasm.text.inference import Inference, common_type
-from ptxasm.text.matching import Pairs, Reading, readings
-from ptxasm.text.syntax import Entity, Line, Name, Nest, Node
+from ptxasm.text.inference import GUARD, Inference, common_type
+from ptxasm.text.matching import Reading, readings
+from ptxasm.text.syntax import Line, Name, Nest, Node
 from ptxasm.types import Type, b8, imm, label, pred
 
 
-class OpenBuilder(Draft):
-    """A builder whose contents can be looked at before they are known to be sound."""
-
-    __slots__ = ()
-
-    @property
-    def contents(self) -> tuple[Sequence[Ref], Sequence[Step], Sequence[str]]:
-        return self.declared, self.steps, self.names
-
-    def insert_silent(
-        self, index: int, registers: Sequence[Ref], direction: Direction, effects: Effect
-    ) -> None:
-        """Add a step that prints nothing, as that of `keep` does."""
-        layout = (Slot("registers", None, direction, len(registers)),) if registers else ()
-        arguments = {"registers": tuple(registers)} if registers else {}
-        form = plain_form(FormKind.KEEP, "keep", layout, effects)
-        self.steps.insert(index, (Statement(form, arguments), None))
-
-
-class TemplateInference(Inference):
+class Statements:
     """With `unchecked`, an instruction that the catalogue lacks is an unchecked statement."""
 
-    parser: TemplateParser
+    def __init__(self, reader: TemplateReader, unchecked: bool) -> None:
+        self._reader, self._template, self._unchecked = reader, reader.template, unchecked
+        #: The operands that stand where their type does not fit, as the template spells them.
+        self.misfits: set[str] = set()
+        self._inference = Inference(reader.parser, read=self._readings)
+        for line in reader.parser.lines:
+            self._fill_padding(line)
 
-    def __init__(self, parser: TemplateParser, unchecked: bool) -> None:
-        self._unchecked = unchecked
-        super().__init__(parser)
-        self._fill_padding()
+    def is_written(self, operand: HostOperand) -> bool:
+        is_target = self._reader.entity_of[operand] in self._inference.last_writer
+        return operand.is_output or (is_target and operand.type is not imm)
 
-    def telling_type(self, operand: HostOperand) -> Type:
-        """The type that the slots suggest, where that travels just as the constraint says."""
-        type = common_type(self._typed_slots(self.parser.entity_of[operand]))
+    def inferred_type(self, operand: HostOperand) -> Type:
+        """The type that the operand's slots suggest, if it has the letter of the constraint."""
+        type = common_type(self._inference.slots[self._reader.entity_of[operand]])
         plain = operand.type
         return type if type and (type.letter, type.bits) == (plain.letter, plain.bits) else plain
 
-    def replace_by_stand_in(self, line: Line) -> None:
-        line.guard = None
-        self.parser.unread.add(line)
-        self._take(line, self._stand_in(line))
+    def emit(self, draft: Draft, values: dict[HostOperand, Value]) -> list[int]:
+        """Add a step for each line. Returns the token at which each step's statement starts."""
+        parser, entity_of = self._reader.parser, self._reader.entity_of
+        emitter = Emitter(draft, parser, {entity_of[o]: value for o, value in values.items()})
+        for line in parser.lines:
+            try:
+                emitter.emit(line)
+            except PtxError as error:
+                if isinstance(error, LimitError) or line.form is None:
+                    raise
+                self._report(error, line)
+                line.guard, (line.form, line.pairs) = None, self._stand_in(line)
+                emitter.emit(line)
+            # The builder moves a constant into a register where it must, but the host does not.
+            staged = [part for part in draft.steps[-1][0].parts if isinstance(part, Staged)]
+            if staged and line.kind == "instruction":
+                cause = f"{line.opcode} is given a constant where it takes a register"
+                correction = f'pass it as "{staged[0].type.letter}"'
+                self._template.note("instruction", line.at, cause, correction)
+        return emitter.places
 
     def _readings(self, line: Line) -> list[Reading]:
-        parser = self.parser
-        if line in parser.unread:
+        if line.kind == "unreadable":
             return [self._stand_in(line)]
         try:
             return readings(line)
         except PtxError as error:
             if not (isinstance(error, QualifierError) and _may_be_newer(line.opcode, error)):
-                parser.report.refuse_error(error, parser.tokens.offset(line.at))
+                self._template.refuse_error(error, line.at)
             elif self._unchecked:
                 self._state_directions(line)
-                return super()._readings(line)
+                return readings(line)
             else:
                 by_hand = "check it by hand (`lift` takes it with unchecked=True)"
-                hint = error.correction if error.is_misspelt else by_hand
-                parser.not_checked(line.at, f"the catalogue lacks {line.opcode}", hint)
-        parser.unread.add(line)
+                correction = error.correction if error.is_misspelt else by_hand
+                what = f"the catalogue lacks {line.opcode}"
+                self._template.not_checked(line.at, what, correction)
         return [self._stand_in(line)]
 
-    def _fill_padding(self) -> None:
+    def _fill_padding(self, line: Line) -> None:
         """No constraint has 8 bits, so a byte leaves the asm packed with bytes that nobody sets."""
-        for _, pairs in self.chosen.values():
-            for slot, leaves in pairs:
-                unset = [isinstance(n, Name) and n.entity not in self.written for n in leaves]
-                if slot.lanes and slot.type is b8 and isinstance(leaves, list) and not all(unset):
-                    for index, leaf in enumerate(leaves):
-                        if unset[index] and leaf.entity.type.bits == 8:
-                            leaves[index] = to_atom(0)
+        written = self._inference.last_writer
+        for slot, leaves in line.pairs:
+            if slot.lanes and slot.type is b8 and isinstance(leaves, list):
+                unset = [isinstance(n, Name) and n.entity not in written for n in leaves]
+                for index, leaf in () if all(unset) else enumerate(leaves):
+                    if unset[index] and leaf.entity.type.bits == 8:
+                        leaves[index] = to_atom(0)
 
     def _stand_in(self, line: Line) -> Reading:
-        """Does with the registers of a line whatever they need, so that no finding follows."""
-        named = {name.entity: name for name in _names_in(line.operands)}
-        pairs: Pairs = [
-            (Slot(f"operand{i}", None, self._harmless_direction(entity)), (Name(entity, name.at),))
-            for i, (entity, name) in enumerate(named.items())
-            if entity.kind != "label"
-        ]
+        """Reads the registers that have a value and writes the rest, so that no finding follows."""
+        named = {n.entity: n.at for n in _names_in(line.operands) if n.entity.kind != "label"}
+        pairs = []
+        for index, (entity, at) in enumerate(named.items()):
+            operand = self._reader.operand_of.get(entity)
+            slot = Slot(f"operand{index}", None, "read" if operand and operand.is_read else "write")
+            pairs.append((slot, [Name(entity, at)]))
         layout = tuple(slot for slot, _ in pairs)
         return plain_form(FormKind.STAND_IN, "stand-in", layout, Effect.WRITES_CARRY), pairs
-
-    def _harmless_direction(self, entity: Entity) -> Direction:
-        operand = self.parser.operand_of.get(entity)
-        return "read" if operand and operand.is_read else "write"
 
     def _state_directions(self, line: Line) -> None:
         """PTX puts destinations first, and an address is never one."""
@@ -114,11 +110,52 @@ class TemplateInference(Inference):
         if first and isinstance(first[0], Nest) and first[0].kind == "bracket":
             return
         names = list(_names_in(first))
-        operands = [self.parser.operand_of.get(name.entity) for name in names]
+        operands = [self._reader.operand_of.get(name.entity) for name in names]
         if all(operand is None or operand.is_output for operand in operands):
             is_read = any(operand and operand.is_read for operand in operands)
             for name in names:
                 name.direction = "read-write" if is_read else "write"
+
+    def _report(self, error: PtxError, line: Line) -> None:
+        """Name the causes in the host's terms where there are such, and else as `error` does."""
+        explained, words = False, self._template.tokens.items
+        guards = [] if line.guard is None else [(GUARD, [line.guard])]
+        for slot, leaves in (*guards, *line.pairs):
+            names = [leaf for leaf in leaves if isinstance(leaf, Name)]
+            misfits = [n for n in names if n.entity.type and not slot.takes(n.entity.type)]
+            if misfits and slot.type and slot.type is not label:
+                explained = True
+                self._report_misfit(line, slot, misfits)
+            for leaf in leaves:
+                if isinstance(leaf, Symbol) and not slot.symbol:
+                    explained = True
+                    self._reader.undeclared(leaf.name, words.index(leaf.name, line.at))
+        if not explained:
+            self._template.refuse_error(error, line.at)
+
+    def _report_misfit(self, line: Line, slot: Slot, misfits: list[Name]) -> None:
+        first, wanted = misfits[0], slot.type
+        assert wanted is not None
+        spelled = [self._template.tokens.items[name.at] for name in misfits]
+        self.misfits.update(spelled)
+        operand = self._reader.operand_of.get(first.entity)
+        if not slot.register:
+            takes, correction = "a constant", 'pass it as "n", or write the number'
+        elif operand is None:
+            takes, correction = wanted.name, f"declare it as .{wanted.register}"
+        elif wanted is pred and self._reader.constraints.dialect in ("cuda", "libnvvm"):
+            takes, correction = "a predicate", "go through a .reg .pred, with setp or selp"
+        elif wanted.bits == 8 and not slot.wider:
+            takes, correction = wanted.name, "go through a .reg .b8, with cvt"
+        else:
+            takes, correction = wanted.name, f'pass it as "{wanted.letter}"'
+        given = f'"{operand.letter}"' if operand else f".{first.entity.type}"
+        others = f" (the first of {len(spelled)} that do not fit)" * (len(spelled) > 1)
+        cause = f"{line.opcode} takes {takes} as its {slot.name}, but {spelled[0]} is {given}"
+        is_width = slot.register and first.entity.type is not imm
+        self._template.refuse(
+            "width" if is_width else "instruction", first.at, cause + others, correction
+        )
 
 
 def _may_be_newer(opcode: str, error: QualifierError) -> bool:
@@ -135,7 +172,7 @@ def _known_qualifiers() -> tuple[set[str], set[str]]:
     """Of the whole catalogue, those that an instruction always has, and those that fields give."""
     fixed: set[str] = set()
     chosen: set[str] = set()
-    for cls in (cls for family in FAMILIES for cls in classes_in(family)):
+    for cls in all_classes():
         fixed.update(cls.declaration.head.split("."))
         for piece in cls.declaration.pattern.pieces:
             (chosen if piece.fields else fixed).update(piece.spellings)
@@ -148,85 +185,3 @@ def _names_in(nodes: Sequence[Node]) -> Iterator[Name]:
             yield from _names_in(node.items)
         elif isinstance(node, Name):
             yield node
-
-
-class TemplateEmitter(Emitter):
-    builder: OpenBuilder
-    inference: TemplateInference
-
-    def __init__(
-        self, builder: OpenBuilder, inference: TemplateInference, values: dict[Entity, Value]
-    ) -> None:
-        super().__init__(builder, inference, values)
-        self.parser = inference.parser
-        #: The operands that stand where their type does not fit.
-        self.misfits: set[str] = set()
-
-    def _emit(self, line: Line, rest: Iterator[Line]) -> None:
-        try:
-            super()._emit(line, rest)
-            if line.kind == "instruction":
-                self._check_staging(line)
-        except PtxError as error:
-            if isinstance(error, LimitError) or line not in self.inference.chosen:
-                raise
-            self._report(error, line)
-            self.inference.replace_by_stand_in(line)
-            super()._emit(line, rest)
-
-    def _check_staging(self, line: Line) -> None:
-        """The builder moves a constant into a register where it must, but the host does not."""
-        for part in self.builder.contents[1][-1][0].parts:
-            if isinstance(part, Staged):
-                self.parser.report.note(
-                    "instruction", self.parser.tokens.offset(line.at),
-                    f"{line.opcode} is given a constant where it takes a register",
-                    f'pass it as "{part.type.letter}"',
-                )  # fmt: skip
-                return
-
-    def _report(self, error: PtxError, line: Line) -> None:
-        """Name the cause in the host's terms where there are such, and else as the builder does."""
-        parser, explained = self.parser, False
-        pairs = self.inference.chosen[line][1]
-        if line.guard is not None:
-            pairs = [(Slot("guard", pred, "read"), (line.guard,)), *pairs]
-        for slot, leaves in pairs:
-            names = [leaf for leaf in leaves if isinstance(leaf, Name)]
-            misfits = [n for n in names if n.entity.type and not slot.takes(n.entity.type)]
-            if misfits and slot.type and slot.type is not label:
-                explained = True
-                self._report_misfit(line, slot, misfits)
-            for leaf in leaves:
-                if isinstance(leaf, Symbol) and not slot.symbol:
-                    explained = True
-                    parser.undeclared(leaf.name, parser.tokens.items.index(leaf.name, line.at))
-        if not explained and not isinstance(error, Reported):
-            at = parser.tokens.blamed.get(error, line.at)
-            parser.report.refuse_error(error, parser.tokens.offset(at))
-
-    def _report_misfit(self, line: Line, slot: Slot, misfits: list[Name]) -> None:
-        parser, first, wanted = self.parser, misfits[0], slot.type
-        assert wanted is not None
-        spelled = [parser.tokens.items[name.at] for name in misfits]
-        self.misfits.update(spelled)
-        operand = parser.operand_of.get(first.entity)
-        if not slot.register:
-            takes, correction = "a constant", 'pass it as "n", or write the number'
-        elif operand is None:
-            takes, correction = wanted.name, f"declare it as .{wanted.register}"
-        elif wanted is pred and parser.constraints.dialect in ("cuda", "libnvvm"):
-            takes, correction = "a predicate", "go through a .reg .pred, with setp or selp"
-        elif wanted.bits == 8 and not slot.wider:
-            takes, correction = wanted.name, "go through a .reg .b8, with cvt"
-        else:
-            takes, correction = wanted.name, f'pass it as "{wanted.letter}"'
-        given = f'"{operand.letter}"' if operand else f".{first.entity.type}"
-        others = f" (the first of {len(spelled)} that do not fit)"
-        parser.report.refuse(
-            "width" if slot.register and first.entity.type is not imm else "instruction",
-            parser.tokens.offset(first.at),
-            f"{line.opcode} takes {takes} as its {slot.name}, but {spelled[0]} is {given}"
-            + others * (len(spelled) > 1),
-            correction,
-        )

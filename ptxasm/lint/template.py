@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
-from itertools import islice
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.constraints import Constraints, HostOperand
-from ptxasm.lint.findings import Abandoned, Report
-from ptxasm.text.tokens import E, Tokens
+from ptxasm.lint.findings import Abandoned, AsmReport, Kind
+from ptxasm.text.tokens import Tokens
 from ptxasm.types import imm
 
 #: Stands for the number that `%=` and `${:uid}` give each copy of a statement.
@@ -32,45 +31,52 @@ _NAME_PART = re.compile(r"[\w$]", re.ASCII)
 _DIGIT = re.compile("[0-9]")
 
 
-class Template(Tokens):
-    """The operands with `constants` are replaced by their numbers, as the host would do."""
+class Template:
+    """The operands with `constants` are replaced by their numbers, as the host would do.
+
+    Its methods report findings at a token, which they trace back to the host's own text.
+    """
 
     def __init__(
-        self, source: str, constraints: Constraints, constants: Mapping[int, int], report: Report
+        self, constraints: Constraints, constants: Mapping[int, int], report: AsmReport
     ) -> None:
+        self._source = source = report.template
         if len(source) > limits.TEXT_LENGTH:
             raise LimitError(f"a template has at most {limits.TEXT_LENGTH} characters")
-        self._source, self._constraints, self._constants = source, constraints, constants
-        self._report = report
+        self._constraints, self._constants, self._report = constraints, constants, report
         #: The operands whose numbers were put in.
         self.replaced: set[HostOperand] = set()
-        #: The token that each error points at.
-        self.blamed: dict[PtxError, int] = {}
-        #: From where on in the text each difference to the offsets in the source holds.
-        self._shifted_from, self._shifts = [0], [0]
         #: The operands that the text names and the constraints lack.
         self.out_of_range: set[str] = set()
+        #: From each offset of `_shifted_from` on, the source is ahead of the text by that shift.
+        self._shifted_from, self._shifts = [0], [0]
         text = (_CUDA if constraints.dialect == "cuda" else _LLVM).sub(self._replace, source)
         try:
-            super().__init__(text.replace("\ufeff", " "))
+            self.tokens = Tokens(text.replace("\ufeff", " "))
         except ParseError as error:
             report.refuse("syntax", source.rfind("/*"), error.message, "close it with */")
             raise Abandoned from None
-        self._starts: list[int] = []
-        self._later_starts = self.starts()
 
-    def locate(self, error: E, index: int) -> E:
-        # The report works out lines and columns, in the source rather than in this text.
-        self.blamed.setdefault(error, index)
-        return error
-
-    def offset(self, index: int) -> int:
+    def offset(self, at: int) -> int:
         """Where a token starts in the source."""
-        self._starts += islice(self._later_starts, max(0, index + 1 - len(self._starts)))
-        if index >= len(self._starts):
-            return len(self._source.rstrip())
-        start = self._starts[index]
-        return max(0, start + self._shifts[bisect_right(self._shifted_from, start) - 1])
+        return self._in_source(self.tokens.offset(at))
+
+    def note(self, kind: Kind, at: int, cause: str, correction: str) -> None:
+        self._report.note(kind, self.offset(at), cause, correction)
+
+    def refuse(self, kind: Kind, at: int, cause: str, correction: str) -> None:
+        self._report.refuse(kind, self.offset(at), cause, correction)
+
+    def not_checked(self, at: int, what: str, correction: str = "check it by hand") -> None:
+        self.refuse("not-checked", at, f"not checked: {what}", correction)
+
+    def refuse_error(self, error: PtxError, at: int) -> None:
+        """Report an error where it points, or else at the given token."""
+        offset = self.tokens.offset(at) if error.offset is None else error.offset
+        self._report.refuse_error(error, self._in_source(offset))
+
+    def _in_source(self, offset: int) -> int:
+        return max(0, offset + self._shifts[bisect_right(self._shifted_from, offset) - 1])
 
     def _replace(self, match: re.Match[str]) -> str:
         group = match.lastgroup

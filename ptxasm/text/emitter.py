@@ -1,121 +1,119 @@
-"""Parsed text into a builder."""
+"""Lines whose readings are chosen, as the steps of a draft."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ptxasm.builder.draft import Draft
-from ptxasm.errors import OperandError, PtxError, suggestion
-from ptxasm.model.call import call
-from ptxasm.model.operands import Constant, Ref, Value
+from ptxasm.builder.draft import Draft, Guard
+from ptxasm.errors import OperandError, PtxError, did_you_mean
+from ptxasm.flow.block import register_name
+from ptxasm.model.call import Instruction
+from ptxasm.model.operands import Argument, Atom, Constant, Ref, Value
+from ptxasm.model.statement import Statement
 from ptxasm.text.inference import Inference
-from ptxasm.text.matching import Pairs
 from ptxasm.text.parser import Parser
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
+from ptxasm.text.tokens import Tokens
 
 
-def emit_text(builder: Draft, text: str) -> None:
-    """Emit text whose operands are names that the builder has declared."""
-    parser, scope = Parser(text, {}), builder.scope
-    values = {}
-    for entity in parser.entities:
+def emit_text(draft: Draft, text: str) -> None:
+    """Emit text whose operands are names that the draft has declared."""
+    parser, values = Parser(Tokens(text), {}).parse(), {}
+    for entity in parser.scopes.entities:
         if entity.kind == "operand":
-            if (ref := scope.get(entity.name)) is None:
-                error = OperandError(
-                    f"{entity.name} is not declared in this Builder{suggestion(entity.name, scope)}"
-                )
+            if (ref := draft.scope.get(entity.name)) is None:
+                cause = f"{entity.name} is not declared in this Builder"
+                error = OperandError(cause, did_you_mean(entity.name, draft.scope))
                 raise parser.tokens.locate(error, entity.at)
             entity.type, entity.count = ref.type, ref.length
-            values[entity] = Value(builder, entity.name, ref)
-    Emitter(builder, Inference(parser), values).run()
+            values[entity] = Value(draft, entity.name, ref)
+    Inference(parser)
+    Emitter(draft, parser, values).emit_all(iter(parser.lines))
 
 
 class Emitter:
     """`values` has the operands. Temporaries and labels are declared here."""
 
-    def __init__(self, builder: Draft, inference: Inference, values: dict[Entity, Value]) -> None:
-        self.builder, self.inference, self.values = builder, inference, values
-        self.tokens = inference.parser.tokens
-        #: For each step of the builder, the token where its statement starts.
-        self.places = [0] * len(builder.steps)
-
-    def run(self) -> None:
-        for entity in self.inference.parser.entities:
+    def __init__(self, draft: Draft, parser: Parser, values: dict[Entity, Value]) -> None:
+        self._draft, self._tokens, self._values = draft, parser.tokens, values
+        #: For each step of the draft, the token where its statement starts.
+        self.places = [0] * len(draft.steps)
+        for entity in parser.scopes.entities:
             if entity.kind != "operand":
                 assert entity.type is not None
-                ref = self.builder.hidden(
-                    entity.name, Ref(0, entity.count, entity.type, entity.kind)
-                )
-                self.values[entity] = Value(self.builder, entity.name, ref)
-        self._emit_lines(iter(self.inference.parser.lines))
+                ref = draft.hidden(entity.name, Ref(0, entity.count, entity.type, entity.kind))
+                values[entity] = Value(draft, entity.name, ref)
 
-    def _emit_lines(self, lines: Iterator[Line]) -> None:
+    def emit_all(self, lines: Iterator[Line]) -> None:
+        """Emit lines up to the end of the text, or of the guarded `{ }` that they are in."""
         for line in lines:
             if line.kind == "close":
                 return
             try:
-                self._emit(line, lines)
+                if line.kind == "open":
+                    with self._draft.guard(self._guard(line.guard)):
+                        self._mark(line)
+                        self.emit_all(lines)
+                    self._mark(line)
+                else:
+                    self.emit(line)
             except PtxError as error:
-                raise self.tokens.locate(error, line.at) from None
-            self._mark(line)
+                raise self._tokens.locate(error, line.at) from None
+
+    def emit(self, line: Line) -> None:
+        """Emit one label or instruction."""
+        draft, guard = self._draft, self._guard(line.guard)
+        if line.form is None:
+            (label,) = line.operands
+            assert isinstance(label, Name)
+            draft.place(self._values[label.entity])
+        elif line.kind == "keep":  # It prints nothing that could take the guard itself.
+            with draft.guard(guard):
+                draft.emit(self._instruction(line))
+        else:
+            draft.emit(self._instruction(line), guard)
+        self._mark(line)
 
     def _mark(self, line: Line) -> None:
-        count = len(self.builder.steps)
+        count = len(self._draft.steps)
         self.places[count:] = [line.at] * (count - len(self.places))
 
-    def _emit(self, line: Line, rest: Iterator[Line]) -> None:
-        builder = self.builder
-        guard = None if line.guard is None else self._guard(line.guard)
-        if line.kind == "open":
-            with builder.guard(guard):
-                self._mark(line)
-                self._emit_lines(rest)
-        elif line.kind == "label":
-            builder.place(self._operand(line.operands[0]))  # type: ignore[arg-type]
-        else:
-            form, pairs = self.inference.chosen[line]
-            self._check_offsets(pairs)
-            names = [slot.name for slot, _ in pairs]
-            operands = [
-                self._operand(leaves[0]) if len(leaves) == 1 else list(map(self._operand, leaves))
-                for _, leaves in pairs
-            ]
-            instruction = call(form, (), (), dict(zip(names, operands, strict=True)))
-            if line.kind == "keep":
-                with builder.guard(guard):
-                    builder.emit(instruction)
-            else:
-                builder.emit(instruction, guard)
+    def _instruction(self, line: Line) -> Instruction:
+        assert line.form is not None
+        arguments: dict[str, Argument] = {}
+        for slot, leaves in line.pairs:
+            atoms: list[Atom] = []
+            for leaf in leaves:
+                if isinstance(leaf, Name) and leaf.offset and not slot.address:
+                    cause = f"{slot.name} takes no offset"
+                    error = OperandError(cause, "only an address [a+16] does")
+                    raise self._tokens.locate(error, leaf.at)
+                atoms.append(self._value(leaf).ref if isinstance(leaf, Name) else leaf)
+            arguments[slot.name] = atoms[0] if len(atoms) == 1 else tuple(atoms)
+        return Instruction(Statement(line.form, arguments, self._name_of), self._draft)
 
-    def _check_offsets(self, pairs: Pairs) -> None:
-        for slot, leaves in pairs:
-            for leaf in () if slot.address else leaves:
-                if isinstance(leaf, Name) and leaf.offset:
-                    error = OperandError(
-                        f"{slot.name} takes no offset; only an address [a+16] does"
-                    )
-                    raise self.tokens.locate(error, leaf.at)
+    def _name_of(self, ref: Ref) -> str:
+        values = self._values.values()
+        return register_name([v.ref for v in values], [v.name for v in values], ref)
 
-    def _guard(self, leaf: Leaf) -> Value | bool:
+    def _guard(self, leaf: Leaf | None) -> Guard:
+        if leaf is None or isinstance(leaf, Name):
+            return None if leaf is None else self._value(leaf)
         if isinstance(leaf, Constant) and not leaf.literal and leaf.number in (0, 1):
             return bool(leaf.number)
-        if not isinstance(value := self._operand(leaf), Value):
-            raise OperandError("a guard is a predicate register")
-        return value
+        raise OperandError("a guard is a predicate register")
 
-    def _operand(self, leaf: Leaf) -> object:
-        if not isinstance(leaf, Name):
-            return leaf
-        value = self.values[leaf.entity]
+    def _value(self, name: Name) -> Value:
+        value = self._values[name.entity]
         try:
-            if leaf.index is not None:
-                value = value[leaf.index]
-            elif leaf.spread:
+            if name.index is not None:
+                value = value[name.index]
+            elif name.spread:
                 len(value)  # Refuses a scalar.
             elif value.ref.length:
-                raise OperandError(f"{value} is a vector; write {{{value}...}} or {value}[0]")
-            if offset := leaf.offset:
-                value += self.values[offset.entity] if isinstance(offset, Name) else offset
-            return ~value if leaf.negated else value
+                raise OperandError(f"{value} is a vector", f"write {{{value}...}} or {value}[0]")
+            if offset := name.offset:
+                value += self._values[offset] if isinstance(offset, Entity) else offset
+            return ~value if name.negated else value
         except PtxError as error:
-            raise self.tokens.locate(error, leaf.at) from None
+            raise self._tokens.locate(error, name.at) from None

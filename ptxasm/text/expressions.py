@@ -130,8 +130,8 @@ class _Evaluator:
             number = self.names[token].number
             if isinstance(number, int) and not -_WORD // 2 <= number < _WORD:
                 raise ParseError(
-                    f"{token} does not fit in the 64 bits of an expression; "
-                    "compute the whole value in Python"
+                    f"{token} does not fit in the 64 bits of an expression",
+                    "compute the whole value in Python",
                 )
         elif not starts_constant(token):
             raise self.tokens.unexpected("a constant")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 from ptxasm.errors import OperandError, ParseError
@@ -12,12 +12,12 @@ from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.text.opcodes import ops_for
-from ptxasm.text.syntax import Leaf, Line, Name, Nest, Node
+from ptxasm.text.syntax import Entity, Leaf, Line, Name, Nest, Node, Pairs
 from ptxasm.types import Type, pred
 
-#: Each slot with what stands in it.
-Pairs = list[tuple[Slot, Sequence[Leaf]]]
+#: A form that a line can stand for, and where its operands then go.
 Reading = tuple[Form, Pairs]
+_GrowingPairs = list[tuple[Slot, Sequence[Leaf]]]
 
 
 def readings(line: Line) -> list[Reading]:
@@ -35,14 +35,12 @@ def readings(line: Line) -> list[Reading]:
     raise OperandError(f"{line.opcode} takes {'; or '.join(list(syntaxes)[:4])}{hint}")
 
 
-def fits_types(pairs: Pairs, known: dict[object, Type]) -> bool:
+def fits_types(pairs: Pairs, type_of: Callable[[Entity], Type | None]) -> bool:
     """Whether the operands fit, as far as their types are known."""
     for slot, leaves in pairs:
         for leaf in leaves:
             if isinstance(leaf, Name):
-                type = (
-                    leaf.entity.type or known.get(leaf.entity) or (pred if leaf.negated else None)
-                )
+                type = type_of(leaf.entity) or (pred if leaf.negated else None)
                 if type and not slot.takes(type):
                     return False
             elif isinstance(leaf, Constant) and slot.type is pred and leaf.number not in (0, 1):
@@ -78,12 +76,12 @@ def _fillings(layout: Layout, nodes: Sequence[Node]) -> Iterator[Pairs]:
     # Later operands are left out first.
     for absent in combinations(optional[::-1], left_out) if left_out >= 0 else ():
         present = [item for index, item in enumerate(layout) if index not in absent]
-        pairs: Pairs = []
+        pairs: _GrowingPairs = []
         if all(_fill(item, node, pairs) for item, node in zip(present, nodes, strict=True)):
             yield pairs
 
 
-def _fill(item: Slot | Group, node: Node, pairs: Pairs) -> bool:
+def _fill(item: Slot | Group, node: Node, pairs: _GrowingPairs) -> bool:
     kind = node.kind if isinstance(node, Nest) else None
     items: Sequence[Node] = node.items if isinstance(node, Nest) else (node,)
     suffix = node.suffix if isinstance(node, Nest) else ""
@@ -117,7 +115,7 @@ def _size(leaves: Sequence[Leaf]) -> int | None:
 
 def _unlisted(line: Line) -> Reading:
     """A statement that the catalogue lacks has the slots that its own operands show."""
-    pairs: Pairs = []
+    pairs: _GrowingPairs = []
 
     def slot_for(node: Node) -> Slot:
         leaves: Sequence[Leaf] = node.items if isinstance(node, Nest) else (node,)  # type: ignore[assignment]
@@ -126,7 +124,7 @@ def _unlisted(line: Line) -> Reading:
         kind, count = (node.kind, _size(leaves)) if isinstance(node, Nest) else (None, None)
         if kind == "braces" and count is None:
             raise OperandError(
-                "the length of a vector here is unknown; give a type such as 'f32[4]'"
+                "the length of a vector here is unknown", "give a type such as 'f32[4]'"
             )
         directions = {leaf.direction for leaf in leaves if isinstance(leaf, Name)} or {"read"}
         if len(directions) > 1:

@@ -16,6 +16,7 @@ from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.parser import Parser
+from ptxasm.text.tokens import Tokens
 from ptxasm.types import Type, label, pred, type_named
 
 #: A type, or for a vector `"f32[4]"`.
@@ -75,13 +76,13 @@ def _read(
     guard: bool,
     open_constants: bool,
 ) -> Asm:
-    builder = Draft(target, ptx)
-    parser = Parser(text, constants)
+    draft = Draft(target, ptx)
+    parser = Parser(Tokens(text), constants).parse()
     if op := _opcode_alone(parser):
         numbers = {name: constant.number for name, constant in constants.items()}
         return single_instruction(op, guard, (), types, numbers, target, ptx)
 
-    named = {e.name: e for e in parser.entities if e.type is None}
+    named = {e.name: e for e in parser.scopes.entities if e.type is None}
     check_names("the text", types, named)
     if constants:
         check_names("the text", constants, [*named, *constants.keys() & parser.used_constants])
@@ -90,23 +91,23 @@ def _read(
     inference = Inference(parser, open_constants=open_constants)
 
     values = {}
-    for entity in parser.entities:
+    for entity in parser.scopes.entities:
         if entity.kind == "operand":
             assert entity.type is not None
-            role: Role = "output" if entity in inference.written else "input"
+            role: Role = "output" if entity in inference.last_writer else "input"
             try:
-                values[entity] = builder.declare(entity.name, entity.type, entity.count, role)
+                values[entity] = draft.declare(entity.name, entity.type, entity.count, role)
             except PtxError as error:
                 raise parser.tokens.locate(error, entity.at) from None
-    emitter = Emitter(builder, inference, values)
-    if guard:
-        with builder.guard(builder.declare(_unused_name("guard", builder), pred, None, "input")):
-            emitter.places.append(0)
-            emitter.run()
-    else:
-        emitter.run()
+    name = "guard"
+    while name in draft.scope:
+        name += "_"
+    condition = draft.declare(name, pred, None, "input") if guard else None
+    with draft.guard(condition):
+        emitter = Emitter(draft, parser, values)
+        emitter.emit_all(iter(parser.lines))
     try:
-        return builder.build()
+        return draft.build()
     except FlowError as error:
         if error.statement is None:
             raise
@@ -118,7 +119,7 @@ def _opcode_alone(parser: Parser) -> Op | None:
     if len(parser.lines) != 1:
         return None
     line = parser.lines[0]
-    if line.kind != "instruction" or line.operands or line.guard is not None or parser.entities:
+    if line.kind != "instruction" or line.operands or line.guard or parser.scopes.entities:
         return None
     try:
         ops = ops_for(line.opcode)
@@ -126,12 +127,6 @@ def _opcode_alone(parser: Parser) -> Op | None:
         raise parser.tokens.locate(error, line.at) from None
     slots = ops[0].form.slots
     return ops[0] if slots and slots[0].type is not label else None
-
-
-def _unused_name(name: str, builder: Draft) -> str:
-    while name in builder.scope:
-        name += "_"
-    return name
 
 
 def _numbers(constants: Mapping[str, object]) -> dict[str, Constant]:

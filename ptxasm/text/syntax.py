@@ -1,71 +1,69 @@
-"""What the parser makes of a text."""
+"""What the parser makes of a text. Each `at` is the index of a token."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal
 
+import attrs
+
+from ptxasm.model.form import Form
 from ptxasm.model.operands import Constant, Sink, Special, Symbol
-from ptxasm.model.slots import Direction
+from ptxasm.model.slots import Direction, Slot
 from ptxasm.types import Type
 
 
+@attrs.define(eq=False)
 class Entity:
-    """Something that the text names: an operand, a temporary or a label."""
+    """Something that the text names. Inference fills in a missing type and count."""
 
-    __slots__ = ("at", "count", "kind", "name", "type")
-
-    def __init__(
-        self,
-        name: str,
-        kind: Literal["operand", "temp", "label"],
-        at: int,
-        type: Type | None = None,
-    ) -> None:
-        self.name, self.kind, self.type = name, kind, type
-        #: The token where it first appears.
-        self.at = at
-        self.count: int | None = None
+    name: str
+    kind: Literal["operand", "temp", "label"]
+    at: int
+    type: Type | None = None
+    count: int | None = None
 
 
+@attrs.define(eq=False)
 class Name:
     """One mention of an entity: `x`, `!p`, `acc[3]`, `acc...` or `p+16`."""
 
-    __slots__ = ("at", "direction", "entity", "index", "negated", "offset", "spread")
-
-    def __init__(self, entity: Entity, at: int) -> None:
-        self.entity, self.at = entity, at
-        self.index: int | None = None
-        self.spread = self.negated = False
-        self.offset: int | Name = 0
-        #: As stated in an unchecked statement.
-        self.direction: Direction = "read"
-
-
-Leaf = Name | Constant | Special | Symbol | Sink
+    entity: Entity
+    at: int
+    index: int | None = None
+    spread: bool = False
+    negated: bool = False
+    offset: int | Entity = 0
+    #: As stated in an unchecked statement.
+    direction: Direction = "read"
 
 
+@attrs.define(eq=False)
 class Nest:
     """Operands in `{ }` or `[ ]`, or the two of `d|p`."""
 
-    __slots__ = ("items", "kind", "suffix")
-
-    def __init__(
-        self, kind: Literal["braces", "bracket", "pair"], items: list[Node], suffix: str = ""
-    ) -> None:
-        self.kind, self.items, self.suffix = kind, items, suffix
+    kind: Literal["braces", "bracket", "pair"]
+    items: list[Node]
+    suffix: str = ""
 
 
+Leaf = Name | Constant | Special | Symbol | Sink
 Node = Leaf | Nest
-LineKind = Literal["instruction", "unchecked", "keep", "pragma", "label", "open", "close"]
+#: Each slot of an instruction with what stands in it.
+Pairs = Sequence[tuple[Slot, Sequence[Leaf]]]
 
 
+@attrs.define(eq=False)
 class Line:
     """One statement. `open` and `close` stand around a guarded `{ }`."""
 
-    __slots__ = ("at", "guard", "kind", "opcode", "operands")
-
-    def __init__(
-        self, kind: LineKind, at: int, opcode: str, operands: list[Node], guard: Leaf | None = None
-    ) -> None:
-        self.kind, self.at, self.opcode = kind, at, opcode
-        self.operands, self.guard = operands, guard
+    kind: Literal[
+        "instruction", "unchecked", "keep", "pragma", "label", "open", "close", "unreadable"
+    ]
+    at: int
+    operands: Sequence[Node] = ()
+    guard: Leaf | None = None
+    opcode: str = ""
+    #: The reading that inference chose.
+    form: Form | None = None
+    pairs: Pairs = ()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from functools import cached_property
 from typing import TypeVar
 
 from ptxasm import limits
@@ -26,8 +25,6 @@ END = " "
 class Tokens:
     """A cursor over the tokens of a text."""
 
-    __slots__ = ("at", "items", "text")
-
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
             raise ParseError(f"PTX text is a string, not {shown(text)}")
@@ -47,7 +44,9 @@ class Tokens:
     def _check_comments(self) -> None:
         for match in _TOKEN.finditer(self.text) if "/*" in self.text else ():
             if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
-                raise placed(ParseError("this comment is never closed"), self.text, match.start())
+                error = ParseError("this comment is never closed")
+                error.text, error.offset = self.text, match.start()
+                raise error
 
     def peek(self) -> str:
         return self.items[self.at]
@@ -71,23 +70,25 @@ class Tokens:
         found = "the end of the text" if token is END else ascii(token)
         return self.locate(ParseError(f"expected {wanted}, but found {found}"), self.at)
 
-    def locate(self, error: E, index: int) -> E:
+    def end_of_statement(self, at: int) -> int:
+        """The token that ends a statement: `;`, the `}` of its scope, or the end of the text."""
+        depth = 0
+        while (token := self.items[at]) not in (";", END) and (depth or token != "}"):
+            depth += (token == "{") - (token == "}")
+            at += 1
+        return at
+
+    def locate(self, error: E, at: int) -> E:
         """Point `error` at a token, unless it has a place already."""
-        if error.line is not None:
-            return error
-        offset = next(islice(self.starts(), index, None), len(self.text.rstrip()))
-        return placed(error, self.text, offset)
+        if error.offset is None:
+            error.text, error.offset = self.text, self.offset(at)
+        return error
 
-    def starts(self) -> Iterator[int]:
-        """The offset of each token in the text."""
-        return (match.start() for match in _TOKEN.finditer(self.text) if match[1])
+    def offset(self, at: int) -> int:
+        """Where a token starts in the text."""
+        return self._offsets[min(at, len(self._offsets) - 1)]
 
-
-def placed(error: E, text: str, offset: int) -> E:
-    """`error` with the line, column and excerpt of an offset in `text`."""
-    before = re.split(r"\r\n|\r|\n", text[:offset])
-    error.line, error.column, error.offset = len(before), len(before[-1]) + 1, offset
-    left, right = before[-1][-60:], re.split(r"[\r\n]", text[offset : offset + 100])[0]
-    line = "".join(c if c.isprintable() else " " for c in left + right)
-    error.excerpt = f"  {line}\n  {' ' * len(left)}^"
-    return error
+    @cached_property
+    def _offsets(self) -> list[int]:
+        starts = (match.start() for match in _TOKEN.finditer(self.text) if match[1])
+        return [*starts, len(self.text.rstrip())]

@@ -11,7 +11,7 @@ from ptxasm.lint.constraints import LETTER_TYPES
 from ptxasm.lint.files.cuda_cpp import read_cuda
 from ptxasm.lint.files.llvm_ir import read_llvm
 from ptxasm.lint.files.source import CPP_SUFFIXES, InlineAsm, Skipped
-from ptxasm.lint.findings import Finding, Place
+from ptxasm.lint.findings import Finding, Position
 from ptxasm.lint.inline_asm import check
 
 #: A qualifier or a directive, one of the few opcodes that have none, or no instruction at all.
@@ -43,7 +43,9 @@ def check_file(path: Path, target: str | None = None, ptx: str | None = None) ->
     for asm, opener in zip(statements, _openers(statements), strict=True):
         if opener:
             cause = f"not checked: this asm is within the {{ that line {opener.line} opens"
-            fragment = Finding("not-checked", Place(1, 1, 0), cause, "put the whole { } in one asm")
+            fragment = Finding(
+                "not-checked", Position(1, 1, 0), cause, "put the whole { } in one asm"
+            )
             findings.append((asm.line, fragment))
             continue
         key = asm.template, asm.constraints, asm.side_effects, *asm.constants.items()
@@ -83,7 +85,7 @@ def _truncations(asm: InlineAsm) -> list[Finding]:
     return [
         Finding(
             "width",
-            Place(operand=number),
+            Position(operand=number),
             f'${number} is a value of {bits} bits, but "{letter}" holds only {type.bits}',
             "convert the value first, or use the letter for its width",
         )

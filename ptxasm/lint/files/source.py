@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
-from ptxasm.lint.findings import Place
+from ptxasm.lint.findings import Position
 
 CPP_SUFFIXES = (
     ".cu",
@@ -44,7 +44,7 @@ class InlineAsm(NamedTuple):
     #: The width of each operand's value, or 0 where that is not known.
     value_bits: Sequence[int] = ()
 
-    def line_of(self, place: Place) -> int:
+    def line_of(self, place: Position) -> int:
         if place.offset is not None and self.template_lines:
             after = bisect_right(self.template_lines, place.offset, key=lambda piece: piece[0])
             return self.template_lines[after - 1][1]

@@ -1,0 +1,92 @@
+"""The registers and labels that a text declares, each within its `{ }`."""
+
+from __future__ import annotations
+
+import re
+
+from ptxasm import limits
+from ptxasm.errors import LimitError, ParseError
+from ptxasm.text.syntax import Entity
+from ptxasm.text.tokens import Tokens
+from ptxasm.types import Type, label
+
+#: Matches a word that PTX takes as the name of a register, label or variable.
+is_identifier = re.compile(r"(?!WARP_SZ$)([A-Za-z][\w$]*|[_$%][\w$]+)", re.ASCII).fullmatch
+
+
+class Scope:
+    def __init__(self, names: dict[str, Entity]) -> None:
+        self.names = names
+        #: `.reg .b32 t<8>` as `t` with the type and 8. A register exists once it is named.
+        self.ranges: dict[str, tuple[Type, int]] = {}
+
+
+class Scopes:
+    """`open` has the scopes around the parser's place, the innermost first."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        #: All that has been named so far, in order of first appearance.
+        self.entities: list[Entity] = []
+        #: The entities that the text names without declaring them.
+        self._outside: dict[str, Entity] = {}
+        self._labels = self._find_labels() if ":" in tokens.items else {}
+        self.open = [Scope(self._labels.get(-1, {}))]
+
+    def enter(self, brace: int) -> None:
+        if len(self.open) > limits.NESTING:
+            error = LimitError(f"braces nest at most {limits.NESTING} deep")
+            raise self._tokens.locate(error, brace)
+        self.open.insert(0, Scope(self._labels.get(brace, {})))
+
+    def leave(self) -> None:
+        del self.open[0]
+
+    def declare(self, name: str, at: int, type: Type, count: int | None) -> None:
+        """Add a register to the innermost scope, or with a `count` a range of them."""
+        scope = self.open[0]
+        if name in (scope.names if count is None else scope.ranges):
+            raise self._tokens.locate(ParseError(f"{name} is declared twice"), at)
+        if count is None:
+            self.add(name, Entity(name, "temp", at, type), scope.names)
+        else:
+            scope.ranges[name] = type, count
+
+    def find(self, name: str, at: int) -> Entity | None:
+        for scope in self.open:
+            if name in scope.names:
+                return scope.names[name]
+            if scope.ranges and (prefix := name.rstrip("0123456789")) != name:
+                type, count = scope.ranges.get(prefix, (None, 0))
+                if (index := int(name[len(prefix) :])) < count:
+                    exact = f"{prefix}{index}"  # To ptxas, t01 is t1.
+                    known = scope.names.get(exact)
+                    return known or self.add(exact, Entity(exact, "temp", at, type), scope.names)
+        return self._outside.get(name)
+
+    def add(self, name: str, entity: Entity, names: dict[str, Entity] | None = None) -> Entity:
+        """Enter `entity` among the `names` of a scope, or else outside all scopes."""
+        if len(self.entities) >= limits.REGISTERS:
+            error = LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
+            raise self._tokens.locate(error, entity.at)
+        self.entities.append(entity)
+        (self._outside if names is None else names)[name] = entity
+        return entity
+
+    def _find_labels(self) -> dict[int, dict[str, Entity]]:
+        """The labels of each scope, by its opening token, since a branch may come before them."""
+        items, opened = self._tokens.items, [-1]
+        labels: dict[int, dict[str, Entity]] = {}
+        for at, token in enumerate(items):
+            if token == "{":
+                opened.append(at)
+            elif token == "}" and len(opened) > 1:
+                opened.pop()
+            elif token == ":" and is_identifier(name := items[at - 1]):
+                if at > 1 and items[at - 2] not in ";{}:":
+                    continue  # The colon of `a ? b : c`.
+                if name in (names := labels.setdefault(opened[-1], {})):
+                    error = ParseError(f"the label {name} is placed twice")
+                    raise self._tokens.locate(error, at - 1)
+                self.add(name, Entity(name, "label", at - 1, label), names)
+        return labels

@@ -8,19 +8,17 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import triton.language as tl
-from triton.backends.nvidia.compiler import get_ptx_version_from_options, sm_arch_from_capability
-from triton.language.core import builtin
-from triton.runtime.jit import BoundConstexprFunction
 
-from ptxasm.errors import OperandError, PtxError, TargetError, shown
+from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.hosts._boundary.binding import Binding, stated_elements
 from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import Arguments, Held, unsigned
+from ptxasm.hosts._boundary.elements import PREDICATE, Arguments, Held, unsigned
 from ptxasm.hosts._boundary.packing import GUARD, Passed, Plan
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
-from ptxasm.hosts.triton.threads import ThreadChoice, Threads
+from ptxasm.hosts.triton.dropped import check_dropped
+from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
+from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
 from ptxasm.hosts.triton.values import DTYPES, broadcast, converted, element_of, leaves_of
-from ptxasm.targets import TARGETS
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -42,19 +40,15 @@ def bind(
     return Bound(binding, ThreadChoice(snippet, threads))
 
 
-class Bound(BoundConstexprFunction):  # type: ignore[misc]
-    """A snippet that a kernel can call.
-
-    Triton leaves builtins out of a kernel's cache key. It does hash a bound method, and calls its
-    `__func__`, which can be a builtin.
-    """
+class Bound(HashedMethod):  # type: ignore[misc]
+    """A snippet that a kernel can call."""
 
     def __init__(self, binding: Binding, threads: ThreadChoice) -> None:
         super().__init__(self, _call)
         self.binding, self.threads, self.snippet = binding, threads, binding.snippet
         operands = [(o.name, o.type, o.count, o.direction) for o in self.snippet.operands]
         facts = operands, self.snippet.render("llvm"), self.snippet.effects, _source_digest()
-        choices = binding.dtypes, binding.pack, threads.stated
+        choices = self.snippet.parameters, binding.dtypes, binding.pack, threads.stated
         self.__name__ = f"asm_{sha256(repr((facts, choices)).encode()).hexdigest()[:32]}"
         self.used_global_vals: dict[Any, Any] = {}
 
@@ -66,6 +60,12 @@ class Bound(BoundConstexprFunction):  # type: ignore[misc]
     def __repr__(self) -> str:
         return self.__name__
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bound) and self.__name__ == other.__name__
+
+    def __hash__(self) -> int:
+        return hash(self.__name__)
+
     def __deepcopy__(self, memo: object) -> Bound:
         return self
 
@@ -76,11 +76,13 @@ class Bound(BoundConstexprFunction):  # type: ignore[misc]
         )
 
 
+watch_names(Bound)
+
+
 @cache
 def _source_digest() -> str:
-    """A newer adapter can make other code of the same snippet."""
-    here = Path(__file__).parent
-    files = sorted([*here.glob("*.py"), *here.parent.glob("_boundary/*.py")])
+    """Any part of another ptxasm can make other code of the same snippet."""
+    files = sorted(Path(__file__).parents[2].rglob("*.py"))
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
@@ -88,51 +90,20 @@ def _source_digest() -> str:
 def _call(
     bound: Bound, /, *positional: Any, _semantic: Any = None, _generator: Any = None, **named: Any
 ) -> Any:
-    semantic, options = _semantic, _semantic.builder.options
+    site = Site(_semantic, _generator)
     binding = bound.binding.for_call(positional, named)
-    arguments = binding.arguments(positional, named, partial(leaves_of, semantic))
-    arguments, sample = _in_one_shape(semantic, arguments)
-    is_gluon = _generator.is_gluon
-    data = (p for p in binding.parameters if p.type.kind not in ("pointer", "pred"))
-    threads = bound.threads.choose(
-        tensors=sample is not None,
-        single_block=options.num_ctas == 1 or (is_gluon and not binding.results),
-        has_data=any(isinstance(leaf, Held) for p in data for leaf in arguments[p]),
-    )
-    copies = None
-    if threads != "all":
-        copies = (GluonCopies if is_gluon else Copies)(semantic, _generator, sample)
-    guarded = copies is not None and copies.rows > 0
-    plan = binding.plan(arguments, guarded=guarded, needs_result=True)
-    plan.snippet.require(*_target(options))
-
-    values = []
-    for passed in plan.inputs:
-        if copies and passed.operand == GUARD:
-            values.append(copies.guard(threads))
-            continue
-        held = arguments[passed.operand][passed.place]
-        assert isinstance(held, Held)
-        if not isinstance(held.value, tl.tensor):
-            values.append(_descriptor(held, passed, plan))
-            continue
-        value = converted(semantic, held.value, held.element, passed.carrier)
-        if copies:
-            value = copies.spread(value)
-        if held.varies and bound.threads.counts_runs(threads) and not is_gluon:
-            value = pinned(semantic, value)
-        values.append(value)
-
-    results = _emit(semantic, plan, values)
+    arguments = binding.arguments(positional, named, partial(leaves_of, site.semantic))
+    arguments, sample = _in_one_shape(site.semantic, arguments)
+    choice, copies = _choose(site, bound.threads, binding, arguments, sample)
+    plan = binding.plan(arguments, guarded=copies is not None, needs_result=True)
+    plan.snippet.require(*site.target())
+    if binding.results and site.drops_results():
+        check_dropped(binding.snippet)
+    results = _run(site, plan, arguments, choice, copies)
     if not binding.results:
         return None
-    for index, passed in enumerate(plan.outputs):
-        value, element = results[index], passed.carrier
-        if copies and guarded:
-            summed = unsigned(max(element.bits, 32))
-            value, element = copies.shared(converted(semantic, value, element, summed)), summed
-        results[index] = converted(semantic, value, element, passed.element)
-    return binding.returned(plan, results, tl.tuple)
+    values = [_result(site, *pair, copies) for pair in zip(results, plan.outputs, strict=True)]
+    return binding.returned(plan, values, tl.tuple)
 
 
 def _in_one_shape(semantic: Any, arguments: Arguments) -> tuple[Arguments, Any]:
@@ -147,6 +118,72 @@ def _in_one_shape(semantic: Any, arguments: Arguments) -> tuple[Arguments, Any]:
     }, sample
 
 
+def _choose(
+    site: Site, threads: ThreadChoice, binding: Binding, arguments: Arguments, sample: Any
+) -> tuple[Choice, Copies | None]:
+    """The threads of this call, and the copies among which a guard must pick them."""
+    if threads.is_free:
+        return Choice("all"), None
+    copies = (GluonCopies if site.is_gluon else Copies)(site, sample)
+    held = [(p, leaf) for p in binding.parameters for leaf in arguments[p] if type(leaf) is Held]
+    can_pick = site.blocks == 1 or (site.is_gluon and not binding.results)
+    call = Call(
+        tensors=sample is not None,
+        sharing=copies.sharing(),
+        obstacle=None if can_pick else "needs num_ctas=1, or Gluon and no results",
+        has_barrier=site.has_barrier,
+        has_data=any(p.type.kind not in ("pointer", "pred") for p, _ in held),
+        has_pointer=any(leaf.element.name == "global_ptr" for _, leaf in held),
+        has_read_special=site.has_read_special,
+    )
+    choice = threads.choose(call)
+    return choice, copies if choice.threads != "all" and copies.rows else None
+
+
+def _run(
+    site: Site, plan: Plan, arguments: Arguments, choice: Choice, copies: Copies | None
+) -> list[Any]:
+    values = [_operand(site, plan, passed, arguments, choice, copies) for passed in plan.inputs]
+    tensors = [value for value in values if isinstance(value, tl.tensor)]
+    types = [DTYPES[passed.carrier.name] for passed in plan.outputs]
+    if tensors and tensors[0].type.is_block():
+        types = [tensors[0].type.with_element_ty(dtype) for dtype in types]
+    lowering, has_descriptor = plan.lowering, len(tensors) < len(values)
+    if choice.barrier_before:
+        site.barrier()
+    if lowering.convergent:
+        site.mark_convergent()
+    pure = not (lowering.side_effects or has_descriptor)
+    results = site.inline_asm(
+        lowering.template, lowering.constraints, values, types, pure=pure, pack=plan.pack
+    )
+    if choice.barrier_after:
+        site.barrier()
+    return results
+
+
+def _operand(
+    site: Site,
+    plan: Plan,
+    passed: Passed,
+    arguments: Arguments,
+    choice: Choice,
+    copies: Copies | None,
+) -> Any:
+    if copies and passed.operand == GUARD:
+        return converted(site.semantic, copies.guard(choice.threads), PREDICATE, passed.carrier)
+    held = arguments[passed.operand][passed.place]
+    assert isinstance(held, Held)
+    if not isinstance(held.value, tl.tensor):
+        return _descriptor(held, passed, plan)
+    value = converted(site.semantic, held.value, held.element, passed.carrier)
+    if copies:
+        value = copies.spread(value)
+    if held.varies and choice.counts_runs and not site.is_gluon:
+        value = pinned(site, value)
+    return value
+
+
 def _descriptor(held: Held, passed: Passed, plan: Plan) -> Any:
     """Gluon passes it as one address, whatever the pack, and keeps its memory alive till then."""
     if plan.pack > 1 or passed.carrier != held.element:
@@ -157,34 +194,9 @@ def _descriptor(held: Held, passed: Passed, plan: Plan) -> Any:
     return held.value
 
 
-def _emit(semantic: Any, plan: Plan, values: list[Any]) -> list[Any]:
-    builder, lowering = semantic.builder, plan.lowering
-    tensors = [value for value in values if isinstance(value, tl.tensor)]
-    types = [DTYPES[passed.carrier.name] for passed in plan.outputs]
-    if tensors and tensors[0].type.is_block():
-        types = [tensors[0].type.with_element_ty(dtype) for dtype in types]
-    if lowering.convergent:
-        # Triton cannot mark asm as convergent, but LLVM copies no block that holds a convergent
-        # call. ptxas drops this one, as nothing reads its result.
-        mask = tl.int32.to_ir(builder)
-        builder.create_extern_elementwise("", "", "llvm.nvvm.activemask", [], mask, False)
-    has_descriptor = len(tensors) < len(values)
-    call = builder.create_inline_asm(
-        lowering.template,
-        lowering.constraints,
-        [value.handle for value in values],
-        [type.to_ir(builder) for type in types],
-        not (lowering.side_effects or has_descriptor),
-        plan.pack,
-    )
-    return [tl.tensor(call.get_result(index), type) for index, type in enumerate(types)]
-
-
-def _target(options: Any) -> tuple[str | None, str | None]:
-    """The target, if ptxasm knows it, and the PTX version that Triton compiles for."""
-    if options.backend_name != "cuda":
-        raise TargetError(f"PTX is for NVIDIA's GPUs, not Triton's {options.backend_name} backend")
-    capability = int(options.arch.removeprefix("sm"))
-    target = sm_arch_from_capability(capability)
-    major, minor = divmod(get_ptx_version_from_options(options, capability), 10)
-    return target if target in TARGETS else None, f"{major}.{minor}"
+def _result(site: Site, value: Any, passed: Passed, copies: Copies | None) -> Any:
+    element = passed.carrier
+    if copies:
+        summed = unsigned(max(element.bits, 32))
+        value, element = copies.shared(converted(site.semantic, value, element, summed)), summed
+    return converted(site.semantic, value, element, passed.element)

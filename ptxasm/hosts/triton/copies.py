@@ -13,33 +13,24 @@ from typing import Any
 import triton.language as tl
 from triton.experimental.gluon import language as gl
 
-from ptxasm.hosts.triton.threads import Threads
+from ptxasm.hosts.triton.hooks import Site
+from ptxasm.hosts.triton.threads import Sharing, Threads
 
 _WARP = 32
 
 
-def pinned(semantic: Any, tensor: Any) -> Any:
+def pinned(site: Site, tensor: Any) -> Any:
     """The tensor in Triton's default layout, which has no copies if each thread has an element.
 
     Otherwise the asm takes the layout of its neighbours, and Triton 3.6 even runs it again for each
     layout that it needs. No pass carries a layout through a gather with this mark.
     """
+    semantic = site.semantic
     row = semantic.expand_dims(tensor, 0)
     zeros = semantic.full(_shape(row), 0, tl.int32)
     gathered = semantic.gather(row, zeros, 0)
-    gathered.handle.set_attr("efficient_layout", semantic.builder.get_unit_attr())
+    site.keep_layout(gathered, "tt.gather")
     return semantic.reshape(gathered, _shape(tensor), False)
-
-
-def _pinned_guard(semantic: Any, guard: Any) -> Any:
-    """As `pinned` at no cost, but only for what comes from a range alone.
-
-    This reshape may reorder, and does so if its source has the layout of a load or a product.
-    """
-    builder = semantic.builder
-    handle = builder.create_reshape(guard.handle, _shape(guard), True)
-    handle.set_attr("efficient_layout", builder.get_unit_attr())
-    return tl.tensor(handle, guard.type)
 
 
 def _shape(tensor: Any) -> list[int]:
@@ -49,15 +40,20 @@ def _shape(tensor: Any) -> list[int]:
 class Copies:
     """The copies of tensors like `sample`, or of scalars if that is None."""
 
-    def __init__(self, semantic: Any, generator: Any, sample: Any) -> None:
-        self.semantic, self.generator, self.sample = semantic, generator, sample
+    def __init__(self, site: Site, sample: Any) -> None:
+        self.site, self.semantic, self.sample = site, site.semantic, sample
         self.shape = _shape(sample)
         self.rows = self.count_rows()
 
     def count_rows(self) -> int:
         """0 if there are no copies, so that no axis is added."""
-        rows: int = _WARP * self.semantic.builder.options.num_warps // prod(self.shape)
+        rows = _WARP * self.site.warps // prod(self.shape)
         return rows if rows > 1 else 0
+
+    def sharing(self) -> Sharing:
+        """The default layout deals out the lanes from the last axis, so the rows get them last."""
+        warps = self.rows > 0 and self.site.warps > 1
+        return Sharing(prod(self.shape) < _WARP, warps, self.site.blocks > 1)
 
     def spread(self, value: Any) -> Any:
         if self.rows and value.type.is_block():
@@ -84,7 +80,10 @@ class Copies:
         return semantic.equal(row, semantic.to_tensor(0))
 
     def guard(self, threads: Threads) -> Any:
-        return _pinned_guard(self.semantic, self.chosen(threads))
+        """Pinned at no cost: a reshape reorders nothing that comes from a range alone."""
+        guard = self.site.reordering_reshape(self.chosen(threads))
+        self.site.keep_layout(guard, "tt.reshape")
+        return guard
 
     def shared(self, result: Any) -> Any:
         """An unsigned result of the first row, in all threads that hold its element."""
@@ -95,7 +94,7 @@ class Copies:
         return self.semantic.where(self.chosen("one"), result, zero)
 
     def sum_of_rows(self, sum: Any, rows: Any) -> Any:
-        return self.generator.call_JitFunction(sum, [rows], {"axis": tl.constexpr(0)})
+        return self.site.call(sum, rows, axis=tl.constexpr(0))
 
 
 class GluonCopies(Copies):
@@ -115,6 +114,10 @@ class GluonCopies(Copies):
         self.layout = gl.DistributedLinearLayout(*extended, [rows, *self.shape])
         return rows
 
+    def sharing(self) -> Sharing:
+        _, *threads = self.bases()
+        return Sharing(*(not all(map(any, bases)) for bases in threads))
+
     def bases(self) -> list[list[list[int]]]:
         """The step in the tensor for each bit of a register, lane, warp and block number."""
         if self.sample is not None and not self.is_open:
@@ -126,10 +129,9 @@ class GluonCopies(Copies):
             for axis in range(rank)
             for bit in reversed(range(self.shape[axis].bit_length() - 1))
         ]
-        warps = int(self.semantic.num_warps(self.generator))
         threads = [
             [steps.pop() if steps else [0] * rank for _ in range(count.bit_length() - 1)]
-            for count in (_WARP, warps, self.semantic.builder.options.num_ctas)
+            for count in (_WARP, self.site.warps, self.site.blocks)
         ]
         return [steps[::-1], *threads]
 
@@ -170,7 +172,7 @@ class GluonCopies(Copies):
         """A plain layout of the rows, with lanes and then warps dealt out from the last axis."""
         left = [self.rows, *self.shape]
         rank, dealt = len(left), []
-        for count in (_WARP, int(self.semantic.num_warps(self.generator))):
+        for count in (_WARP, self.site.warps):
             shares = [1] * rank
             for axis in reversed(range(rank)):
                 shares[axis] = min(count, left[axis]) if axis else count

@@ -1,0 +1,219 @@
+"""All that ptxasm uses of Triton's private parts. One that has moved is an error, never ignored."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+import triton
+import triton.language as tl
+
+from ptxasm.errors import PtxError, TargetError
+from ptxasm.targets import TARGETS
+
+
+def _moved(name: str) -> PtxError:
+    return PtxError(
+        f"ptxasm needs {name}, which Triton {triton.__version__} has moved or changed; "
+        "install Triton 3.6 to 3.9"
+    )
+
+
+def _hook(name: str) -> Any:
+    try:
+        return resolve_name(f"triton.{name}")
+    except (ImportError, AttributeError):
+        raise _moved(f"triton.{name}") from None
+
+
+def _part(owner: Any, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise _moved(f"{type(owner).__name__}.{name}") from None
+
+
+#: Gives a function `_semantic` and `_generator` when a kernel calls it.
+builtin = _hook("language.core:builtin")
+#: Triton leaves builtins out of a kernel's cache key. It does hash a bound method, and calls its
+#: `__func__`, which can be a builtin.
+HashedMethod = _hook("runtime.jit:BoundConstexprFunction")
+
+_JITCallable = _hook("runtime.jit:JITCallable")
+_Finder = _hook("runtime.jit:DependenciesFinder")
+_arch_of = _hook("backends.nvidia.compiler:sm_arch_from_capability")
+_ptx_version_of = _hook("backends.nvidia.compiler:get_ptx_version_from_options")
+
+#: The mark on a call that is a whole statement.
+_UNUSED = "_is_unused"
+#: The mark on a gather or reshape through which no pass carries a layout.
+_KEEPS_LAYOUT = "efficient_layout"
+#: The methods of `Site.semantic` that the other modules call.
+_SEMANTIC = (
+    "and_ arange bitcast broadcast_impl_shape broadcast_impl_value cast debug_barrier equal "
+    "expand_dims full gather less_than reshape scalar_constant splat to_tensor where"
+)
+_GLUON_SEMANTIC = "convert_layout num_warps to_linear_layout"
+
+
+def _check_hooks() -> None:
+    for name in _SEMANTIC.split():
+        _hook(f"language.semantic:TritonSemantic.{name}")
+    for name in _GLUON_SEMANTIC.split():
+        _hook(f"experimental.gluon.language._semantic:GluonSemantic.{name}")
+    if _UNUSED not in _hook("compiler.code_generator:CodeGenerator.visit_Expr.__code__").co_names:
+        raise _moved(f"the mark {_UNUSED} of CodeGenerator.visit_Expr")
+    if not issubclass(HashedMethod, _JITCallable):
+        raise _moved("the hashing of BoundConstexprFunction")
+
+
+_check_hooks()
+
+
+class Site:
+    """The place in a kernel where a snippet is called."""
+
+    #: The kinds of op that are known to have the mark `_KEEPS_LAYOUT`.
+    _markable: set[str] = set()  # noqa: RUF012
+
+    def __init__(self, semantic: Any, generator: Any) -> None:
+        if semantic is None or generator is None:
+            raise _moved("the arguments _semantic and _generator of a builtin")
+        self.semantic, self._generator = semantic, generator
+        self._builder = _part(semantic, "builder")
+        self._options = _part(self._builder, "options")
+        self.is_gluon: bool = _part(generator, "is_gluon")
+        self.blocks: int = _part(self._options, "num_ctas")
+
+    @property
+    def warps(self) -> int:
+        """Those of a block, or of the Gluon partition."""
+        if self.is_gluon:
+            return int(self.semantic.num_warps(self._generator))
+        return int(_part(self._options, "num_warps"))
+
+    def target(self) -> tuple[str | None, str | None]:
+        """The target, if ptxasm knows it, and the PTX version that Triton compiles for."""
+        if (backend := _part(self._options, "backend_name")) != "cuda":
+            raise TargetError(f"PTX is for NVIDIA's GPUs, not Triton's {backend} backend")
+        capability = int(_part(self._options, "arch").removeprefix("sm"))
+        target = _arch_of(capability)
+        major, minor = divmod(_ptx_version_of(self._options, capability), 10)
+        return target if target in TARGETS else None, f"{major}.{minor}"
+
+    def drops_results(self) -> bool:
+        """Whether the call is a statement of its own."""
+        node = _part(self._generator, "cur_node")
+        if not isinstance(node, ast.Call):
+            raise _moved("the call in CodeGenerator.cur_node")
+        return hasattr(node, _UNUSED)
+
+    def has_read_special(self) -> bool:
+        """Whether any asm so far, bound or by hand, names a register such as `%tid.x`."""
+        return any("%" in (op.get_str_attr("asm_string") or "") for op in self._operations())
+
+    def call(self, function: Any, *arguments: Any, **named: Any) -> Any:
+        return _part(self._generator, "call_JitFunction")(function, list(arguments), named)
+
+    def inline_asm(
+        self,
+        template: str,
+        constraints: str,
+        values: Sequence[Any],
+        types: Sequence[Any],
+        *,
+        pure: bool,
+        pack: int,
+    ) -> list[Any]:
+        handles = [value.handle for value in values]
+        results = [type.to_ir(self._builder) for type in types]
+        create = _part(self._builder, "create_inline_asm")
+        call = create(template, constraints, handles, results, pure, pack)
+        return [tl.tensor(call.get_result(index), type) for index, type in enumerate(types)]
+
+    def mark_convergent(self) -> None:
+        """Triton cannot mark asm as convergent, but LLVM copies no block with a convergent call.
+
+        ptxas drops this one, as nothing reads its result.
+        """
+        create = _part(self._builder, "create_extern_elementwise")
+        create("", "", "llvm.nvvm.activemask", [], tl.int32.to_ir(self._builder), False)
+
+    @property
+    def has_barrier(self) -> bool:
+        """Only newer Gluon has a barrier for a program that is a cluster."""
+        return self.blocks == 1 or hasattr(self._builder, "create_cluster_barrier")
+
+    def barrier(self) -> None:
+        """For all threads of the program, or of the Gluon partition."""
+        if self.blocks == 1:
+            self.semantic.debug_barrier()
+        else:
+            self._builder.create_cluster_barrier()
+
+    def reordering_reshape(self, tensor: Any) -> Any:
+        """To the same shape. It may reorder if its source has the layout of a load or a product."""
+        shape = [int(size) for size in tensor.shape]
+        handle = _part(self._builder, "create_reshape")(tensor.handle, shape, True)
+        return tl.tensor(handle, tensor.type)
+
+    def keep_layout(self, tensor: Any, kind: str) -> None:
+        """Mark the op that made the tensor, which is of this kind, so that its layout stays."""
+        handle = tensor.handle
+        if kind not in self._markable:
+            # An op keeps any attribute that it does not know, and drops its own if mistyped.
+            handle.set_attr(_KEEPS_LAYOUT, self._builder.get_bool_attr(True))
+            ops = [op for op in self._operations() if op.get_name() == kind]
+            if not ops or any(op.get_bool_attr(_KEEPS_LAYOUT) for op in ops):
+                raise _moved(f"the attribute {_KEEPS_LAYOUT} of {kind}")
+            self._markable.add(kind)
+        handle.set_attr(_KEEPS_LAYOUT, self._builder.get_unit_attr())
+
+    def _operations(self) -> list[Any]:
+        found: list[Any] = []
+        _part(self._generator, "module").walk(found.append)
+        return found
+
+
+def watch_names(kind: type) -> None:
+    """Make a kernel fail once a name by which it calls a `kind` is given another value.
+
+    Triton hashes a callable global once and then forgets the name, so it would run, and cache, the
+    wrong code. Other globals it checks at each launch; these join them, and nothing else changes.
+    """
+    record = _hook("runtime.jit:DependenciesFinder.record_reference")
+    visit_attribute = _hook("runtime.jit:DependenciesFinder.visit_Attribute")
+    cache_key: Callable[[Any], str] = _hook("runtime.jit:JITCallable.cache_key.fget")
+
+    @wraps(record)
+    def recording(finder: Any, val: Any, var_dict: Any = None, name: Any = None) -> Any:
+        if isinstance(val, kind) and var_dict is not None and not finder.visiting_arg_default_value:
+            finder.used_global_vals[name, id(var_dict)] = val, var_dict
+        return record(finder, val, var_dict, name)
+
+    @wraps(visit_attribute)
+    def visiting(finder: Any, node: ast.Attribute) -> Any:
+        value = visit_attribute(finder, node)
+        if isinstance(value, kind):
+            owner = finder.visit(node.value)
+            if isinstance(owner, ModuleType) and node.attr in vars(owner):
+                recording(finder, value, vars(owner), node.attr)
+        return value
+
+    @wraps(cache_key)
+    def checked_key(function: Any) -> str:
+        key = cache_key(function)
+        for (name, _), (value, scope) in function.used_global_vals.items():
+            if isinstance(value, kind) and value != scope.get(name):
+                raise PtxError(
+                    f"{name} was bound anew after Triton had read {function.__name__}; "
+                    "define the kernel anew, or pass the snippet as a constexpr argument"
+                )
+        return key
+
+    _Finder.record_reference, _Finder.visit_Attribute = recording, visiting
+    _JITCallable.cache_key = property(checked_key)

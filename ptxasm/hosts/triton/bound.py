@@ -12,13 +12,14 @@ import triton.language as tl
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.hosts._boundary.binding import Binding, stated_elements
 from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import PREDICATE, Arguments, Held, unsigned
+from ptxasm.hosts._boundary.elements import Arguments, Held, unsigned
 from ptxasm.hosts._boundary.packing import GUARD, Passed, Plan
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
 from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
 from ptxasm.hosts.triton.values import DTYPES, broadcast, converted, element_of, leaves_of
+from ptxasm.model.effects import Effect
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 
@@ -95,13 +96,17 @@ def _call(
     arguments = binding.arguments(positional, named, partial(leaves_of, site.semantic))
     arguments, sample = _in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
-    plan = binding.plan(arguments, guarded=copies is not None, needs_result=True)
+    # Without side effects all threads may run it, and only the results are picked.
+    guarded = copies if Effect.SIDE in binding.snippet.effects else None
+    plan = binding.plan(arguments, guarded=guarded is not None, needs_result=True)
     plan.snippet.require(*site.target())
     if binding.results and site.drops_results():
         check_dropped(binding.snippet)
-    results = _run(site, plan, arguments, choice, copies)
+    results = _run(site, plan, arguments, choice, guarded)
     if not binding.results:
         return None
+    if copies and not guarded:
+        results = [copies.spread(result) for result in results]
     values = [_result(site, *pair, copies) for pair in zip(results, plan.outputs, strict=True)]
     return binding.returned(plan, values, tl.tuple)
 
@@ -171,7 +176,7 @@ def _operand(
     copies: Copies | None,
 ) -> Any:
     if copies and passed.operand == GUARD:
-        return converted(site.semantic, copies.guard(choice.threads), PREDICATE, passed.carrier)
+        return copies.guard(choice.threads)
     held = arguments[passed.operand][passed.place]
     assert isinstance(held, Held)
     if not isinstance(held.value, tl.tensor):

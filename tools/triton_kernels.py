@@ -20,15 +20,17 @@ _HEADS = {
         "@gluon.jit\ndef kernel(a, b):\n"
         "    i = tl.arange(0, {size}, tl.BlockedLayout([{each}], [32], [tl.num_warps()], [0]))\n"
     ),
+    # For clusters, whose layouts are spelled differently in each version.
+    "scalar gluon": "@gluon.jit\ndef kernel(a, b):\n",
 }
-LANGUAGES = tuple(_HEADS)
+LANGUAGES = ("triton", "gluon")
 
 
 def kernel(body: str, language: str = "triton", size: int = 512, **names: object):
     """`body` sees the pointers `a` and `b`, `i` from 0 to `size`, and the language as `tl`."""
     head = _HEADS[language].format(size=size, each=4 if size >= 512 else 1)
     source = head + textwrap.indent(textwrap.dedent(body).strip("\n"), "    ") + "\n"
-    own = {"triton": triton, "gluon": gluon, "tl": gl if language == "gluon" else tl}
+    own = {"triton": triton, "gluon": gluon, "tl": tl if language == "triton" else gl}
     return module_from(source, **own, **names).kernel
 
 

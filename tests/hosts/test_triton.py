@@ -201,7 +201,7 @@ REFUSALS = [
     ("add.s32 d, x, y;", {}, "f(i, 1.5)", "operand y.*1.5 is not a s32"),
     ("add.s32 d, x, y;", {}, "f(i)", "y is missing"),
     ("add.s32 d, x, y;", {}, "f(i, i, i)", "3 are given"),
-    ("add.s32 d, x, y;", {}, "f(i, z=i)", "no parameter z"),
+    ("add.s32 d, x, y;", {}, "f(i, z=i)", "no operand 'z'"),
     ("add.s32 d, x, y;", {}, "f(i, None)", "operand y: it takes a tensor"),
     ("add.s32 d, x, y;", {}, "f(i, (i, i))", "operand y: it takes one value"),
     ("add.s32 d, x, y;", {}, "f(i, ())", "operand y: it takes one value"),
@@ -219,6 +219,7 @@ REFUSALS = [
     ("tcgen05.fence::before_thread_sync;", {}, "f()", "not available on sm_90a"),
     ("@p neg.f16x2 x, x;", {}, "f(i.to(tl.float16), i < 3)", "operand p: .*give a scalar"),
     ("cvt.rn.satfinite.e2m1x2.f32 d, x, y;", {}, "f(i * 1.0)", "1 u8; give a value for each"),
+    (TO_FP8, {}, "f(tl.zeros([1], tl.float32))", "2 elements at once, but the tensor has 1"),
     (TO_FP8, {}, "f(x=tl.load(a))", "y is missing"),
     (
         "red.global.add.noftz.f16x2 [p], v;", {"threads": "per_element"},

@@ -15,6 +15,7 @@ from tests.hosts.triton_cases import (
     NUMPY,
     RED,
     empty_cache,  # noqa: F401
+    launch,
 )
 from tools.generated import module_from
 from tools.triton_kernels import LANGUAGES, kernel
@@ -24,17 +25,15 @@ pytestmark = pytest.mark.gpu
 
 def run(function, types, size, **options):
     """Random input `a`, and `b` after the kernel."""
-    import torch
-
     source, result = (NUMPY[type] for type in types.split())
     random = np.random.default_rng(0)
     if np.issubdtype(source, np.floating):
         a = random.normal(size=size).astype(source)
     else:
         a = random.integers(-1000, 1000, size).astype(source)
-    b = torch.from_numpy(np.zeros(2 * size + 128, result)).cuda()
-    function[(1,)](torch.from_numpy(a).cuda(), b, **options)
-    return a, b.cpu().numpy()
+    b = np.zeros(2 * size + 128, result)
+    launch(function, a.copy(), b, **options)
+    return a, b
 
 
 @pytest.mark.parametrize("name", CASES)

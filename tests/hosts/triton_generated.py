@@ -64,7 +64,10 @@ SNIPPETS = {
     "bar.sync 1;": "",
     "fence.acq_rel.gpu;": "",
 }
-DTYPES = "i1 i8 u8 i16 u16 i32 u32 i64 fp8e4nv fp8e5 fp16 bf16 fp32 fp64".split()
+DTYPES = (
+    "i1", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "fp8e4nv", "fp8e5", "fp16", "bf16", "fp32",
+    "fp64",
+)  # fmt: skip
 CONSTANTS = (0, 1, 5, -1, 255, 2**31, 2**64, 0.5, 1e40, True)
 SHAPES = (
     (), (), (1,), (2,), (16,), (32,), (64,), (128,), (512,), (1, 1), (4, 4), (1, 64), (32, 2),
@@ -124,7 +127,9 @@ class Case(NamedTuple):
             f"    keep(out + {self._index(self.shape)}, {prod(self.shape)}, f({values}))\n"
         )
         language, own = (gluon, gl) if self.language == "gluon" else (triton, tl)
-        return module_from(source, language=language, tl=own, f=f, keep=_keep, L=self._layout).kernel
+        return module_from(
+            source, language=language, tl=own, f=f, keep=_keep, L=self._layout
+        ).kernel
 
     def _value(self, name, argument):
         index = self._index(argument.shape)

@@ -152,7 +152,13 @@ def _run(
     tensors = [value for value in values if isinstance(value, tl.tensor)]
     types = [DTYPES[passed.carrier.name] for passed in plan.outputs]
     if tensors and tensors[0].type.is_block():
-        types = [tensors[0].type.with_element_ty(dtype) for dtype in types]
+        whole = tensors[0].type
+        if whole.numel < plan.pack:
+            raise OperandError(
+                f"the asm works on {plan.pack} elements at once, but the tensor has "
+                f"{whole.numel}; give scalars or a larger tensor"
+            )
+        types = [whole.with_element_ty(dtype) for dtype in types]
     lowering, has_descriptor = plan.lowering, len(tensors) < len(values)
     if choice.barrier_before:
         site.barrier()

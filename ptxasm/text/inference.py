@@ -115,7 +115,11 @@ class Inference:
         if label in types:
             raise OperandError(f"there is no label {name} in this scope")
         # Where no type fits everywhere, the first is taken, and the slot that objects will say why.
-        return common_type(slots) or types[0]
+        type = common_type(slots) or types[0]
+        # A result has the type of what last wrote it, where only the sign is in question.
+        last = self.last_writer[entity].type if entity in self.last_writer else None
+        is_alike = last and {last.kind, type.kind} <= {"int", "bits"} and last.bits == type.bits
+        return last if last and is_alike and all(slot.takes(last) for slot in slots) else type
 
 
 def _spread_count(slot: Slot, leaves: Sequence[Leaf]) -> int:

@@ -11,6 +11,7 @@ import zlib
 
 from tests.strategies import INSTRUCTIONS, Statement
 
+_OPERAND = r"[^\s,{}\[\]|]+(?:\[\d+\])?"
 _TURNS = 6  # A loop that goes round more often counts as endless.
 
 
@@ -88,7 +89,7 @@ def run_template(template, registers, seed):
         negated, guard, opcode, rest = re.fullmatch(r"(?:@(!?)(\S+) )?(\S+) (.*);", line).groups()
         if guard and _holds(registers[guard], seed) == bool(negated):
             continue
-        operands = re.findall(r"[^\s,{}\[\]|]+", rest)
+        operands = re.findall(_OPERAND, rest)
         if opcode == "bra":
             at, jumps = lines.index(f"{rest}:"), jumps + 1
             assert jumps < 5000, "the rendering loops where the program ends"
@@ -104,7 +105,7 @@ def run_template(template, registers, seed):
         elif opcode.startswith(("mov.", "cvt.u8.u8")) and len(operands) == 2:
             registers[operands[0]] = registers[operands[1]]
         else:
-            shape = re.sub(r"[^\s,{}\[\]|]+", "x", rest)
+            shape = re.sub(_OPERAND, "x", rest)
             slots = next(
                 s for o, p, s in INSTRUCTIONS if o == opcode and p.format(*"xxxx") == shape
             )

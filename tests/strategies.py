@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from dataclasses import dataclass, field
 
 from hypothesis import assume
@@ -29,9 +30,22 @@ INSTRUCTIONS = [
     ("cvt.u8.s32", "{}, {}", "w:u8 r:s32"),
     ("cvt.s32.u8", "{}, {}", "w:s32 r:u8"),
     ("ld.global.s32", "{}, [{}]", "w:s32 r:u64"),
+    ("ld.global.v2.s32", "{{{}, {}}}, [{}]", "w:s32 w:s32 r:u64"),
     ("st.global.v2.s32", "[{}], {{{}, {}}}", "r:u64 r:s32 r:s32"),
     ("mbarrier.init.b64", "[{}], {}", "r:u64 r:s32"),
 ]
+#: The vectors that a program may have, by the type of their elements, with their lengths.
+VECTORS = {"s32": {"s32_pair": 2, "s32_other": 2, "s32_three": 3}, "u64": {"u64_pair": 2}}
+
+
+def variable(name):
+    """The vector of an element, or else the name itself."""
+    return name.partition("[")[0]
+
+
+def registers_of(name, type):
+    count = VECTORS.get(type, {}).get(name)
+    return [f"{name}[{index}]" for index in range(count)] if count else [name]
 
 
 @dataclass
@@ -46,6 +60,11 @@ class Statement:
     def text(self):
         return f"{self.opcode} {self.punctuation.format(*self.operands)};"
 
+    @property
+    def source(self):
+        """As `text`, with a whole vector by its name."""
+        return re.sub(r"\{(\w+_(?:pair|other))\[0\], \1\[1\]\}", r"{\1...}", self.text)
+
 
 @dataclass
 class Region:
@@ -58,7 +77,7 @@ class Region:
 
 @dataclass
 class Program:
-    #: Each name with its type, in the order of declaration. A guard may have `!` before its name.
+    #: Each register with its type, in the order of declaration. A vector has all of its elements.
     types: dict[str, str] = field(default_factory=dict)
     body: list = field(default_factory=list)
     temps: set[str] = field(default_factory=set)
@@ -72,15 +91,28 @@ class Program:
         pairs = (
             pair for s in self.statements() for pair in zip(s.operands, s.directions, strict=True)
         )
-        return {name for name, direction in pairs if direction == "w"}
+        variables = {variable(name) for name, direction in pairs if direction == "w"}
+        return {name for name in self.types if variable(name) in variables}
+
+    @property
+    def variables(self):
+        """Each scalar and vector, with its type and its length or None."""
+        return {
+            variable(name): (type, VECTORS.get(type, {}).get(variable(name)))
+            for name, type in self.types.items()
+        }
 
     def build(self):
         """Through a `Builder`, with guards as its arguments and blocks."""
-        builder, written, labels = ptxasm.Builder(), self.written, itertools.count()
+        builder, written, labels = (
+            ptxasm.Builder(),
+            set(map(variable, self.written)),
+            itertools.count(),
+        )
         values = {}
-        for name, type in self.types.items():
+        for name, (type, count) in self.variables.items():
             declare = builder.output if name in written else builder.input
-            values[name] = (builder.temp if name in self.temps else declare)(name, type)
+            values[name] = (builder.temp if name in self.temps else declare)(name, type, count)
 
         def guard(text):
             return text and (~values[text[1:]] if text[0] == "!" else values[text])
@@ -88,7 +120,7 @@ class Program:
         def emit(body):
             for item in body:
                 if isinstance(item, Statement):
-                    builder.emit(item.text, guard=guard(item.guard))
+                    builder.emit(item.source, guard=guard(item.guard))
                 elif item.loops:
                     builder.place(start := builder.label(f"again{next(labels)}"))
                     emit(item.body)
@@ -106,7 +138,7 @@ class Program:
         def lines(body):
             for item in body:
                 if isinstance(item, Statement):
-                    yield f"@{item.guard} {item.text}" if item.guard else item.text
+                    yield f"@{item.guard} {item.source}" if item.guard else item.source
                 elif item.loops:
                     label = f"again{next(labels)}"
                     yield from (f"{label}:", *lines(item.body), f"@{item.guard} bra {label};")
@@ -117,18 +149,27 @@ class Program:
         return "\n".join([*declarations, *lines(self.body)])
 
     def parse(self):
-        operands = {name: type for name, type in self.types.items() if name not in self.temps}
+        operands = {
+            name: f"{type}[{count}]" if count else type
+            for name, (type, count) in self.variables.items()
+            if name not in self.temps
+        }
         return ptxasm.asm(self.text(), types=operands)
 
 
 @st.composite
 def programs(draw, temps=True):
     types = {}
+    vectors = VECTORS if draw(st.booleans()) else {}
     spread = draw(st.sampled_from([1, 2, 6]))  # Few names repeat; many reach ten and more operands.
 
     def name(type, unlike=()):
-        free = [n for i in range(spread + 1) if (n := f"{type}_{i}") not in unlike]
-        types[chosen := draw(st.sampled_from(free))] = type
+        names = [f"{type}_{i}" for i in range(spread + 1)]
+        names += [f"{v}[{i}]" for v, count in vectors.get(type, {}).items() for i in range(count)]
+        return declared(draw(st.sampled_from([n for n in names if n not in unlike])), type)
+
+    def declared(chosen, type):
+        types.update(dict.fromkeys(registers_of(variable(chosen), type), type))
         return chosen
 
     def guard():
@@ -152,9 +193,15 @@ def programs(draw, temps=True):
             return Region(again, [*body(depth + 1, 2), step, test], loops=True)
         opcode, punctuation, slots = draw(st.sampled_from(INSTRUCTIONS))
         operands, directions = [], []
-        for slot in slots.split():
+        # Where braces hold two registers, the first one's number among the operands.
+        braces = punctuation.partition("{{")[0].count("{}") if "{{" in punctuation else None
+        whole = braces is not None and vectors and draw(st.booleans())
+        for index, slot in enumerate(slots.split()):
             direction, type = slot.split(":")
-            operands.append(name(type, operands if direction == "w" else ()))
+            if whole and index - braces in (0, 1):
+                operands.append(declared(f"{type}_pair[{index - braces}]", type))
+            else:
+                operands.append(name(type, operands if direction == "w" else ()))
             directions.append(direction)
         return Statement(
             opcode, punctuation, operands, directions, guard() if kind == "guarded" else None
@@ -165,8 +212,9 @@ def programs(draw, temps=True):
 
     statements = body(0, 5)
     program = Program({n: types[n] for n in draw(st.permutations(sorted(types)))}, statements)
-    if temps and program.written and draw(st.booleans()):
-        program.temps = {draw(st.sampled_from(sorted(program.written)))}
+    scalars = sorted(name for name in program.written if name == variable(name))
+    if temps and scalars and draw(st.booleans()):
+        program.temps = {draw(st.sampled_from(scalars))}
     return program
 
 

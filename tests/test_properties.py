@@ -1,25 +1,29 @@
 """Operand numbers, directions and guards over random programs, against independent oracles."""
 
 import copy
+import itertools
 import pickle
 import re
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
 import ptxasm
 from ptxasm.builder import draft
 from ptxasm.cache import Cache
+from ptxasm.cli.describe import class_name
 from ptxasm.dialects import lowering, template
+from ptxasm.errors import OperandError
 from ptxasm.flow.dataflow import Flow
 from ptxasm.model import Effect
 from ptxasm.model.search import representatives
-from ptxasm.ops import all_classes
+from ptxasm.ops import all_classes, carry
 from ptxasm.text import reader
+from ptxasm.types import label, pred, u32
 from tests import machine
 from tests.compilers import LLVM_TYPES, compiled, inline_asm_in, letters, llvm_to_ptx
-from tests.strategies import Program, Statement, built
+from tests.strategies import Program, Statement, built, programs, registers_of
 
 SIGILS = {"llvm": "$", "libnvvm": "$", "mlir": "$", "cuda": "%"}
 
@@ -111,22 +115,70 @@ def test_each_value_reaches_its_slot_through_llvm():
     slots_property(max_examples=150)()
 
 
-@settings(max_examples=150)
-@given(st.data(), st.booleans())
-def test_each_operand_of_any_op_reaches_its_slot_through_llvm(data, guarded):
-    op = next(representatives(data.draw(st.sampled_from(all_classes()))))
-    types = [slot.type for slot in op.slots]
-    if Effect.READS_CARRY in op.effects or any(t.kind == "label" or t.bits == 8 for t in types):
-        return
-    fixed = {s.name: (s.values or [1])[0] for s in op.slots if not s.register and not s.optional}
-    snippet = op.asm(guard=guarded, constants=fixed)
-    text = slots_through_llvm(snippet.render("llvm"))
-    passed = {operand.name: operand.count for operand in snippet.operands}
-    wanted = ["guard"] * guarded
-    for name in (slot.name for slot in op.form.slots if slot.name in passed):
-        wanted += [f"{name}[{i}]" for i in range(passed[name])] if passed[name] else [name]
-    found = re.findall(r"(?<![\w.])[A-Za-z]\w*(?:\[\d+\])?", text.replace(op.opcode, "", 1))
-    assert found == wanted
+def forms_to_try(cls):
+    """One form of the class for each way in which its first 200 lay their operands out."""
+    ops = reversed(list(itertools.islice(representatives(cls), 200)))
+    return {tuple((s.name, bool(s.count)) for s in op.form.slots): op for op in ops}.values()
+
+
+def alone(op, guarded, optional):
+    """A snippet with the op, and what should stand in its operands. It declares them backwards."""
+    b, given, wanted = ptxasm.Builder(), {}, []
+    slots = [s for s in op.form.slots if not (s.optional or s.unwanted) or s.name in optional]
+    for slot in reversed(slots):
+        if slot.type is label:
+            b.place(given.setdefault(slot.name, b.label("again")))
+        elif slot.register:
+            declare = b.input if slot.direction == "read" else b.output
+            given[slot.name] = declare(slot.name, slot.type, slot.count)
+            wanted = [str(v) for v in (given[slot.name] if slot.count else [slot.name])] + wanted
+        else:
+            given[slot.name] = (slot.values or [1])[0]
+    if Effect.READS_CARRY in op.effects:
+        b.emit(carry.AddCc(type="u32")(b.output("sum", u32), b.input("term", u32), 1))
+    b.emit(op(**given), guard=b.input("guard", pred) if guarded else None)
+    return b.build(), ["guard"] * guarded + wanted
+
+
+def operands_through_llvm(snippet, opcode):
+    """The names that reach the instruction. A byte goes through a temporary, in or out."""
+    lines = [line.strip() for line in slots_through_llvm(snippet.render("llvm")).splitlines()]
+    bridged = {}
+    for line in lines:
+        if bridge := re.fullmatch(r"cvt\.u(?:8\.u16|16\.u8) (\S+), (\S+);", line):
+            inner, outer = sorted(bridge.groups(), key=lambda name: not name.startswith("__"))
+            assert bridged.setdefault(inner, outer) == outer
+    pattern = rf"(@\S+ )?{re.escape(opcode)}( .*)?;"
+    (text,) = ("".join(m.groups("")) for line in lines if (m := re.fullmatch(pattern, line)))
+    names = re.findall(r"(?<![\w.])(?:[A-Za-z]|__t)\w*(?:\[\d+\])?", text)
+    return [bridged.get(name, name) for name in names]
+
+
+@pytest.mark.parametrize("cls", all_classes(), ids=class_name)
+def test_each_operand_of_any_op_reaches_its_slot_through_llvm(cls):
+    reached, possible = set(), set()
+    for op in forms_to_try(cls):
+        optional = [slot.name for slot in op.slots if slot.optional or slot.unwanted]
+        # Some optional operands exclude one another, and some need the one before.
+        choices = [c for n in range(len(optional) + 1) for c in itertools.combinations(optional, n)]
+        for chosen, guarded in itertools.product(choices, (False, True)):
+            try:
+                snippet, wanted = alone(op, guarded, chosen)
+            except OperandError:
+                continue
+            assert operands_through_llvm(snippet, op.opcode) == wanted
+            reached |= {op.opcode, *chosen}
+        possible |= {op.opcode, *optional}
+    assert reached == possible != set()
+
+
+def test_random_programs_have_vectors_and_their_elements():
+    for spelling in r"\{s32_pair\.\.\.\}, \[", r"add\.s32 s32_three\[2\]", r"\{u64_pair\.\.\.\};":
+        find(
+            programs(),
+            lambda program, spelling=spelling: bool(re.search(spelling, program.text())),
+            settings=settings(max_examples=2000, phases=[Phase.generate]),
+        )
 
 
 @settings(max_examples=200)
@@ -134,7 +186,7 @@ def test_each_operand_of_any_op_reaches_its_slot_through_llvm(data, guarded):
 def test_no_operand_is_read_write_or_early_without_need_in_straight_code(pair):
     program, snippet = pair
     straight = [s for s in program.body if isinstance(s, Statement) and not s.guard]
-    if not straight or program.temps:
+    if not straight or program.temps or any(count for _, count in program.variables.values()):
         return
     names = {name for statement in straight for name in statement.operands}
     program = Program({n: t for n, t in program.types.items() if n in names}, straight)
@@ -160,16 +212,24 @@ def test_no_operand_is_read_write_or_early_without_need_in_straight_code(pair):
 def test_a_snippet_emitted_with_one_value_in_two_places_means_the_same(pair, data):
     program, snippet = pair
     outer, given_as = ptxasm.Builder(), {}
-    values = {o.name: outer.output(o.name, o.type) for o in snippet.results}
+    values = {o.name: outer.output(o.name, o.type, o.count) for o in snippet.results}
     for operand in snippet.operands:
         if operand.direction == "read":
-            alike = [o.name for o in snippet.results if o.type is operand.type]
+            alike = [
+                o.name
+                for o in snippet.results
+                if (o.type, o.count) == (operand.type, operand.count)
+            ]
             given_as[operand.name] = name = data.draw(st.sampled_from([*alike, operand.name]))
             values[operand.name] = (
-                values[name] if name in values else outer.input(name, operand.type)
+                values[name] if name in values else outer.input(name, operand.type, operand.count)
             )
     outer.emit(snippet(**values))
-    first = {name: ("first", given_as.get(name, name)) for name in program.types}
+    first = {
+        register: ("first", register.replace(name, given_as.get(name, name)))
+        for name, (type, _) in program.variables.items()
+        for register in registers_of(name, type)
+    }
     for seed, wanted, stores in machine.finished_runs(program, first):
         results, trace = machine.run_rendered(outer.build().render("llvm"), "$", first, seed, 1)
         assert (results, trace) == ({name: wanted[name] for name in program.written}, stores)

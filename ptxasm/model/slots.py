@@ -1,10 +1,10 @@
 """Operand slots, and the words that a declaration uses to lay them out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple, cast
 
-from ptxasm.model.operands import Operands, Results
+from ptxasm.model.operands import Argument, Constant, Operands, Results
 from ptxasm.types import Type, b32, fits, fits_address, imm, pointer_to, s32, type_named, u32
 
 Direction = Literal["read", "write", "read-write"]
@@ -85,6 +85,16 @@ class Group(NamedTuple):
 Layout = tuple[Slot | Group, ...]
 #: A declaration writes `self.multicast and read(...)`, so anything false is left out.
 Entry = Slot | Group | Literal[False] | None
+
+
+def alignment_of(slot: Slot, slots: Sequence[Slot], given: Mapping[str, Argument]) -> int:
+    """The alignment that one of an instruction's `slots` needs, with these operands."""
+    if slot.aligned_to is None:
+        return slot.alignment
+    if slot.aligned_to not in given:
+        return next(int(s.default or slot.alignment) for s in slots if s.name == slot.aligned_to)
+    size = given[slot.aligned_to]
+    return int(size.number) if isinstance(size, Constant) else slot.alignment
 
 
 def _name(operand: object) -> str:

@@ -45,7 +45,8 @@ from ptxasm.model import Effect, Op
 from tests.compilers import cuda_to_ptx
 
 TARGETS = ("sm_100a", "sm_90a", "sm_120a", "sm_107a")
-_SEEN = Effect.SIDE | Effect.CLOBBER | Effect.CONVERGENT
+_ACCESS = Effect.LOADS | Effect.STORES
+_SEEN = Effect.SIDE | Effect.CLOBBER | Effect.CONVERGENT | _ACCESS
 
 
 @dataclass(eq=False)
@@ -107,6 +108,8 @@ class Probes(list):
         assert found == expected, f"{probe}: the source has\n{found}, the catalogue\n{expected}"
         ours = probe.op.effects & _SEEN
         agree = theirs in ours and bool(theirs) == bool(ours)
+        if theirs & _ACCESS:
+            agree &= theirs & _ACCESS == ours & _ACCESS
         assert agree != bool(probe.effects_differ), f"{probe}: the source has {theirs}, we {ours}"
 
 
@@ -176,6 +179,8 @@ def _compile_intrinsic(probes, target):
             effects |= Effect.SIDE
         if not memory or not re.fullmatch(r"none|inaccessiblemem: \w+", memory[1]):
             effects |= Effect.CLOBBER
+        if memory and (only := re.fullmatch(r"argmem: (read|write)", memory[1])):
+            effects |= Effect.LOADS if only[1] == "read" else Effect.STORES
         yield _statements(machine.emit_assembly(module), "used"), effects
 
 

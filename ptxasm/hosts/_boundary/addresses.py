@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
 from ptxasm.model.operands import Ref
+from ptxasm.model.slots import alignment_of
 from ptxasm.model.statement import elements
 from ptxasm.types import (
     Type,
@@ -119,7 +120,8 @@ def alignment_needs(snippet: Asm) -> dict[str, tuple[Need, ...]]:
             ref = elements(statement.arguments[slot.name])[0]
             is_parameter = isinstance(ref, Ref) and ref.first in names and not ref.mask & written
             if is_parameter and isinstance(ref, Ref) and isinstance(ref.offset, int):
-                need = Need(slot.alignment, ref.offset % slot.alignment)
+                alignment = alignment_of(slot, statement.form.slots, statement.arguments)
+                need = Need(alignment, ref.offset % alignment)
                 needs.setdefault(names[ref.first], set()).add(need)
         written |= statement.writes
     return {name: tuple(sorted(found, reverse=True)) for name, found in needs.items()}

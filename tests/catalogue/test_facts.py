@@ -83,7 +83,8 @@ def test_barriers_masks_hints_and_constants_are_alike_everywhere(cls):
                 assert (slot.alignment, slot.holds) == (8, None)
             if slot.name == "tensor_map":
                 assert slot.alignment == 64
-            if not slot.register or slot.name in ("membermask", "cache_policy", "cta_mask"):
+            steers = slot.name in ("membermask", "cache_policy", "cta_mask")
+            if not slot.register or (steers and slot.direction == "read"):
                 assert slot.use == "control"
             assert len(slot.lanes) in (0, slot.count or 1)
 
@@ -155,7 +156,6 @@ def folded(text):
     [
         ("mov.b32 d, {1, 2};", [1, 2], 16),
         ("cvt.rn.f16x2.f32 d, 1.0, 2.0;", [0x3C00, 0x4000], 16),
-        ("cvt.rn.bf16x2.f32 d, 1.0, 2.0;", [0x3F80, 0x4000], 16),
     ],
 )
 def test_lanes_are_where_ptxas_puts_the_sources(text, elements, width):

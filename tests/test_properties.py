@@ -323,5 +323,6 @@ def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch)
     monkeypatch.setattr(draft, "_BLOCKS", Cache())
     monkeypatch.setattr(reader, "_SNIPPETS", Cache())
     sabotage(monkeypatch)
-    with pytest.raises((AssertionError, KeyError)):
+    # A RuntimeError is LLVM refusing the IR.
+    with pytest.raises((AssertionError, KeyError, RuntimeError)):
         property(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)()

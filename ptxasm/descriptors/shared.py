@@ -19,7 +19,7 @@ _WGMMA = {
     "base_offset": number(49, 3),
     "swizzle": Field(62, 2, codes={0: 0, 32: 3, 64: 2, 128: 1}),
 }
-# The top bit of `address` and `leading` is reserved before sm_107, where no address sets it.
+# Only sm_107 has the 15th bit of `address` and `leading`. Elsewhere no address is that large.
 _TCGEN05 = {
     "address": Field(0, 15, unit=16, type=shared_ptr),
     "leading": number(16, 15, unit=16),

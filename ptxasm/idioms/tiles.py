@@ -75,7 +75,7 @@ def _lane_start(b: Builder, tile: Value, pitch: int, swizzle: int, size: int) ->
     b.emit(field(part, lane, *part_bits))
     b.emit(mad(start, row, pitch, tile))
     b.emit(mad(start, part, part_bytes, start))
-    if swizzle:  # Address bits from 7 up flip those from 4 up.
+    if swizzle:  # A swizzle xors the address's bits from 7 up into those from 4 up.
         b.emit(logic.Shr(type="u32")(part, start, 3))
         b.emit(logic.And(type="b32")(part, part, swizzle - 16))
         b.emit(logic.Xor(type="b32")(start, start, part))

@@ -8,7 +8,7 @@ from ptxasm.types import u16, u32
 BULK = needs("sm_90+", "8.0")
 SM107 = needs("sm_107f", "9.4")
 
-#: True has a mask of 16 bits, and is the only spelling before PTX 9.4.
+#: True is plain `.multicast::cluster`: a mask of 16 bits, and the only form before PTX 9.4.
 Multicast = bool | Literal["multicast::cluster::16b", "multicast::cluster::32b"]
 Report = Literal[
     "disabled",

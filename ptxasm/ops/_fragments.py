@@ -24,9 +24,9 @@ def fragment(element: str, count: int, bits: int | None = None) -> tuple[Type, i
 
 
 def source(operand: Operands, type: Type, count: int, *, padded: bool = True) -> Slot:
-    """A fragment that is read. ptxas refuses a vector of constants where elements are packed.
+    """A fragment that is read. Where elements are packed, ptxas refuses a vector of only constants.
 
-    Where it expands the instruction into others, it refuses even one, which `padded` then says.
+    In instructions that ptxas emulates it refuses any constant there; give those `padded=False`.
     """
     packed = type not in (f32, f64, s32)
     return read(operand, type, count, immediate=not packed, padded=packed and padded)

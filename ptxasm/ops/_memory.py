@@ -31,6 +31,8 @@ MBARRIER_BYTES = 8
 TENSOR_MAP_ALIGNMENT = 64
 #: The spaces in which an address can be global.
 GLOBAL = ("global", None)
+#: The types of each asynchronous reduction into the shared memory of a cluster.
+CLUSTER_TYPES = {"add": "u32 s32 u64", "min max": "u32 s32", "inc dec": "u32", "and or xor": "b32"}
 #: Where `multimem` and `fabric` instructions reduce 8-bit floats.
 FP8_REDUCTIONS = needs("sm_100f sm_110f sm_120a sm_121a", "8.6")
 
@@ -40,7 +42,7 @@ def mbarrier_at(mbar: Operand, space: str | None) -> Slot:
 
 
 def reduction_rules(op: str, type: str, table: Mapping[str, str]) -> Rules:
-    """`table` has operations, and the types that they take."""
+    """Refuse a type that `table` does not list for the operation."""
     types = next(types for ops, types in table.items() if op in ops.split()).split()
     if type not in types:
         yield f"here .{op} takes {listed(f'.{name}' for name in types)}, not .{type}"

@@ -123,7 +123,7 @@ class Product(Op):
 
     def _matrices(self, d: Results, a: Operands, b: Operands, c: Operands) -> tuple[Slot, ...]:
         m, n, k = dimensions(self.shape)
-        # In this one shape, each 8 lanes compute a product of their own.
+        # .m8n8k4 of .f16 is four separate products, each in 8 lanes.
         lanes = 8 if (self.shape, self.atype) == ("m8n8k4", "f16") else 32
         stored = k // 2 if self._is_sparse else k
         return (
@@ -134,6 +134,6 @@ class Product(Op):
         )
 
     def _sparsity(self, e: Operand, f: Operand, *, braced: bool = False) -> tuple[Slot, ...]:
-        # Longer rows need the metadata of more of each four lanes, which leaves fewer choices.
+        # `f` picks which of each four lanes give metadata. A longer K needs more of them at once.
         choices = (1024 if self._bits >= 16 else 512) // (dimensions(self.shape)[2] * self._bits)
         return control(e, u32, immediate=False, braced=braced), constant(f, u32, range(choices))

@@ -27,7 +27,7 @@ _CLUSTERS = needs("sm_90+", "7.8")
 
 class _Addressing(Op):
     def check(self, given: Given) -> Rules:
-        # A 64-bit shared address has no pointer type, so its slot alone would take any pointer.
+        # A 64-bit shared address is a plain u64 here, which a global pointer would fit too.
         for slot in self.slots:
             if slot.type is u64 and (type := type_in(given, slot.name)) and type.space:
                 yield f"{slot.name} is a shared address in a u64, not a {type.space} one ({type})"

@@ -21,6 +21,7 @@ from ptxasm.model import (
 )
 from ptxasm.ops._copies import RedOp
 from ptxasm.ops._memory import (
+    CLUSTER_TYPES,
     GLOBAL,
     SINCE,
     Scope,
@@ -46,7 +47,6 @@ _TYPES = {
     "inc dec": "u32",
     "and or xor": "b32 b64",
 }
-_ASYNC_TYPES = {"add": "u32 s32 u64", "min max": "u32 s32", "inc dec": "u32", "and or xor": "b32"}
 _REDUCTION = "{sem}.{scope}.{space}.{op}.{noftz}.{cache_hint=L2::cache_hint}.v{vec}.{type}"
 
 Sem = Literal["relaxed", "acquire", "release", "acq_rel"] | None
@@ -187,7 +187,7 @@ class RedAsync(Op):
         )
 
     def rules(self) -> Rules:
-        return reduction_rules(self.op, self.type, _ASYNC_TYPES)
+        return reduction_rules(self.op, self.type, CLUSTER_TYPES)
 
 
 @instruction("red.async {mmio}.release.{scope}.{space}.add.{type}", UPDATE, needs("sm_100+", "8.7"))

@@ -21,10 +21,8 @@ from ptxasm.model import (
     needs,
 )
 from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, bulk_at, mask_of
-from ptxasm.ops._memory import mbarrier_at
+from ptxasm.ops._memory import CLUSTER_TYPES, Scope, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
-
-Scope = Literal["cta", "cluster", "gpu", "sys"]
 
 _ORDERING = {"weak relaxed": needs("sm_90a sm_100f sm_110f", "9.3")}
 
@@ -161,18 +159,11 @@ class CopyToCluster(_ToCluster, _Copy):
     """Copy `size` bytes to another CTA's shared memory, and count them on its barrier `mbar`."""
 
 
-_BITS = ("and", "or", "xor")
-_CLUSTER_TYPES = {
-    "add": "u32 s32 u64",
-    **dict.fromkeys(("min", "max"), "u32 s32"),
-    **dict.fromkeys(("inc", "dec"), "u32"),
-    **dict.fromkeys(_BITS, "b32"),
-}
 _GLOBAL_TYPES = {
     "add": "u32 s32 u64 f16 bf16 f32 f64",
-    **dict.fromkeys(("min", "max"), "u32 s32 u64 s64 f16 bf16"),
-    **dict.fromkeys(("inc", "dec"), "u32"),
-    **dict.fromkeys(_BITS, "b32 b64"),
+    "min max": "u32 s32 u64 s64 f16 bf16",
+    "inc dec": "u32",
+    "and or xor": "b32 b64",
 }
 _SCOPED = {"relaxed": needs(ptx="9.3")}
 
@@ -184,8 +175,7 @@ class _Reduction(Op):
     scope: Scope | None = None
 
     def _combining(self, types: dict[str, str]) -> Rules:
-        if self.type not in types[self.op].split():
-            yield f"here .{self.op} takes .{types[self.op].replace(' ', ' or .')}"
+        yield from reduction_rules(self.op, self.type, types)
         if (self.sem is None) != (self.scope is None):
             yield ".relaxed and a scope come together or not at all"
 
@@ -235,7 +225,7 @@ class ReduceToCluster(_ToCluster, _Reduction):
     """Combine `size` bytes into another CTA's shared memory, and count them on its `mbar`."""
 
     def rules(self) -> Rules:
-        yield from self._combining(_CLUSTER_TYPES)
+        yield from self._combining(CLUSTER_TYPES)
         yield from super().rules()
 
 

@@ -119,7 +119,7 @@ class CreatePolicyFractional(_Policy):
         return self.operands(write(cache_policy, u64), read(fraction, f32, optional=True))
 
     def check(self, given: Given) -> Rules:
-        # Positive floats are in the order of their bits.
+        # The bits of positive floats compare as the numbers do.
         fraction, one = given.get("fraction"), float_bits(1.0, f32)
         if isinstance(fraction, Constant) and not 0 < content(fraction, f32) <= one:
             yield f"the fraction is above 0 and at most 1.0, not {fraction.text}"

@@ -16,10 +16,8 @@ from ptxasm.model import (
     instruction,
     needs,
 )
-from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT
+from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, Scope
 from ptxasm.types import u32
-
-Scope = Literal["cta", "cluster", "gpu", "sys"]
 
 _ONE_WAY, _NEWEST = needs("sm_90+", "8.6"), needs("sm_90+", "9.4")
 _ALIAS, _ASYNC, _TENSORMAP = needs(ptx="7.5"), needs("sm_90+", "8.0"), needs("sm_90+", "8.3")

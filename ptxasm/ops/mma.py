@@ -123,7 +123,7 @@ class MmaSparse(_Unscaled):
             yield "an .f16 accumulator for sparse 8-bit floats", SM120
 
 
-# For each kind: the numbers of scales for a row, each with its types. None is the usual number.
+# For each kind, the values of `scale_vec` (None leaves it out), each with its types of scales.
 _SCALES: dict[str, dict[str | None, tuple[str, ...]]] = {
     "mxf8f6f4": {"1X": ("ue8m0",), None: ("ue8m0",)},
     "mxf4": {"2X": ("ue8m0",), None: ("ue8m0",)},

@@ -6,7 +6,7 @@ from ptxasm.model import Special, needs
 from ptxasm.targets import ANY, Needs
 from ptxasm.types import Type, b32, pred, u32, u64
 
-#: Each by the name that it has in PTX.
+#: Every special register, by its name in PTX.
 REGISTERS: dict[str, Special] = {}
 
 _CLUSTERS, _RESERVED = needs("sm_90+", "7.8"), needs("sm_80+", "7.6")

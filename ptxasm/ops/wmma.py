@@ -60,7 +60,7 @@ class _Shaped(Op):
         m, n, k = dimensions(self.shape)
         if matrix in "cd":
             return fragment(type, m * n // 32)
-        # Lanes hold copies of one another's f16 elements, so that count is the same in all shapes.
+        # A lane has 16 f16 elements in every shape, as some are held by several lanes.
         return fragment(type, 16 if type == "f16" else (m if matrix == "a" else n) * k // 32)
 
     def _type_rules(self, matrix: str, type: str) -> Rules:

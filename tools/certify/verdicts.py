@@ -17,7 +17,7 @@ from tools.ptxas import objections, ptxas_for
 
 # Between them, these have every instruction.
 _RICHEST = ("sm_90a", "sm_100a", "sm_107a", "sm_120a")
-# Of more cases than this with the same needs, the others are each put to two targets.
+# This many cases with the same needs are tried on every target, and any further ones on two.
 _ON_EVERY_TARGET = 400
 _BATCH = 4000
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from ptxasm.model import Agree, Op, Rules, needs
 
 TCGEN05 = needs("sm_100f sm_110f", "8.6")
-#: What the `f` targets lack.
+#: For the forms that only the `a` targets have.
 EXACT_TARGETS = needs("sm_100a sm_103a sm_107a sm_110a")
 
 

@@ -30,12 +30,12 @@ _REGISTERS_PER_REPEAT = {"16x128b": 2, "16x256b": 4}
 
 
 def _cells(taddr: Operand, type: Type | str) -> Slot:
-    # The address counts columns, not bytes, so any is aligned.
+    # The address counts columns, not bytes, so it needs no alignment.
     return address(taddr, "tmem", type, alignment=1)
 
 
 class _Transfer(Op):
-    #: Lanes by bits. `16x32bx2` is two accesses, `half_split_offset` columns apart.
+    #: Lanes, then bits in each. `16x32bx2` is two accesses, `half_split_offset` columns apart.
     shape: Literal["32x32b", "16x64b", "16x128b", "16x256b", "16x32bx2"] = "32x32b"
     #: How often the shape repeats along the columns.
     num: Annotated[int, (1, 2, 4, 8, 16, 32, 64, 128)]

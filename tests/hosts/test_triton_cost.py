@@ -109,7 +109,7 @@ def test_no_longer_than_by_hand(name, language, capability):
         for text in (body, by_hand)
     )
     before_3_9 = tuple(map(int, triton.__version__.split(".")[:2])) < (3, 9)
-    if name in ("atom", "red on copies") and before_3_9:
+    if name in ("store", "atom", "red on copies") and before_3_9:
         assert 0 < len(ours) <= len(theirs) + 4  # There, pinning the layout takes shuffles.
     else:
         assert 0 < len(ours) <= len(theirs)

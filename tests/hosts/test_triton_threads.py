@@ -1,5 +1,6 @@
 """A choice of threads keeps the program's meaning: in the PTX, and in the values of a run."""
 
+import json
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -64,10 +65,10 @@ class Program(NamedTuple):
         return kernel(self.body, language, self.size, **bound)
 
 
-def sums_stored(rows, columns):
+def sums_stored(rows, columns, *, in_place=True):
     body = f"""
         x = tl.load(a + i[:, None] * {columns} + tl.arange(0, {columns})[None, :])
-        f(b + i, tl.load(b + i) + tl.sum(x, 1))
+        f(b + i, {"tl.load(b + i) + " * in_place}tl.sum(x, 1))
     """
     stores = " ".join(["st.global.cs"] * (rows // 128))
     return Program(
@@ -86,8 +87,8 @@ PROGRAMS = {
         {"f": (STORE + "bar.warp.sync -1;", None)}, "f(b + i, tl.load(b + i) + tl.load(a + i))",
         r"bar.sync st.global.cs bar.sync$", lambda a: a[:64], size=64,
     ),
-    "sums of 128 rows": sums_stored(128, 64),
-    "sums of 256 rows": sums_stored(256, 16),
+    "sums of rows": sums_stored(128, 64, in_place=False),
+    "sums added in place": sums_stored(256, 16),
     "a constant is stored once": Program(
         {"f": (STORE, None), "g": (RED, "one")}, "f(b, 5)\ng(b, tl.load(a))",
         r"^@st.global.cs @red$", lambda a: a[:1] + 5,
@@ -150,6 +151,16 @@ def test_a_program_has_its_guards_and_barriers(name, language):
     assert re.search(program.events, events(ptx))
     if "beside" in name:  # The whole snippet is skipped by the warps that hold copies.
         assert re.search(r"@!%p\d+ bra[^}]*st.global.cs", ptx)
+
+
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if name.startswith("sums")])
+def test_no_two_threads_hold_an_element_of_a_stored_sum(name):
+    ttgir = compiled(PROGRAMS[name].kernel("triton"), "i32 i32").asm["ttgir"]
+    layout = re.search(r"inline_asm.*-> tensor<\w+, (.*)>", ttgir)[1]
+    blocked = re.search(r"#blocked\d*", layout)[0]
+    threads = re.search(rf"{blocked} = .*PerWarp = (\[.*?\]), warpsPerCTA = (\[.*?\])", ttgir)
+    sliced = re.findall(r"dim = (\d)", layout)
+    assert all(json.loads(counts)[int(axis)] == 1 for counts in threads.groups() for axis in sliced)
 
 
 @pytest.mark.gpu

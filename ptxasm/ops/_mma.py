@@ -3,18 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar, Literal, NamedTuple
 
-from ptxasm.model import (
-    Op,
-    Operand,
-    Operands,
-    Results,
-    Rules,
-    Slot,
-    constant,
-    control,
-    needs,
-    write,
-)
+from ptxasm.model import Op, Operand, Operands, Results, Rules, Slot
+from ptxasm.model import constant, control, needs, write
 from ptxasm.ops._fragments import BITS, dimensions, either, fragment, source
 from ptxasm.targets import Needs
 from ptxasm.types import u32

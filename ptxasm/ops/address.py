@@ -2,22 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    PURE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    Slot,
-    control,
-    instruction,
-    needs,
-    read,
-    type_in,
-    write,
-)
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules, Slot
+from ptxasm.model import control, instruction, needs, read, type_in, write
 from ptxasm.ops._memory import SINCE
 from ptxasm.types import Type, generic_ptr, pointer_to, pred, type_named, u32, u64
 

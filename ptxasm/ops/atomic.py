@@ -2,35 +2,11 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    UPDATE,
-    Effect,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Result,
-    Results,
-    Rules,
-    address,
-    control,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import UPDATE, Effect, Instruction, Op, Operand, Operands, Result, Results, Rules
+from ptxasm.model import address, control, instruction, needs, read, write
 from ptxasm.ops._copies import RedOp
-from ptxasm.ops._memory import (
-    CLUSTER_TYPES,
-    GLOBAL,
-    SINCE,
-    Scope,
-    Space,
-    Vec,
-    _AsyncMmio,
-    mbarrier_at,
-    reduction_rules,
-)
+from ptxasm.ops._memory import CLUSTER_TYPES, GLOBAL, SINCE, Scope, Space, Vec
+from ptxasm.ops._memory import _AsyncMmio, mbarrier_at, reduction_rules
 from ptxasm.types import type_named, u64
 
 _HALVES = ("f16", "f16x2", "bf16", "bf16x2")

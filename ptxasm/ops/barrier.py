@@ -2,25 +2,9 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    COLLECTIVE,
-    FENCE,
-    ISSUE,
-    Effect,
-    Given,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    Slot,
-    constant_in,
-    control,
-    instruction,
-    needs,
-    write,
-)
+from ptxasm.model import COLLECTIVE, FENCE, ISSUE
+from ptxasm.model import Effect, Given, Instruction, NoOperands, Op, Operand, Result, Rules, Slot
+from ptxasm.model import constant_in, control, instruction, needs, write
 from ptxasm.types import pred, u32
 
 _CTA = {"cta": needs(ptx="7.8")}

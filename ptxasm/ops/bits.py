@@ -2,18 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    PURE,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    control,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Instruction, Op, Operand, Result
+from ptxasm.model import control, instruction, needs, read, write
 from ptxasm.ops._arithmetic import Unary
 from ptxasm.types import b32, s32, u32
 

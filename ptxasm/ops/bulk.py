@@ -2,24 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    ATOMIC,
-    BARRIER,
-    COPY,
-    HINT,
-    WAIT,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Rules,
-    Slot,
-    constant,
-    control,
-    instruction,
-    needs,
-)
+from ptxasm.model import ATOMIC, BARRIER, COPY, HINT, WAIT, Effect, Instruction, NoOperands, Op
+from ptxasm.model import Operand, Rules, Slot, constant, control, instruction, needs
 from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, bulk_at, mask_of
 from ptxasm.ops._memory import CLUSTER_TYPES, Scope, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64

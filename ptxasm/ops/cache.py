@@ -2,26 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    BARRIER,
-    HINT,
-    PURE,
-    STORE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    address,
-    constant,
-    constant_in,
-    control,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import BARRIER, HINT, PURE, STORE, Given, Instruction, Op, Operand, Result, Rules
+from ptxasm.model import address, constant, constant_in, control, instruction, needs, read, write
 from ptxasm.model.numbers import content, float_bits
 from ptxasm.model.operands import Constant
 from ptxasm.ops._copies import SM107

@@ -3,22 +3,8 @@
 from typing import Literal
 
 from ptxasm.errors import listed
-from ptxasm.model import (
-    PURE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    Slot,
-    control,
-    instruction,
-    needs,
-    pair,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules, Slot
+from ptxasm.model import control, instruction, needs, pair, read, write
 from ptxasm.ops._arithmetic import RUBIN, Binary, only_for
 from ptxasm.types import f16x2, pred
 

@@ -1,20 +1,7 @@
 """Control flow, and the instructions that steer a thread or a warp."""
 
-from ptxasm.model import (
-    MEMORY,
-    PURE,
-    VOLATILE,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    constant,
-    control,
-    instruction,
-    needs,
-    read,
-)
+from ptxasm.model import MEMORY, PURE, VOLATILE, Effect, Instruction, NoOperands, Op, Operand
+from ptxasm.model import constant, control, instruction, needs, read
 from ptxasm.types import label, u16, u32
 
 

@@ -2,25 +2,9 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    ATOMIC,
-    UPDATE,
-    WAIT,
-    Effect,
-    Given,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Rules,
-    address,
-    constant,
-    constant_in,
-    control,
-    instruction,
-    needs,
-    shared_address,
-)
+from ptxasm.model import ATOMIC, UPDATE, WAIT
+from ptxasm.model import Effect, Given, Instruction, NoOperands, Op, Operand, Rules
+from ptxasm.model import address, constant, constant_in, control, instruction, needs, shared_address
 from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.types import pred, u32, u64
 

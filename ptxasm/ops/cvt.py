@@ -7,23 +7,8 @@ turns -0 into +0.
 from typing import Literal
 
 from ptxasm.errors import listed
-from ptxasm.model import (
-    PURE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Result,
-    Rules,
-    Slot,
-    control,
-    instruction,
-    needs,
-    read,
-    type_in,
-    write,
-)
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Operands, Result, Rules, Slot
+from ptxasm.model import control, instruction, needs, read, type_in, write
 from ptxasm.ops._arithmetic import RUBIN, only_for
 from ptxasm.types import b8, b16, b32, b128, f32, s32, type_named, u32
 

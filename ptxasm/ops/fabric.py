@@ -7,24 +7,8 @@ With `counted`, the bytes are also counted at a 256-byte-aligned offset of the e
 
 from typing import Literal
 
-from ptxasm.model import (
-    COLLECTIVE,
-    COPY,
-    MEMORY,
-    WAIT,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Rules,
-    Slot,
-    bracket,
-    constant,
-    control,
-    instruction,
-    needs,
-)
+from ptxasm.model import COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands, Op
+from ptxasm.model import Operand, Rules, Slot, bracket, constant, control, instruction, needs
 from ptxasm.model.slots import Entry, Group
 from ptxasm.ops._copies import bulk_at
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules

@@ -10,17 +10,8 @@ from ptxasm.model import COPY, Instruction, Operand, Operands, bracket, instruct
 from ptxasm.model.slots import Entry, Group
 from ptxasm.ops._copies import SM107, box_at
 from ptxasm.ops._memory import Operation
-from ptxasm.ops.fabric import (
-    _BYTES,
-    _HINT,
-    _SENDING,
-    _UNITS,
-    _barrier,
-    _bytes,
-    _handle,
-    _Hinted,
-    _Sending,
-)
+from ptxasm.ops.fabric import _BYTES, _HINT, _SENDING, _UNITS
+from ptxasm.ops.fabric import _barrier, _bytes, _handle, _Hinted, _Sending
 from ptxasm.ops.tma import _OVERRIDES, _Tensor
 
 _BOX = "{dim}d.shared::cta.{load_mode}"

@@ -2,20 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    FENCE,
-    MEMORY,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Rules,
-    address,
-    constant,
-    instruction,
-    needs,
-)
+from ptxasm.model import FENCE, MEMORY, Effect, Instruction, NoOperands, Op, Operand, Rules
+from ptxasm.model import address, constant, instruction, needs
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, Scope
 from ptxasm.types import u32
 

@@ -2,18 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    PURE,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Instruction, Op, Operand, Result, Rules
+from ptxasm.model import instruction, needs, read, write
 from ptxasm.ops._arithmetic import Binary, Ternary, Unary, only_for
 from ptxasm.types import s32, u32
 

@@ -2,24 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    MEMORY,
-    PURE,
-    UPDATE,
-    WAIT,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Result,
-    Results,
-    control,
-    instruction,
-    needs,
-    shared_address,
-    write,
-)
+from ptxasm.model import MEMORY, PURE, UPDATE, WAIT, Effect, Instruction, NoOperands, Op, Operand
+from ptxasm.model import Result, Results, control, instruction, needs, shared_address, write
 from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.types import b32, b128, pred
 

@@ -2,22 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    LOAD,
-    Effect,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Results,
-    Rules,
-    Slot,
-    address,
-    control,
-    instruction,
-    needs,
-    write,
-)
+from ptxasm.model import LOAD, Effect, Instruction, Op, Operand, Result, Results, Rules, Slot
+from ptxasm.model import address, control, instruction, needs, write
 from ptxasm.ops._memory import GLOBAL, SINCE, DataType, ScalarType, Space, _Cached, _Ordered
 from ptxasm.types import type_named, u64
 

@@ -2,20 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    PURE,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    constant,
-    control,
-    instruction,
-    needs,
-    pair,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Instruction, Op, Operand, Result
+from ptxasm.model import constant, control, instruction, needs, pair, read, write
 from ptxasm.ops._arithmetic import Binary, Unary
 from ptxasm.types import b32, pred, u32
 

@@ -2,24 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    BARRIER,
-    COLLECTIVE,
-    LOAD,
-    STORE,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Result,
-    Results,
-    Rules,
-    address,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import BARRIER, COLLECTIVE, LOAD, STORE, Instruction, Op, Operand, Operands
+from ptxasm.model import Result, Results, Rules, address, instruction, needs, read, write
 from ptxasm.types import b32
 
 _BLACKWELL = needs("sm_100f sm_110f sm_120f", "8.6")

@@ -6,26 +6,8 @@ and `scope`, arrivals release and waits acquire within the CTA only.
 
 from typing import ClassVar, Literal
 
-from ptxasm.model import (
-    LOAD,
-    PURE,
-    STORE,
-    UPDATE,
-    WAIT,
-    Effect,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    constant_in,
-    control,
-    instruction,
-    needs,
-    pair,
-    write,
-)
+from ptxasm.model import LOAD, PURE, STORE, UPDATE, WAIT, Effect, Given, Instruction, Op, Operand
+from ptxasm.model import Result, Rules, constant_in, control, instruction, needs, pair, write
 from ptxasm.model.slots import Entry
 from ptxasm.ops._memory import mbarrier_at
 from ptxasm.types import b8, pred, u32, u64

@@ -7,18 +7,8 @@ gives each the low half of a byte. Without `satfinite`, an `e4m3` result that ov
 from typing import Literal
 
 from ptxasm.errors import listed
-from ptxasm.model import (
-    PURE,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Instruction, Op, Operand, Result, Rules
+from ptxasm.model import instruction, needs, read, write
 from ptxasm.ops._arithmetic import RUBIN, only_for
 
 _SM100, _LANES = needs("sm_100+", "8.6"), needs("sm_100a sm_103a", "9.4")

@@ -2,20 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    PURE,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Result,
-    Results,
-    Rules,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import PURE, Instruction, Op, Operand, Operands, Result, Results, Rules
+from ptxasm.model import instruction, needs, read, write
 from ptxasm.types import Type, bits_type, type_named
 
 _WIDE = {"b128": needs(ptx="8.3")}

@@ -2,35 +2,11 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    COPY,
-    LOAD,
-    STORE,
-    UPDATE,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Results,
-    Rules,
-    address,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import COPY, LOAD, STORE, UPDATE, Instruction, Op, Operand, Operands, Results
+from ptxasm.model import Rules, address, instruction, needs, read, write
 from ptxasm.ops import bulk
-from ptxasm.ops._memory import (
-    FP8_REDUCTIONS,
-    Operation,
-    ScalarType,
-    Scope,
-    Vec,
-    WordType,
-    _AsyncRelease,
-    reduction_rules,
-    scope_rules,
-)
+from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, ScalarType, Scope, Vec, WordType
+from ptxasm.ops._memory import _AsyncRelease, reduction_rules, scope_rules
 from ptxasm.types import Type, b8, type_named
 
 _MULTIMEM, _BULK, _ASYNC = needs("sm_90+", "8.1"), needs("sm_90+", "9.1"), needs("sm_100+", "9.3")

@@ -2,20 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    Effect,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Results,
-    Rules,
-    control,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import Effect, Instruction, Op, Operand, Operands, Results, Rules
+from ptxasm.model import control, instruction, needs, read, write
 from ptxasm.types import b32, u32
 
 _MOST_REGISTERS = 253

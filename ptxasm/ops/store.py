@@ -2,24 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    STORE,
-    UPDATE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Rules,
-    address,
-    constant,
-    control,
-    instruction,
-    needs,
-    read,
-    shared_address,
-    type_in,
-)
+from ptxasm.model import STORE, UPDATE, Given, Instruction, Op, Operand, Operands, Rules, address
+from ptxasm.model import constant, control, instruction, needs, read, shared_address, type_in
 from ptxasm.ops._memory import SINCE, ScalarType, Space, WordType, _AsyncMmio, _Ordered, mbarrier_at
 from ptxasm.types import b32, s32, type_named, u32, u64
 

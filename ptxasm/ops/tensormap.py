@@ -2,23 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    BARRIER,
-    LOAD,
-    STORE,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Rules,
-    Slot,
-    address,
-    constant,
-    constant_in,
-    instruction,
-    needs,
-    read,
-)
+from ptxasm.model import BARRIER, LOAD, STORE, Given, Instruction, Op, Operand, Rules, Slot
+from ptxasm.model import address, constant, constant_in, instruction, needs, read
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, Scope
 from ptxasm.types import generic_ptr, u32, u64
 

@@ -10,22 +10,8 @@ packed into `upper_stride`. The coordinates are then zero.
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    BARRIER,
-    COPY,
-    HINT,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Rules,
-    bracket,
-    control,
-    instruction,
-    needs,
-    read,
-)
+from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, Operands, Rules
+from ptxasm.model import bracket, control, instruction, needs, read
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import Entry
 from ptxasm.model.statement import elements

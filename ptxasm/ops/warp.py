@@ -2,23 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    COLLECTIVE,
-    VOLATILE,
-    Effect,
-    Given,
-    Instruction,
-    Op,
-    Operand,
-    Result,
-    Rules,
-    control,
-    instruction,
-    needs,
-    pair,
-    read,
-    write,
-)
+from ptxasm.model import COLLECTIVE, VOLATILE, Effect, Given, Instruction, Op, Operand, Result
+from ptxasm.model import Rules, control, instruction, needs, pair, read, write
 from ptxasm.types import b32, pred, u32
 
 

@@ -2,26 +2,9 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    BARRIER,
-    ISSUE,
-    LOAD,
-    WAIT,
-    Effect,
-    Instruction,
-    NoOperands,
-    Op,
-    Operand,
-    Operands,
-    Results,
-    Rules,
-    Slot,
-    constant,
-    control,
-    instruction,
-    needs,
-    update,
-)
+from ptxasm.model import BARRIER, ISSUE, LOAD, WAIT, Effect, Instruction, NoOperands, Op, Operand
+from ptxasm.model import Operands, Results, Rules, Slot, constant, control, instruction, needs
+from ptxasm.model import update
 from ptxasm.ops._fragments import fragment, source
 from ptxasm.types import pred, s32, u32, u64
 

@@ -2,25 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.model import (
-    BARRIER,
-    COLLECTIVE,
-    LOAD,
-    STORE,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Results,
-    Rules,
-    Slot,
-    address,
-    control,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import BARRIER, COLLECTIVE, LOAD, STORE, Instruction, Op, Operand, Operands
+from ptxasm.model import Results, Rules, Slot, address, control, instruction, needs, read, write
 from ptxasm.ops._fragments import BITS, Layout, Rounding, dimensions, either, fragment, source
 from ptxasm.types import Type, u32
 

@@ -5,39 +5,14 @@ A `tmem_ptr` has the lane in its high 16 bits and the column in its low 16 bits.
 
 from typing import Literal
 
-from ptxasm.model import (
-    BARRIER,
-    COPY,
-    ISSUE,
-    MEMORY,
-    STORE,
-    WAIT,
-    Effect,
-    Given,
-    Instruction,
-    NoOperands,
-    Operand,
-    Rules,
-    Slot,
-    address,
-    constant_in,
-    control,
-    instruction,
-    needs,
-    read,
-    shared_address,
-)
+from ptxasm.model import BARRIER, COPY, ISSUE, MEMORY, STORE, WAIT
+from ptxasm.model import Effect, Given, Instruction, NoOperands, Operand, Rules, Slot
+from ptxasm.model import address, constant_in, control, instruction, needs, read, shared_address
 from ptxasm.ops._copies import SM107, Multicast, mask_of
 from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
-from ptxasm.ops.tcgen05._mma import (
-    Mma,
-    MmaBlockScale,
-    MmaSparse,
-    MmaSparseBlockScale,
-    MmaWs,
-    MmaWsSparse,
-)
+from ptxasm.ops.tcgen05._mma import Mma, MmaBlockScale, MmaSparse, MmaSparseBlockScale, MmaWs
+from ptxasm.ops.tcgen05._mma import MmaWsSparse
 from ptxasm.ops.tcgen05._registers import Ld, LdRed, LdRedSpcompress, LdSpcompress, St
 from ptxasm.types import tmem_ptr, u32, u64
 

@@ -2,22 +2,8 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from ptxasm.model import (
-    COPY,
-    Effect,
-    Given,
-    Instruction,
-    Operand,
-    Operands,
-    Rules,
-    Slot,
-    address,
-    constant,
-    constant_in,
-    control,
-    instruction,
-    needs,
-)
+from ptxasm.model import COPY, Effect, Given, Instruction, Operand, Operands, Rules, Slot
+from ptxasm.model import address, constant, constant_in, control, instruction, needs
 from ptxasm.ops._copies import SM107
 from ptxasm.ops.tcgen05._common import EXACT_TARGETS, TCGEN05, Grouped
 from ptxasm.ops.tcgen05._idesc import idesc_rules

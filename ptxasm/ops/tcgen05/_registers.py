@@ -2,26 +2,8 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import (
-    BARRIER,
-    LOAD,
-    STORE,
-    Effect,
-    Instruction,
-    Op,
-    Operand,
-    Operands,
-    Result,
-    Results,
-    Rules,
-    Slot,
-    address,
-    constant,
-    instruction,
-    needs,
-    read,
-    write,
-)
+from ptxasm.model import BARRIER, LOAD, STORE, Effect, Instruction, Op, Operand, Operands, Result
+from ptxasm.model import Results, Rules, Slot, address, constant, instruction, needs, read, write
 from ptxasm.ops.tcgen05._common import TCGEN05
 from ptxasm.types import Type, b32, f32, u32
 

@@ -6,11 +6,15 @@ Exits with 1 if there are findings, and with 2 if a file cannot be read.
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 from pathlib import Path
 from typing import Any, get_args
 
 from ptxasm.errors import PtxError, listed, shown
+from ptxasm.lint.files.checking import check_file
+from ptxasm.lint.files.source import source_files
+from ptxasm.lint.findings import Kind
 from ptxasm.targets import require
 
 
@@ -24,12 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    import json
-
-    from ptxasm.lint.files.checking import check_file
-    from ptxasm.lint.files.source import source_files
-    from ptxasm.lint.findings import Kind
-
     require((), options.target, options.ptx)
     for kind in options.ignore:
         if kind not in get_args(Kind):
@@ -56,12 +54,8 @@ def run(options: argparse.Namespace) -> int:
             if not options.json:
                 print(f"{path}:{line}: {finding.message} [{finding.kind}]")
     if options.json:
-        counts = {"files": files, "statements": statements}
-        print(
-            json.dumps(
-                {"findings": findings, **counts, "skipped": skipped, "errors": errors}, indent=2
-            )
-        )
+        found = {"findings": findings, "files": files, "statements": statements}
+        print(json.dumps({**found, "skipped": skipped, "errors": errors}, indent=2))
     elif files:
         print(
             f"{len(findings)} finding(s) in {statements} asm statement(s) of {files} file(s); "

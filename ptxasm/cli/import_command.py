@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import ptxasm
 from ptxasm.errors import PtxError
-
-if TYPE_CHECKING:
-    from ptxasm.lint.files.source import InlineAsm, IntrinsicCall
+from ptxasm.intrinsics import from_call
+from ptxasm.lint.files.llvm_ir import read_llvm
+from ptxasm.lint.files.source import InlineAsm, IntrinsicCall
+from ptxasm.lint.inline_asm import lift
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    import json
-
-    from ptxasm.lint.files.llvm_ir import read_llvm
-
     calls = [_described(call) for call in read_llvm(options.path)]
     if options.json:
         print(json.dumps(calls, indent=2))
@@ -39,16 +36,13 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _described(call: InlineAsm | IntrinsicCall) -> dict[str, Any]:
-    from ptxasm.intrinsics import from_call
-    from ptxasm.lint.files.source import IntrinsicCall
-
     callee = call.name if isinstance(call, IntrinsicCall) else "asm"
     found = {"line": call.line, "callee": callee, "ops": [], "ptx": None, "error": None}
     try:
         if isinstance(call, IntrinsicCall):
             snippet = from_call(call.name, call.types, call.constants)
         else:
-            snippet = ptxasm.lift(
+            snippet = lift(
                 call.template, call.constraints, side_effects=call.side_effects,
                 constants=call.constants,
             )  # fmt: skip

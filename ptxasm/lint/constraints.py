@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
+from functools import partial
+
+import attrs
 
 from ptxasm import limits
 from ptxasm.dialects import dialect_named
 from ptxasm.errors import LimitError, listed, shown
-from ptxasm.lint.findings import Abandoned, AsmReport, Position
+from ptxasm.lint.findings import AsmReport, Position
 from ptxasm.types import Type, b16, b32, b64, b128, f32, f64, imm, pred
 
 #: `c` and `N` are LLVM's other letters for 16 and 64 bits. `C` is a string that nvcc pastes in.
@@ -18,21 +21,23 @@ LETTER_TYPES = {
 _CONSTRAINT = re.compile(r"(?P<marks>[=+]&?|&[=+])?(?P<letter>[A-Za-z])|(?P<tie>[0-9]{1,9})")
 
 
+@attrs.define(eq=False)
 class HostOperand:
-    """One numbered operand of the host's asm statement."""
+    """One numbered operand of the host's asm statement. `name` is how the template spells it."""
 
-    __slots__ = ("early", "is_output", "is_read", "letter", "name", "number", "tie", "type")
+    number: int
+    name: str
+    letter: str
+    is_output: bool = False
+    #: Whether the host supplies a first value.
+    is_read: bool = True
+    early: bool = False
+    #: The output whose register it shares.
+    tie: HostOperand | None = None
 
-    def __init__(self, number: int, name: str, marks: str, letter: str) -> None:
-        #: `name` is how the template spells it.
-        self.number, self.name, self.letter = number, name, letter
-        self.type: Type = LETTER_TYPES[letter]
-        self.is_output = bool(marks)
-        #: Whether the host supplies a first value.
-        self.is_read = "=" not in marks
-        self.early = "&" in marks
-        #: The output whose register it shares.
-        self.tie: HostOperand | None = None
+    @property
+    def type(self) -> Type:
+        return LETTER_TYPES[self.letter]
 
     @property
     def place(self) -> Position:
@@ -68,37 +73,25 @@ class Constraints:
     def _operand(self, item: str) -> HostOperand:
         number = len(self.operands)
         name, match = f"{self.sigil}{number}", _CONSTRAINT.fullmatch(item)
+        abandon = partial(self._report.abandon, "constraint", Position(operand=number))
         if match and match["tie"]:
-            return self._tie(number, name, int(item))
+            output = self.operands[int(item)] if int(item) < number else None
+            if output is None or not output.is_output:
+                cause = f"{name} is tied to operand {int(item)}, which is no output"
+                abandon(cause, "give the number of the output whose first value it is")
+            if output.is_read:
+                abandon(f"{output.name} is given two first values", f"remove {name}")
+            output.is_read = True
+            return HostOperand(number, name, output.letter, tie=output)
         if not match or match["letter"] not in LETTER_TYPES:
-            raise self._abandon(
-                f"{shown(item)} is no constraint for PTX",
-                "use b, h, r, l, q, f, d or n, with = or =& first for an output, or ~{memory}",
-            )
-        operand = HostOperand(number, name, match["marks"] or "", match["letter"])
-        if operand.is_output and operand.type is imm:
-            raise self._abandon(f"the output {name} is a constant", "give it a register's letter")
-        if operand.is_output and number and not self.operands[-1].is_output:
-            raise self._abandon(f"the output {name} follows an input", "put the outputs first")
-        return operand
-
-    def _tie(self, number: int, name: str, target: int) -> HostOperand:
-        output = self.operands[target] if target < number else None
-        if output is None or not output.is_output:
-            raise self._abandon(
-                f"{name} is tied to operand {target}, which is no output",
-                "give the number of the output whose first value it is",
-            )
-        if output.is_read:
-            raise self._abandon(f"{output.name} is given two first values", f"remove {name}")
-        output.is_read = True
-        tie = HostOperand(number, name, "", output.letter)
-        tie.tie = output
-        return tie
-
-    def _abandon(self, cause: str, correction: str) -> Abandoned:
-        self._report.refuse("constraint", Position(operand=len(self.operands)), cause, correction)
-        return Abandoned()
+            use = "use b, h, r, l, q, f, d or n, with = or =& first for an output, or ~{memory}"
+            abandon(f"{shown(item)} is no constraint for PTX", use)
+        letter, marks = match["letter"], match["marks"] or ""
+        if marks and LETTER_TYPES[letter] is imm:
+            abandon(f"the output {name} is a constant", "give it a register's letter")
+        if marks and number and not self.operands[-1].is_output:
+            abandon(f"the output {name} follows an input", "put the outputs first")
+        return HostOperand(number, name, letter, bool(marks), "=" not in marks, "&" in marks)
 
     def _check_dialect(self) -> None:
         if self.dialect == "cuda":

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 import attrs
 
 from ptxasm import errors, limits
-from ptxasm.errors import LimitError, PtxError, line_and_column
+from ptxasm.errors import PtxError, line_and_column
 
 Kind = Literal[
     "guarded-output", "read-output", "written-input", "unused-operand", "index", "tie", "width",
@@ -67,39 +67,40 @@ class Abandoned(Exception):
 
 
 class AsmReport:
-    """Collects the findings about one template."""
+    """Collects the findings about one template. An `at` is a position, or an offset in it."""
 
     def __init__(self, template: str) -> None:
         self.template = template
         self.findings: list[Finding] = []
-        #: The errors for those that leave open what the author meant, so that `lift` refuses.
-        self.refusals: list[tuple[Finding, type[PtxError]]] = []
+        #: What `lift` raises: the first finding that leaves open what the author meant.
+        self.refusal: PtxError | None = None
 
-    def note(self, kind: Kind, at: int | Position, cause: str, correction: str) -> Finding:
-        """Add a finding that `lift` cures. `at` is a place or an offset in the template."""
-        place = Position(*line_and_column(self.template, at), at) if isinstance(at, int) else at
-        if len(self.findings) == limits.FINDINGS:
+    def note(self, kind: Kind, at: int | Position, cause: str, correction: str) -> None:
+        """Add a finding that `lift` cures."""
+        if len(self.findings) == limits.FINDINGS and kind != "limit":
             cause = f"there are over {limits.FINDINGS} findings"
-            self.findings.append(Finding("limit", place, cause, "correct these, and try again"))
-            self.refusals.append((self.findings[-1], LimitError))
-            raise Abandoned
+            self.abandon("limit", at, cause, "correct these, and try again")
+        place = Position(*line_and_column(self.template, at), at) if isinstance(at, int) else at
         self.findings.append(Finding(kind, place, cause, correction))
-        return self.findings[-1]
 
     def refuse(self, kind: Kind, at: int | Position, cause: str, correction: str) -> None:
         """Add a finding that `lift` cannot cure."""
-        finding = self.note(kind, at, cause, correction)
-        self.refusals.append((finding, _ERROR_OF.get(kind, errors.OperandError)))
+        self.note(kind, at, cause, correction)
+        self._keep_refusal(_ERROR_OF.get(kind, errors.OperandError))
+
+    def abandon(self, kind: Kind, at: int | Position, cause: str, correction: str) -> NoReturn:
+        """Add a finding after which nothing more can be learnt."""
+        self.refuse(kind, at, cause, correction)
+        raise Abandoned
 
     def refuse_error(self, error: PtxError, offset: int) -> None:
         """Add an error that the core raised."""
         kind, fallback = _KIND_OF.get(type(error), _ILLEGAL)
-        finding = self.note(kind, offset, error.cause, error.correction or fallback)
-        self.refusals.append((finding, type(error)))
+        self.note(kind, offset, error.cause, error.correction or fallback)
+        self._keep_refusal(type(error))
 
-    def raise_refusal(self) -> None:
-        if self.refusals:
-            finding, error_class = self.refusals[0]
-            error = error_class(finding.cause, finding.correction)
-            error.text, error.offset = self.template, finding.place.offset
-            raise error
+    def _keep_refusal(self, error_class: type[PtxError]) -> None:
+        if self.refusal is None:
+            finding = self.findings[-1]
+            self.refusal = error_class(finding.cause, finding.correction)
+            self.refusal.text, self.refusal.offset = self.template, finding.place.offset

@@ -44,12 +44,12 @@ class Imported:
         self._reader = reader = TemplateReader(self._template, constraints)
         statements = Statements(reader, unchecked)
         self._draft = draft = Draft()
-        values = naming.declare(
-            draft,
-            wanted=lambda operand: operand.type is not imm or operand in reader.mentioned,
-            type_of=statements.inferred_type if infer_types else lambda operand: operand.type,
-            is_written=statements.is_written,
-        )
+        types = {
+            operand: statements.inferred_type(operand) if infer_types else operand.type
+            for operand in reader.entity_of
+            if operand.type is not imm or operand in reader.mentioned
+        }
+        values = naming.declare(draft, types, set(filter(statements.is_written, types)))
         #: The register of each operand but the ties.
         self.refs = {operand: value.ref for operand, value in values.items()}
         self._operand_in = {ref.first: operand for operand, ref in self.refs.items()}

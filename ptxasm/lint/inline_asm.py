@@ -42,7 +42,8 @@ def lift(
         naming = Naming(parsed.operands, names, types, constants)
         imported = Imported(parsed, naming, report, unchecked=unchecked, infer_types=True)
         imported.check_together(target, ptx)
-    report.raise_refusal()
+    if report.refusal:
+        raise report.refusal
     return imported.build(side_effects)
 
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ptxasm.builder.draft import Draft
 from ptxasm.errors import OperandError, shown
 from ptxasm.lint.constraints import HostOperand
 from ptxasm.model.arguments import check_names, checked_mapping
-from ptxasm.model.operands import Ref, Role, Value
+from ptxasm.model.operands import Role, Value
 from ptxasm.types import Type, imm, type_named
 
 _ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
@@ -41,35 +41,23 @@ class Naming:
         self.constants = dict(self._constant(name, value) for name, value in constants.items())
 
     def declare(
-        self,
-        draft: Draft,
-        wanted: Callable[[HostOperand], bool],
-        type_of: Callable[[HostOperand], Type],
-        is_written: Callable[[HostOperand], bool],
+        self, draft: Draft, types: Mapping[HostOperand, Type], written: Container[HostOperand]
     ) -> dict[HostOperand, Value]:
-        """Declare the wanted operands. Their values go by the template's spelling in messages."""
-        refs: dict[HostOperand, Ref] = {}
+        """Declare the operands of `types`. In messages, their values go by their numbers."""
+        values: dict[HostOperand, Value] = {}
         for name, members in self._members.items():
             operands = list(members.values())
-            if not any(map(wanted, operands)):
-                continue
-            count = None if None in members else 1 + max(index or 0 for index in members)
-            if count:
-                _check_vector(name, operands, count)
-            role: Role = "output" if any(map(is_written, operands)) else "input"
-            ref = draft.declare(name, self._type(name, operands, type_of), count, role).ref
-            refs.update({operand: ref.element(i or 0) for i, operand in members.items()})
-        return {operand: Value(draft, operand.name, ref) for operand, ref in refs.items()}
+            if inferred := {types[operand] for operand in operands if operand in types}:
+                count = None if None in members else _vector_length(name, members)
+                type = inferred.pop() if len(inferred) == 1 else operands[0].type
+                type = self._stated_type(name, operands[0]) if name in self._types else type
+                role: Role = "output" if any(o in written for o in operands) else "input"
+                ref = draft.declare(name, type, count, role).ref
+                for index, operand in members.items():
+                    values[operand] = Value(draft, operand.name, ref.element(index or 0))
+        return values
 
-    def _type(
-        self, name: str, operands: list[HostOperand], type_of: Callable[[HostOperand], Type]
-    ) -> Type:
-        first = operands[0]
-        if name not in self._types:
-            if len(operands) == 1:
-                return type_of(first)
-            told = set(map(type_of, operands))
-            return told.pop() if len(told) == 1 else first.type
+    def _stated_type(self, name: str, first: HostOperand) -> Type:
         type = type_named(self._types[name])
         if type.bits != first.type.bits or (type is imm) != (first.type is imm):
             raise OperandError(f'{name} is passed as "{first.letter}", so it cannot be {type}')
@@ -102,10 +90,12 @@ def _named(
     return list(zip(untied, given, strict=True))
 
 
-def _check_vector(name: str, operands: list[HostOperand], count: int) -> None:
+def _vector_length(name: str, members: Mapping[int | None, HostOperand]) -> int:
+    operands, count = list(members.values()), 1 + max(index or 0 for index in members)
     if len({(operand.type, operand.is_output) for operand in operands}) > 1:
         raise OperandError(
             f"the registers of {name} must have one letter, and be all in or all out"
         )
     if operands[0].is_output and len(operands) < count:
         raise OperandError(f"the output {name} has {count} registers; name each of them")
+    return count

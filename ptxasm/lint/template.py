@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
+from typing import NoReturn
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.constraints import Constraints, HostOperand
-from ptxasm.lint.findings import Abandoned, AsmReport, Kind
+from ptxasm.lint.findings import AsmReport, Kind
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import imm
 
@@ -54,8 +55,7 @@ class Template:
         try:
             self.tokens = Tokens(text.replace("\ufeff", " "))
         except ParseError as error:
-            report.refuse("syntax", source.rfind("/*"), error.message, "close it with */")
-            raise Abandoned from None
+            report.abandon("syntax", source.rfind("/*"), error.cause, "close it with */")
 
     def offset(self, at: int) -> int:
         """Where a token starts in the source."""
@@ -108,7 +108,7 @@ class Template:
             # A register's name starts with %, which ends the word before it.
             return f" {operand.name}" if follows_word else operand.name
         if follows_word or operand.letter == "C" or _WORD_PART.match(self._source, match.end()):
-            raise self._give_up(start, f"{operand.name} is pasted into the text")
+            self._give_up(start, f"{operand.name} is pasted into the text")
         return operand.name
 
     def _escape(self, match: re.Match[str]) -> str:
@@ -116,7 +116,7 @@ class Template:
         # nvcc and NVRTC leave the text of a statement without operands as it is.
         verbatim = sigil == "%" and not self._constraints.operands
         if group == "modified":
-            raise self._give_up(start, f"{match[0][:40]} changes how the host prints the text")
+            self._give_up(start, f"{match[0][:40]} changes how the host prints the text")
         if group == "unique":
             return UNIQUE
         if group == "stray" and not verbatim:
@@ -132,7 +132,6 @@ class Template:
             )
         return match[0][-1]
 
-    def _give_up(self, offset: int, why: str) -> Abandoned:
+    def _give_up(self, offset: int, why: str) -> NoReturn:
         correction = "write it out, or give an integer's value in `constants`"
-        self._report.refuse("not-checked", offset, f"this asm is not checked: {why}", correction)
-        return Abandoned()
+        self._report.abandon("not-checked", offset, f"this asm is not checked: {why}", correction)

@@ -21,7 +21,8 @@ _ORDERED = {
     "types": r"([bsuf]|bf|tf)\d+(x\d+(_p\d+)?)?|pred|u?e\dm\d\w*|s2f6x2",
 }
 
-#: How far a reading is from being right, and why. Only the nearest one is put into words.
+#: How far a class is from fitting, and what makes the error: only the nearest one needs it.
+#: Nearest is a legal op in another spelling, then a refused op, then stray or missing qualifiers.
 _Miss = tuple[tuple[int, ...], Callable[[], QualifierError]]
 
 
@@ -36,11 +37,11 @@ def ops_for(opcode: str) -> tuple[Op, ...]:
     words, by_head = opcode.split("."), _classes_by_head(root)
     for length in range(len(words), 0, -1):  # As in ptxas, the longest name counts.
         for cls in by_head.get(".".join(words[:length]), ()):
-            for reading in _readings(cls, words[length:]):
-                if isinstance(reading, Op):
-                    found.append(reading)
+            for attempt in _attempts(cls, words[length:]):
+                if isinstance(attempt, Op):
+                    found.append(attempt)
                 else:
-                    misses.append(reading)
+                    misses.append(attempt)
         if found:
             return tuple(found)
     if misses:
@@ -64,7 +65,7 @@ def _unknown(opcode: str, hint: str) -> UnknownInstructionError:
     return error
 
 
-def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
+def _attempts(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
     declaration = cls.declaration
     pattern, head = declaration.pattern, declaration.head
     values, strays = pattern.read(qualifiers)
@@ -87,12 +88,8 @@ def _readings(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
         except QualifierError as error:
             yield (1, 0, -len(head)), partial(QualifierError, error.cause, error.correction)
         else:
-            difference = _difference(qualifiers, op)
-            yield (
-                op
-                if difference is None
-                else ((0, 0, -len(head)), partial(QualifierError, difference))
-            )
+            why = _difference(qualifiers, op)
+            yield op if why is None else ((0, 0, -len(head)), partial(QualifierError, why))
 
 
 def _difference(qualifiers: list[str], op: Op) -> str | None:
@@ -118,9 +115,8 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
 
 def _missing_error(head: str, piece: Piece) -> QualifierError:
     choices = listed(f".{spelling}" for spelling in piece.spellings or [piece.source])
-    return QualifierError(
-        f"{head} needs {f'its {piece.fields[0]}: ' if piece.fields else ''}{choices}"
-    )
+    field = f"its {piece.fields[0]}: " if piece.fields else ""
+    return QualifierError(f"{head} needs {field}{choices}")
 
 
 def _stray_error(cls: type[Op], stray: str, qualifiers: list[str]) -> QualifierError:

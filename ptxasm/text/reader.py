@@ -63,34 +63,21 @@ def read_text(
         return _SNIPPETS[key]
     except (KeyError, TypeError):  # An unhashable argument is refused by name below.
         pass
-    snippet = _read(text, types, numbers, target, ptx, guard, open_constants)
+    draft, parser = Draft(target, ptx), Parser(Tokens(text), numbers).parse()
+    if op := _opcode_alone(parser):
+        snippet = single_instruction(op, guard, (), types, constants, target, ptx)
+    else:
+        named = {e.name: e for e in parser.scopes.entities if e.type is None}
+        check_names("the text", types, named)
+        check_names("the text", numbers, [*named, *numbers.keys() & parser.used_constants])
+        for name, spec in types.items():
+            named[name].type, named[name].count = _parse_type(spec)
+        snippet = _build(draft, parser, guard, open_constants)
     return _SNIPPETS.remember(key, snippet, len(text) + snippet.block.size)
 
 
-def _read(
-    text: str,
-    types: Mapping[str, TypeSpec],
-    constants: Mapping[str, Constant],
-    target: str | None,
-    ptx: str | None,
-    guard: bool,
-    open_constants: bool,
-) -> Asm:
-    draft = Draft(target, ptx)
-    parser = Parser(Tokens(text), constants).parse()
-    if op := _opcode_alone(parser):
-        numbers = {name: constant.number for name, constant in constants.items()}
-        return single_instruction(op, guard, (), types, numbers, target, ptx)
-
-    named = {e.name: e for e in parser.scopes.entities if e.type is None}
-    check_names("the text", types, named)
-    if constants:
-        check_names("the text", constants, [*named, *constants.keys() & parser.used_constants])
-    for name, spec in types.items():
-        named[name].type, named[name].count = _parse_type(spec)
-    inference = Inference(parser, open_constants=open_constants)
-
-    values = {}
+def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> Asm:
+    inference, values = Inference(parser, open_constants=open_constants), {}
     for entity in parser.scopes.entities:
         if entity.kind == "operand":
             assert entity.type is not None
@@ -116,10 +103,10 @@ def _read(
 
 def _opcode_alone(parser: Parser) -> Op | None:
     """The op, if the text is only the opcode of one that takes operands."""
-    if len(parser.lines) != 1:
+    if len(parser.lines) != 1 or parser.scopes.entities:
         return None
-    line = parser.lines[0]
-    if line.kind != "instruction" or line.operands or line.guard or parser.scopes.entities:
+    (line,) = parser.lines
+    if line.kind != "instruction" or line.operands or line.guard:
         return None
     try:
         ops = ops_for(line.opcode)

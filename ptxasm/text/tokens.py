@@ -11,11 +11,12 @@ from ptxasm.errors import LimitError, ParseError, PtxError, shown
 
 E = TypeVar("E", bound=PtxError)
 
-# A comment matches outside the group, and so comes out as an empty token.
+# A comment matches outside the group, and so comes out as an empty token. One that is never
+# closed is the last token.
 _TOKEN = re.compile(
-    r"""(\.?[A-Za-z_$%][\w$]*(?:\.[\w$]+|::[\w$]+(?::\d+)?)*|[,;{}\[\]]|\.\.\.
-         |0[xXfFdD]\w+|\.?\d(?:[eE][+-]|[\w.])*|"[^"\n]*"|<<|>>|[<>=!]=|&&|\|\||[^\s/]|/(?![/*]))
-        |//[^\r\n]*|/\*.*?(?:\*/|\Z)""",
+    r"""//[^\r\n]*|/\*.*?\*/
+        |(\.?[A-Za-z_$%][\w$]*(?:\.[\w$]+|::[\w$]+(?::\d+)?)*|[,;{}\[\]]|\.\.\.
+         |0[xXfFdD]\w+|\.?\d(?:[eE][+-]|[\w.])*|"[^"\n]*"|<<|>>|[<>=!]=|&&|\|\||/\*.*|\S)""",
     re.ASCII | re.DOTALL | re.VERBOSE,
 )
 #: Follows the last token.
@@ -32,21 +33,13 @@ class Tokens:
             raise LimitError(f"a text has at most {limits.TEXT_LENGTH} characters")
         self.text = text = text.removeprefix("\ufeff")
         self.at = 0
-        self.items: list[str] = _TOKEN.findall(text)
-        if "/" in text:
-            self.items = [token for token in self.items if token]
-            self._check_comments()
+        self.items: list[str] = list(filter(None, _TOKEN.findall(text)))
+        if self.items and self.items[-1].startswith("/*"):
+            raise self.locate(ParseError("this comment is never closed"), len(self.items) - 1)
         if self.items and len(longest := max(self.items, key=len)) > limits.TOKEN_LENGTH:
             error = LimitError(f"a word or number has at most {limits.TOKEN_LENGTH} characters")
             raise self.locate(error, self.items.index(longest))
         self.items += END, END
-
-    def _check_comments(self) -> None:
-        for match in _TOKEN.finditer(self.text) if "/*" in self.text else ():
-            if match[0].startswith("/*") and not match[0][2:].endswith("*/"):
-                error = ParseError("this comment is never closed")
-                error.text, error.offset = self.text, match.start()
-                raise error
 
     def peek(self) -> str:
         return self.items[self.at]

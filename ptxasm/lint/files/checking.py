@@ -10,7 +10,7 @@ from ptxasm.errors import PtxError
 from ptxasm.lint.constraints import LETTER_TYPES
 from ptxasm.lint.files.cuda_cpp import read_cuda
 from ptxasm.lint.files.llvm_ir import read_llvm
-from ptxasm.lint.files.source import CPP_SUFFIXES, InlineAsm, Skipped
+from ptxasm.lint.files.source import CPP_SUFFIXES, InlineAsm, IntrinsicCall
 from ptxasm.lint.findings import Finding, Position
 from ptxasm.lint.inline_asm import check
 
@@ -31,12 +31,12 @@ def check_file(path: Path, target: str | None = None, ptx: str | None = None) ->
     if suffix not in (".ll", "", *CPP_SUFFIXES):
         raise PtxError(f"{path}: give LLVM IR as .ll, or CUDA C++ as .cu, .cuh, .h, .hpp or .cpp")
     found = read_llvm(path) if suffix == ".ll" else read_cuda(path)
-    statements = [item for item in found if isinstance(item, InlineAsm) and _is_ptx(item)]
-    skipped = [
-        item.line
-        for item in found
-        if isinstance(item, Skipped) or (isinstance(item, InlineAsm) and not _is_ptx(item))
-    ]
+    statements, skipped = [], []
+    for item in found:
+        if isinstance(item, InlineAsm) and _is_ptx(item):
+            statements.append(item)
+        elif not isinstance(item, IntrinsicCall):
+            skipped.append(item.line)
     # Unrolled and inlined code has the same asm many times.
     known: dict[object, list[Finding]] = {}
     findings = []

@@ -13,19 +13,8 @@ from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.findings import Position
 
 CPP_SUFFIXES = (
-    ".cu",
-    ".cuh",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".hxx",
-    ".inl",
-    ".ipp",
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-)
+    ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl", ".ipp", ".c", ".cc", ".cpp", ".cxx",
+)  # fmt: skip
 
 
 class InlineAsm(NamedTuple):

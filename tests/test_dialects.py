@@ -87,3 +87,29 @@ def test_a_name_cannot_carry_code(name):
 def test_an_unknown_dialect_is_refused():
     with pytest.raises(PtxError, match="use llvm, libnvvm, cuda, mlir or ptx"):
         asm("trap;").render("gcc")
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("mov.u64 table, &table;", "mov.u64 table_, table;"),
+        ("ld.global.u32 v[0], [&v0+4];", "ld.global.u32 v0_, [v0+4];"),
+        ("mov.u64 t, &t; mov.u64 u, &t_;", "mov.u64 t__, t;\nmov.u64 u, t_;"),
+    ],
+)
+def test_a_register_in_plain_ptx_hides_no_variable_of_the_module(text, code):
+    assert asm(text).render("ptx").code == code
+
+
+@pytest.mark.parametrize("dialect", ptxasm.DIALECTS)
+@pytest.mark.parametrize("name", ["t", "new"])
+def test_an_inner_temporary_takes_no_name_from_an_operand(name, dialect):
+    def code(temporary):
+        b = Builder()
+        d, a = b.output("d", u32), b.input("a", u32)
+        b.emit(asm(f"add.u32 ${temporary}, a, 1; add.u32 d, ${temporary}, 1;")(a=a, d=d))
+        b.input(name, u32)
+        b.emit(f"add.u32 d, d, {name};")
+        return b.build().render(dialect).code
+
+    assert code(name) == code(name + "_") == code("other")

@@ -21,7 +21,7 @@ class Cuda(Dialect):
         return marked.replace("%", "%%").replace(MARK, "%") if has_operands else marked
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
-        output_names, input_names = lowering.port_names(avoiding(CPP_KEYWORDS, names))
+        output_names, input_names = lowering.port_names(_variables(lowering, names))
         before, after, outputs = [], [], []
         constraints = lowering.constraints.split(",")
         for index, port in enumerate(lowering.outputs):
@@ -57,6 +57,13 @@ class Cuda(Dialect):
             return statement
         body = "\n".join([*before, statement, *after])
         return "{\n  " + body.replace("\n", "\n  ") + "\n}"
+
+
+def _variables(lowering: Lowering, names: Sequence[str]) -> list[str]:
+    """`names`, with keywords changed. Temporaries are no variables, so they take no name away."""
+    operands = list({names[port.variable.position] for port in lowering.outputs + lowering.inputs})
+    spelled = dict(zip(operands, avoiding(CPP_KEYWORDS, operands), strict=True))
+    return [spelled.get(name, name) for name in names]
 
 
 def _value(port: Port, variable: str) -> str:

@@ -63,7 +63,7 @@ class Lowering:
 
     def __init__(self, block: Block, dialect: Dialect) -> None:
         traits = block.traits
-        self.dialect = dialect
+        self.dialect, self.steps = dialect, block.steps
         self.side_effects, self.memory = traits.side_effects, traits.memory
         self.convergent = traits.convergent
         outputs, inputs = number(block, dialect.carriers, ties=dialect.ties)

@@ -21,7 +21,7 @@ def avoiding(reserved: Collection[str], names: Sequence[str]) -> list[str]:
     given, taken, result = set(names), set(), []
     for name in names:
         if name in reserved or name in taken:
-            while name in given or name in taken:
+            while name in given or name in taken or name in reserved:
                 name += "_"
         taken.add(name)
         result.append(name)

@@ -9,9 +9,11 @@ from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
 from ptxasm.dialects.template import MARK
 from ptxasm.flow.numbering import Run
+from ptxasm.model.operands import Symbol
+from ptxasm.model.statement import elements
 from ptxasm.types import Type
 
-_KEYWORDS = ("function_name", "inlined_at")
+_KEYWORDS = {"function_name", "inlined_at"}
 
 
 class Ptx(Dialect):
@@ -39,4 +41,7 @@ def registers(lowering: Lowering, names: Sequence[str]) -> list[str]:
     plain = [
         names[p.variable.position] + ("" if p.element is None else str(p.element)) for p in ports
     ]
-    return avoiding(_KEYWORDS, plain)
+    arguments = (a for statement, _ in lowering.steps for a in statement.arguments.values())
+    # A register would hide the module's variable of the same name.
+    symbols = {atom.name for a in arguments for atom in elements(a) if isinstance(atom, Symbol)}
+    return avoiding(_KEYWORDS | symbols, plain)

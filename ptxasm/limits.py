@@ -6,6 +6,8 @@ NESTING = 64
 VECTOR_LENGTH = 1024
 REGISTERS = 32_768
 STATEMENTS = 32_768
+#: LLVM and MLIR repeat the type of all outputs for each one, so their `code` grows as the square.
+OUTPUTS_IN_CODE = 2048
 CONSTRAINTS = 2 * REGISTERS
 FINDINGS = 100
 FILE_LENGTH = 200_000_000

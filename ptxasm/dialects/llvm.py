@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ptxasm import limits
 from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.template import MARK
+from ptxasm.errors import LimitError
 from ptxasm.types import Type, imm
 
 
@@ -17,6 +19,11 @@ class Llvm(Dialect):
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
         outputs, inputs = lowering.port_names(names)
+        if len(outputs) > limits.OUTPUTS_IN_CODE:
+            raise LimitError(
+                f"code in this dialect has at most {limits.OUTPUTS_IN_CODE} outputs, not {len(outputs)}",
+                "split the snippet",
+            )
         returned = self.returned([self.register(port.type) for port in lowering.outputs])
         call = self.call(lowering, inputs, returned)
         # In SSA form the new value of a read-write operand needs a name of its own.

@@ -4,7 +4,8 @@ import ptxasm
 from ptxasm import Builder, PtxError, asm, u32
 from ptxasm.model.form import FormKind
 from ptxasm.ops import tma, wgmma
-from tests.compilers import compiled, cuda_to_ptx
+from tests.compilers import _machine, compiled, cuda_to_ptx
+from tools import sass
 
 SNIPPETS = {
     "tensor load": lambda: tma.Load(dim=2, multicast=True).asm(guard=True),
@@ -113,3 +114,38 @@ def test_an_inner_temporary_takes_no_name_from_an_operand(name, dialect):
         return b.build().render(dialect).code
 
     assert code(name) == code(name + "_") == code("other")
+
+
+def _between_two_branches(code):
+    """The optimised PTX of a kernel that runs MLIR `code` between branches on one condition."""
+    import llvmlite.binding as llvm
+    from cutlass._mlir import ir
+    from cutlass._mlir.dialects import llvm as llvm_dialect
+
+    store = "llvm.store volatile %v, %p : i32, !llvm.ptr"
+    kernel = f"""llvm.func ptx_kernelcc @k(%p: !llvm.ptr, %v: i32) {{
+        %c = llvm.load volatile %p : !llvm.ptr -> i1
+        llvm.cond_br %c, ^before, ^middle
+        ^before: {store}  llvm.br ^middle
+        ^middle: {code}
+        llvm.cond_br %c, ^after, ^end
+        ^after: {store}  llvm.br ^end
+        ^end: llvm.return
+    }}"""
+    with ir.Context():
+        text = llvm_dialect.translate_module_to_llvmir(ir.Module.parse(kernel).operation)
+    machine, module = _machine("sm_90a"), llvm.parse_assembly(text)
+    module.triple = machine.triple
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_assembly(module)
+
+
+@pytest.mark.parametrize("text", ["bar.sync 0;", "bar.warp.sync -1;", "wgmma.fence.sync.aligned;"])
+def test_convergent_mlir_is_not_copied_into_the_arms_of_a_branch(text):
+    code = asm(text).render("mlir").code
+    assert _between_two_branches(code.splitlines()[-1]).count(text) == 2  # The asm alone is.
+    ptx = _between_two_branches(code)
+    assert ptx.count(text) == 1
+    assert not [line for line in sass.instructions(sass.assemble(ptx)) if "VOTE" in line]
+    assert _between_two_branches(f"{code}\n{code}").count(text) == 2

@@ -8,8 +8,15 @@ from ptxasm.dialects.llvm import Llvm, escaped
 from ptxasm.dialects.lowering import Lowering
 from ptxasm.types import Type
 
+# Older MLIR cannot mark asm as convergent, but LLVM copies no block that holds a convergent call.
+# ptxas drops this one, as nothing reads its result.
+_CONVERGENT_CALL = 'llvm.call_intrinsic "llvm.nvvm.activemask"() : () -> i32\n'
+
 
 class Mlir(Llvm):
+    def code(self, lowering: Lowering, names: Sequence[str]) -> str:
+        return _CONVERGENT_CALL * lowering.convergent + super().code(lowering, names)
+
     def local(self, name: str) -> str:
         return "%" + name.replace("[", ".").replace("]", "")
 

@@ -21,7 +21,7 @@ class Llvm(Dialect):
         outputs, inputs = lowering.port_names(names)
         if len(outputs) > limits.OUTPUTS_IN_CODE:
             raise LimitError(
-                f"code in this dialect has at most {limits.OUTPUTS_IN_CODE} outputs, not {len(outputs)}",
+                f"code in this dialect has at most {limits.OUTPUTS_IN_CODE} outputs",
                 "split the snippet",
             )
         returned = self.returned([self.register(port.type) for port in lowering.outputs])

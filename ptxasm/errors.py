@@ -112,9 +112,3 @@ def did_you_mean(word: str, known: Iterable[str], prefix: str = "", closeness: f
     """A correction if one of `known` is close to `word`, else nothing."""
     close = get_close_matches(word[:100], sorted(known), n=1, cutoff=closeness)
     return f"did you mean {prefix}{close[0]}?" if close else ""
-
-
-def suggestion(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:
-    """As `did_you_mean`, for the end of a message."""
-    question = did_you_mean(word, known, prefix, closeness)
-    return question and f"; {question}"

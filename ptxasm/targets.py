@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import attrs
 
-from ptxasm.errors import TargetError, listed, shown, suggestion
+from ptxasm.errors import TargetError, did_you_mean, listed, shown
 
 # Each target with the first PTX version that names it. A version is kept as 10 * major + minor.
 _FIRST_VERSION = {
@@ -40,8 +40,8 @@ def target_position(target: str) -> int:
     if target in ("sm_101", "sm_101f", "sm_101a"):
         raise TargetError(f"{target} is called {target.replace('101', '110')} since PTX 9.0")
     raise TargetError(
-        f"unknown target {shown(target)} (targets run from {TARGETS[0]} to {TARGETS[-1]})"
-        + suggestion(target, TARGETS)
+        f"unknown target {shown(target)} (targets run from {TARGETS[0]} to {TARGETS[-1]})",
+        did_you_mean(target, TARGETS),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import attrs
 
-from ptxasm.errors import OperandError, shown, suggestion
+from ptxasm.errors import OperandError, did_you_mean, shown
 
 Kind = Literal["pred", "bits", "int", "float", "half", "packed", "pointer", "imm", "label"]
 
@@ -97,7 +97,7 @@ def type_named(name: Type | str) -> Type:
         raise OperandError(f"{shown(name)} is not a type; use one such as ptxasm.u32 or 'u32'")
     if found := _BY_NAME.get(name.removeprefix(".")):
         return found
-    raise OperandError(f"unknown type {shown(name)}{suggestion(name, _BY_NAME)}")
+    raise OperandError(f"unknown type {shown(name)}", did_you_mean(name, _BY_NAME))
 
 
 def bits_type(bits: int) -> Type:

@@ -6,7 +6,7 @@ import argparse
 from fnmatch import fnmatchcase
 
 from ptxasm.cli.describe import class_name, reach, syntax_of
-from ptxasm.errors import PtxError, shown, suggestion
+from ptxasm.errors import PtxError, did_you_mean, shown
 from ptxasm.model import Op
 from ptxasm.ops import all_classes
 from ptxasm.targets import target_position
@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     if not matching:
         heads = {cls.declaration.head for cls in all_classes()}
         raise PtxError(
-            f"no instruction matches {shown(options.pattern)}{suggestion(pattern, heads)}"
+            f"no instruction matches {shown(options.pattern)}", did_you_mean(pattern, heads)
         )
     rows = [(cls, reach(cls)) for cls in matching]
     width = max(len(class_name(cls)) for cls in matching)

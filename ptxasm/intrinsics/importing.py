@@ -10,7 +10,7 @@ from typing import Any
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.dialects.intrinsic import Intrinsic
-from ptxasm.errors import OperandError, QualifierError, listed, shown, suggestion
+from ptxasm.errors import OperandError, QualifierError, did_you_mean, listed, shown
 from ptxasm.intrinsics.lookup import OVERLOAD, entry_named
 from ptxasm.intrinsics.scheme import Entry
 from ptxasm.intrinsics.signature import CallSlot, arguments_of, results_of
@@ -83,8 +83,8 @@ def _argument(name: str, key: object, names: Sequence[str]) -> str:
     if isinstance(key, str) and key in names:
         return key
     has = listed([f"{at} {each}" for at, each in enumerate(names)], "and") if names else "none"
-    hint = suggestion(key, names) if isinstance(key, str) else ""
-    raise OperandError(f"{name} has no argument {shown(key)} (it has {has}){hint}")
+    hint = did_you_mean(key, names) if isinstance(key, str) else ""
+    raise OperandError(f"{name} has no argument {shown(key)} (it has {has})", hint)
 
 
 def _op(name: str, entry: Entry, known: Mapping[str, Constant]) -> Op:

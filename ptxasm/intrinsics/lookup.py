@@ -14,9 +14,9 @@ from ptxasm.errors import (
     LimitError,
     QualifierError,
     UnknownInstructionError,
+    did_you_mean,
     listed,
     shown,
-    suggestion,
 )
 from ptxasm.intrinsics.families import ROOTS, family_of, names_in, why_removed
 from ptxasm.intrinsics.scheme import SPACES, Entry
@@ -41,7 +41,7 @@ def entry_named(name: object) -> Entry:
         raise QualifierError(f"{name} has no legal instruction any more: {reason}")
     entry = names_in(family).get(bare) if family else None
     if entry is None or not name.startswith(PREFIX):
-        raise UnknownInstructionError(f"unknown intrinsic {shown(name)}{_hint(bare, family)}")
+        raise UnknownInstructionError(f"unknown intrinsic {shown(name)}", _hint(bare, family))
     if not suffix:
         return entry
     spaces = {str(SPACES[space]): space for space in entry.scheme.spaces}
@@ -55,7 +55,7 @@ def entry_named(name: object) -> Entry:
 def _hint(bare: str, family: str | None) -> str:
     families = {family} if family else _likely_families(bare)
     near = [name for each in sorted(families) for name in islice(_nearest(bare, each), 20)]
-    return suggestion(bare, near, PREFIX) or "; write its instruction with ptxasm.asm instead"
+    return did_you_mean(bare, near, PREFIX) or "write its instruction with ptxasm.asm instead"
 
 
 def _likely_families(bare: str) -> set[str]:

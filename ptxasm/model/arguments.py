@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from ptxasm.errors import OperandError, listed, shown, suggestion
+from ptxasm.errors import OperandError, did_you_mean, listed, shown
 
 T = TypeVar("T")
 
@@ -46,8 +46,8 @@ def check_names(subject: str, given: Iterable[object], known: Collection[str]) -
     for name in given:
         if not isinstance(name, str) or name not in known:
             has = listed(list(known)[:12], "and") if known else "none"
-            hint = suggestion(name, known) if isinstance(name, str) else ""
-            raise OperandError(f"{subject} has no operand {shown(name)} (it has {has}){hint}")
+            hint = did_you_mean(name, known) if isinstance(name, str) else ""
+            raise OperandError(f"{subject} has no operand {shown(name)} (it has {has})", hint)
 
 
 def checked_mapping(what: str, mapping: Mapping[str, T] | None) -> Mapping[str, T]:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import attrs
 
-from ptxasm.errors import QualifierError, TargetError, listed, shown, suggestion
+from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
 from ptxasm.model.effects import IMPLIED, Effect
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
@@ -88,8 +88,8 @@ class Declaration:
         for field, value in given.items():
             if (domain := self.domains.get(field)) is None:
                 fields = listed(self.domains, "and") if self.domains else "none"
-                hint = suggestion(field, self.domains)
-                raise QualifierError(f"{name} has no field {field} (it has {fields}){hint}")
+                hint = did_you_mean(field, self.domains)
+                raise QualifierError(f"{name} has no field {field} (it has {fields})", hint)
             exact = type(value) in (type(domain[0]), type(domain[-1]))
             if not exact or value not in domain:
                 raise QualifierError(

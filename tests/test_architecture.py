@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -90,6 +91,29 @@ def test_imports_point_one_way():
 )
 def test_every_spelling_of_an_import_is_seen(source, found):
     assert upward_imports("model/new.py", source) == {found}
+
+
+def test_only_a_handful_of_imports_are_inside_functions():
+    inside = {
+        (name, node.lineno)
+        for name, source in sources().items()
+        for function in ast.walk(ast.parse(source))
+        if isinstance(function, FUNCTIONS)
+        for node in ast.walk(function)
+        if isinstance(node, (ast.Import, ast.ImportFrom))
+    }
+    assert len(inside) <= 5, sorted(inside)
+
+
+def test_classes_have_different_names():
+    """Ops are apart, as they always go by their family's name too."""
+    files = defaultdict(list)
+    for name, source in sources().items():
+        for node in () if name.startswith("ops/") else ast.parse(source).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                files[node.name].append(name)
+    files.pop("Bound", None)  # What `bind` returns has this name in each host.
+    assert {name: found for name, found in files.items() if found[1:]} == {}
 
 
 def test_the_errors_are_exported():

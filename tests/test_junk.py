@@ -86,7 +86,7 @@ CALLS = [
     "b.emit(MOV(d, symbol('s') + x))", "p - x", "v[x]",
     "b.emit(add(d, x))", "b.emit(add(x, 1))", "b.emit(add(d, a=[x]))",
     "b.emit(asm('ld.global.u32 d, [a+4];')(d, x))", "b.emit(asm('@g trap;')(x))",
-    "add.supports(x)", "add.supports('sm_80', x)",
+    "add.render(x)", "add.lower(x)", "add.supports(x)", "add.supports('sm_80', x)",
     "add.require(x)", "add.require(None, x)", "add.needs.ptx_for(x)", "add.needs.met_by(x, x)",
     "add.specialize(x)", "add.specialize({'a': x})", "add.specialize({key: 1})",
     "asm(x)", "asm(ADD, types=x)", "asm(ADD, types={'a': x})", "asm(ADD, types={key: 'u32'})",

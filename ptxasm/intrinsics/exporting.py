@@ -84,7 +84,7 @@ def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
     """None where a call cannot say it: a symbol, negation, offset, or a register used twice."""
     registers = {
         number: Register(snippet.names[at], index if ref.length else None, ref.type)
-        for at, ref, _, _ in snippet.block.operands
+        for at, ref, _ in snippet.block.operands
         for index, number in enumerate(ref.numbers)
     }
     operands: Operands = {}

@@ -138,10 +138,14 @@ class Checker:
         rules = dict.fromkeys(rule for traits in distinct for rule in traits.rules())
         total = Traits("", [*rules, Effect.SIDE] if flow.loops else rules)
         if Effect.ELECTS in total.effects and (found := first_divergent(self.steps)):
+            index, guard = found
+            is_aligned = Effect.ALIGNED in self.steps[index][0].traits.effects
+            need = "must run in every lane" if is_aligned else "waits for other lanes"
             raise self.error(
-                found[0],
-                f"must run in every lane of the warp, but its guard {self.name(found[1])} comes "
-                "from elect and holds in only some",
+                index,
+                f"{need} of the warp, but its guard {self.name(guard)} comes from elect and holds "
+                "in only some",
+                "keep it outside what is elected",
             )
         return total
 

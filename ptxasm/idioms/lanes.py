@@ -2,9 +2,7 @@
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import FlowError
 from ptxasm.idioms._checks import require_instance
-from ptxasm.model.effects import Effect
 from ptxasm.model.op import Op
 from ptxasm.ops import integer, logic, mov, sreg, warp
 from ptxasm.types import pred, s32, u32
@@ -27,12 +25,6 @@ def elected(what: Asm | Op) -> Asm:
     """`what`, run by one lane of the warp. Results become read-write: the others keep theirs."""
     require_instance("what", what, Asm, Op)
     snippet = what if isinstance(what, Asm) else what.asm()
-    for statement, _ in snippet.block.steps:
-        if Effect.MEETS_WARP in statement.traits.effects:
-            raise FlowError(
-                f"{statement.form.opcode} waits for other lanes, which would not run it; "
-                "keep it outside what is elected"
-            )
     b = Builder()
     operands = [
         (b.input if operand.direction == "read" else b.output)(

@@ -27,6 +27,7 @@ from ptxasm.model.slots import (
     bracket,
     constant,
     control,
+    members,
     pair,
     read,
     shared_address,
@@ -41,6 +42,6 @@ __all__ = [
     "STORE", "UPDATE", "VOLATILE", "WAIT",
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
-    "address", "bracket", "constant", "constant_in", "control", "instruction", "needs", "pair",
-    "read", "shared_address", "sink_in", "type_in", "update", "write",
+    "address", "bracket", "constant", "constant_in", "control", "instruction", "members", "needs",
+    "pair", "read", "shared_address", "sink_in", "type_in", "update", "write",
 ]  # fmt: skip

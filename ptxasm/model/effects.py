@@ -17,6 +17,8 @@ class Effect(Flag):
     ALIGNED = auto()
     #: Its predicate result differs between the lanes of a warp.
     ELECTS = auto()
+    #: Its result is the mask of the lanes that run it together.
+    FINDS_ACTIVE = auto()
     #: The thread does not go on.
     STOPS = auto()
     #: Its results share no register with its sources.

@@ -56,6 +56,8 @@ class Slot(NamedTuple):
     alignment: int = 1
     #: The constant operand that raises `alignment` to its own value: the size of `cp.async`.
     aligned_to: str | None = None
+    #: It is the mask of the lanes that the instruction waits for.
+    members: bool = False
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""
@@ -134,6 +136,11 @@ def read(
 
 #: A source that steers the instruction, and whose bits are no part of a result.
 control = partial(read, use="control")
+
+
+def members(operand: Operands) -> Slot:
+    """The mask of the lanes that the instruction waits for."""
+    return control(operand, u32)._replace(members=True)
 
 
 def constant(

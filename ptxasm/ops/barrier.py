@@ -4,7 +4,7 @@ from typing import Literal
 
 from ptxasm.model import COLLECTIVE, FENCE, ISSUE
 from ptxasm.model import Effect, Given, Instruction, NoOperands, Op, Operand, Result, Rules, Slot
-from ptxasm.model import constant_in, control, instruction, needs, write
+from ptxasm.model import constant_in, control, instruction, members, needs, write
 from ptxasm.types import pred, u32
 
 _CTA = {"cta": needs(ptx="7.8")}
@@ -95,7 +95,7 @@ class WarpSync(Op):
     """Wait for the lanes in `membermask`, and order their memory accesses."""
 
     def __call__(self, membermask: Operand) -> Instruction:
-        return self.operands(control(membermask, u32))
+        return self.operands(members(membermask))
 
 
 _CLUSTERS = needs("sm_90+", "7.8")

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ptxasm.model import COLLECTIVE, VOLATILE, Effect, Given, Instruction, Op, Operand, Result
-from ptxasm.model import Rules, control, instruction, needs, pair, read, write
+from ptxasm.model import Rules, control, instruction, members, needs, pair, read, write
 from ptxasm.types import b32, pred, u32
 
 
@@ -32,7 +32,7 @@ class Shfl(Op):
             read(a, b32),
             control(b, b32),
             control(c, b32),
-            control(membermask, u32),
+            members(membermask),
         )
 
 
@@ -47,7 +47,7 @@ class Vote(Op):
         return "b32" if self.mode == "ballot" else "pred"
 
     def __call__(self, d: Result, a: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(d, self.type), control(a, pred), control(membermask, u32))
+        return self.operands(write(d, self.type), control(a, pred), members(membermask))
 
 
 @instruction("match any.sync.{type}", COLLECTIVE)
@@ -57,7 +57,7 @@ class MatchAny(Op):
     type: Literal["b32", "b64"] = "b32"
 
     def __call__(self, d: Result, a: Operand, membermask: Operand) -> Instruction:
-        return self.operands(write(d, u32), control(a, self.type), control(membermask, u32))
+        return self.operands(write(d, u32), control(a, self.type), members(membermask))
 
 
 @instruction("match all.sync.{type}", COLLECTIVE)
@@ -72,7 +72,7 @@ class MatchAll(Op):
         return self.operands(
             pair(write(d, u32, sink=True), write(p, pred, optional=True, sink=True)),
             control(a, self.type),
-            control(membermask, u32),
+            members(membermask),
         )
 
     def check(self, given: Given) -> Rules:
@@ -80,7 +80,7 @@ class MatchAll(Op):
             yield "only one of d and p can be the sink _"
 
 
-@instruction("activemask b32", VOLATILE | Effect.CONVERGENT, needs(ptx="6.2"))
+@instruction("activemask b32", VOLATILE | Effect.CONVERGENT | Effect.FINDS_ACTIVE, needs(ptx="6.2"))
 class Activemask(Op):
     """The mask of the lanes that run this instruction together. It makes none of them wait."""
 
@@ -113,7 +113,7 @@ class Redux(Op):
         # Here ptxas takes no float register for .b32.
         type = "u32" if self.type == "b32" else self.type
         data = read(src, type, use="bitwise" if self.type == "b32" else "value")
-        return self.operands(write(dst, type), data, control(membermask, u32))
+        return self.operands(write(dst, type), data, members(membermask))
 
     def rules(self) -> Rules:
         if self.type not in _REDUCIBLE[self.op]:
@@ -127,6 +127,4 @@ class Elect(Op):
     """Set `p` in one lane, always the same for one `membermask`. `d` gets that lane's number."""
 
     def __call__(self, p: Result, membermask: Operand, *, d: Result | None = None) -> Instruction:
-        return self.operands(
-            pair(write(d, u32, sink=True), write(p, pred)), control(membermask, u32)
-        )
+        return self.operands(pair(write(d, u32, sink=True), write(p, pred)), members(membermask))

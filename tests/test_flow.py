@@ -1,9 +1,11 @@
 """What the builder refuses for the way in which statements follow each other."""
 
+import pickle
+import re
 
 import pytest
 
-from ptxasm import PtxError, asm, idioms
+from ptxasm import Builder, PtxError, asm, idioms, pred, u32
 
 ELECT = "elect.sync _|$p, -1; "
 SHUFFLE = "shfl.sync.idx.b32 d, a, 0, 31, {};"
@@ -55,3 +57,52 @@ def test_an_aligned_barrier_cannot_be_met_in_another_place():
 def test_a_shuffle_among_the_active_lanes_can_be_elected():
     snippet = idioms.elected(asm("activemask.b32 $m; " + SHUFFLE.format("$m")))
     assert [result.direction for result in snippet.results] == ["read-write"]
+
+
+LOW, HIGH = "add.cc.u32 lo, lo, 1;", "addc.u32 hi, hi, 0;"
+WHOLE, HALF = asm("add.cc.u32 x, x, 1; addc.u32 y, y, 0;"), asm("add.cc.u32 x, x, y;")
+
+
+def _chain(*pieces):
+    """Text and nested snippets in turn. One in a list is guarded."""
+    b = Builder()
+    lo, hi, x, y = (b.output(name, u32) for name in ("lo", "hi", "x", "y"))
+    p = b.input("p", pred)
+    for piece in pieces:
+        what, guard = (piece[0], p) if isinstance(piece, list) else (piece, None)
+        b.emit(what if isinstance(what, str) else what(x=x, y=y), guard)
+    b.keep(lo, hi, x, y)
+    b.emit("@p add.u32 lo, lo, 1;")
+    return b.build()
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        (LOW, WHOLE, HIGH),
+        (LOW, HALF, HIGH),
+        (LOW, [WHOLE], HIGH),
+        (LOW, [HALF], HIGH),
+        (LOW, HIGH, WHOLE, HIGH),
+        (LOW, [HIGH], HALF, HIGH),
+        (LOW, "addc.cc.u32 hi, hi, 0;", HALF, HIGH),
+        (HALF, WHOLE, HIGH),
+    ],
+)
+def test_a_nested_snippet_cannot_take_over_the_carry(pieces):
+    with pytest.raises(PtxError, match="nested snippet before it sets a carry of its own"):
+        _chain(*pieces)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "opcodes"),
+    [
+        ((WHOLE, LOW, HIGH), "add.cc addc add.cc addc"),
+        ((LOW, HIGH, WHOLE, WHOLE), "add.cc addc add.cc addc add.cc addc"),
+        ((LOW, asm("add.u32 x, x, y;"), HIGH), "add.cc addc"),
+        ((HALF, HIGH, HALF, HIGH), "add.cc addc add.cc addc"),
+    ],
+)
+def test_chains_of_carries_may_follow_each_other(pieces, opcodes):
+    snippet = pickle.loads(pickle.dumps(_chain(*pieces)))
+    assert re.findall(r"add\.cc|addc", snippet.render().template) == opcodes.split()

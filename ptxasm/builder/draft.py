@@ -10,14 +10,14 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from ptxasm import limits
-from ptxasm.builder.inline import constant_guard, inline
+from ptxasm.builder.inline import constant_guard, inline, takes_over_carry
 from ptxasm.builder.snippet import Asm, Use
 from ptxasm.cache import Cache
 from ptxasm.errors import FlowError, LimitError, OperandError, shown
 from ptxasm.flow.block import Block, register_name
-from ptxasm.flow.steps import JUMP, PLACE, Step
+from ptxasm.flow.steps import JUMP, LOSE_CARRY, PLACE, Step
 from ptxasm.model.call import Instruction, call
-from ptxasm.model.form import FormKind
+from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.operands import Ref, Role, Value, describe, to_atom
 from ptxasm.model.statement import Statement
 from ptxasm.targets import ANY, require
@@ -118,7 +118,10 @@ class Draft:
         if use.owner is not self and use.owner is not None:
             raise OperandError("these operands are from another Builder")
         use.snippet.require(self.target, self.ptx)
-        self.steps += inline(use, self.hidden, self.name_of)
+        steps = inline(use, self.hidden, self.name_of)
+        if use.snippet.block.written & CARRY and takes_over_carry(self.steps, steps):
+            steps.append((Statement(LOSE_CARRY, {}), None))
+        self.steps += steps
 
     def place(self, label: Value) -> None:
         instruction = call(PLACE, ("label",), (label,), {})

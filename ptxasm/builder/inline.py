@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ptxasm.builder.snippet import Use
 from ptxasm.errors import OperandError
 from ptxasm.flow.block import Variable
 from ptxasm.flow.steps import Step, move_form
 from ptxasm.model.call import to_argument
+from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Argument, Atom, Constant, Ref, Sink, Symbol, shifted
 from ptxasm.model.statement import Namer, Statement, elements
@@ -30,6 +31,21 @@ def constant_guard(constant: Constant, declare: Declare, steps: list[Step]) -> R
     never = declare("guard", Ref(0, None, pred, "temp"))
     steps.append((Statement(move_form(pred), {"d": never, "a": constant}), None))
     return never
+
+
+def takes_over_carry(before: Sequence[Step], nested: Sequence[Step]) -> bool:
+    """Whether a reader of the carry after `nested`, which sets one, could mean that of `before`.
+
+    It cannot if `before` sets none, or has used its own up and `nested` leaves a new one unread.
+    """
+    for statement, guard in reversed(before):
+        if statement.form.kind is FormKind.LABEL:  # A carry could arrive by a branch.
+            return True
+        if (statement.reads | statement.writes) & CARRY:
+            last = next(s for s, _ in reversed(nested) if (s.reads | s.writes) & CARRY)
+            is_used_up = guard is None and not statement.writes & CARRY
+            return not (is_used_up and last.writes & CARRY)
+    return False
 
 
 class _Inliner:

@@ -167,5 +167,11 @@ class Checker:
     def unset_error(self, index: int, temporary: str | None) -> FlowError:
         if temporary:
             return self.error(index, f"can read the temporary {temporary} before it is written")
+        if any(step.form.kind is FormKind.KEEP and step.writes & CARRY for step, _ in self.steps):
+            return self.error(
+                index,
+                "reads the carry, but a nested snippet before it sets a carry of its own",
+                "keep a chain of .cc instructions together, with such a snippet before or after it",
+            )
         cause = "reads the carry, but no .cc instruction before it in this block sets it"
         return self.error(index, cause)

@@ -12,7 +12,7 @@ from functools import cached_property
 from ptxasm import limits
 from ptxasm.errors import LimitError
 from ptxasm.flow.steps import Step
-from ptxasm.model.form import FormKind
+from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Statement
 
@@ -162,9 +162,11 @@ def _split(written: int, conditions: _Conditions, guard: Ref) -> tuple[_State, _
 
 
 def _after(statement: Statement, state: _State) -> _State:
-    if statement.form.kind is FormKind.KEEP:  # Its registers still hold the values that they had.
-        return state
     (written, conditions), writes = state, statement.writes
+    if statement.form.kind is FormKind.KEEP:  # Its registers still hold the values that they had.
+        if writes & CARRY:  # See LOSE_CARRY.
+            return written & ~CARRY, {key: more & ~CARRY for key, more in conditions.items()}
+        return state
     if conditions:
         conditions = {key: more for key, more in conditions.items() if not writes >> key[0] & 1}
     return written | writes, conditions

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from ptxasm.model.effects import VOLATILE
+from ptxasm.model.effects import VOLATILE, Effect
 from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Slot
@@ -17,6 +17,8 @@ Step = tuple[Statement, Ref | None]
 _TARGET = (Slot("label", label, "read"),)
 PLACE = plain_form(FormKind.LABEL, "place", _TARGET)
 JUMP = plain_form(FormKind.JUMP, "bra", _TARGET)
+#: Follows a nested snippet whose carry is its own, so that nothing after it can read the carry.
+LOSE_CARRY = plain_form(FormKind.KEEP, "keep", (), Effect.WRITES_CARRY)
 
 
 @lru_cache(maxsize=64)

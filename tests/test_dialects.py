@@ -149,3 +149,12 @@ def test_convergent_mlir_is_not_copied_into_the_arms_of_a_branch(text):
     assert ptx.count(text) == 1
     assert not [line for line in sass.instructions(sass.assemble(ptx)) if "VOTE" in line]
     assert _between_two_branches(f"{code}\n{code}").count(text) == 2
+
+
+def test_a_constant_of_128_bits_is_passed_whole_or_refused():
+    text = "atom.global.exch.b128 d, [p], c;"
+    assert f"{{0, {2**36}}}" in asm(text).specialize({"c": 2**100}).render().template
+    with pytest.raises(PtxError, match="64 bits, not 128"):
+        asm(text, types={"c": "imm"})
+    with pytest.raises(PtxError, match="takes no offset"):
+        Builder().input("c", "b128") + 0

@@ -177,6 +177,11 @@ class _Binder:
                 _checked_offset(ref.offset, ref.type.bits)
             self.parts.append(Staged(ref.type, ref))
         elif ref.type is imm and slot.type and not slot.immediate:
+            if slot.type is b128:  # ptxas would not extend its sign.
+                raise OperandError(
+                    f"{self.name_of(ref)} is an imm, which has 64 bits, not 128",
+                    "give the number through `constants`",
+                )
             self.parts.append(Staged(slot.type, ref))
         else:
             if ref.negated:

@@ -186,8 +186,9 @@ def test_an_elected_lane_cannot_run_an_aligned_barrier(aligned):
         ptxasm.asm(f"elect.sync _|p, -1; @p {aligned};")
 
 
-def test_an_elected_lane_can_run_an_unaligned_barrier():
-    assert ptxasm.asm("elect.sync _|p, -1; @p barrier.sync 0;").render("llvm").convergent
+def test_an_elected_lane_can_meet_the_others_at_an_unaligned_barrier():
+    text = "elect.sync _|p, -1; @p barrier.sync 0; @!p barrier.sync 0;"
+    assert ptxasm.asm(text).render("llvm").convergent
 
 
 def test_every_arrival_counts():

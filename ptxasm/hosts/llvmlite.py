@@ -7,26 +7,30 @@ from functools import partial
 from typing import Any
 
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts._boundary.common import Bindable, arguments_of, as_snippet, extra
-from ptxasm.types import Type, f16, generic_ptr, imm, local_ptr
+from ptxasm.hosts._boundary.addresses import POINTER_IN
+from ptxasm.hosts._boundary.binding import Binding, stated_elements
+from ptxasm.hosts._boundary.common import Bindable, as_snippet, extra
+from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece, integer
+from ptxasm.types import Type, imm, local_ptr
 
 with extra("llvmlite"):
     from llvmlite import ir
 
-    from ptxasm.hosts._llvm.call import (
-        ADDRESS_SPACES,
-        address_in,
-        call_snippet,
-        check_space,
-        register_type,
-    )
+    from ptxasm.hosts._llvm.call import call_plan, resized
+    from ptxasm.hosts._llvm.pointers import address_in
 
-_POINTER_IN = {number: type for type, number in ADDRESS_SPACES.items()}
-_FLOAT_BITS = {ir.HalfType: 16, ir.FloatType: 32, ir.DoubleType: 64}
+HOST = Host("ir.FloatType()", signless=True, lacks_halves=True)
+_F16 = Element("f16", 16)
+_FLOATS = {ir.HalfType: _F16, ir.FloatType: F32, ir.DoubleType: F64}
 
 
 def bind(
-    what: Bindable, *, target: str | None = None, dialect: str = "llvm", intrinsics: bool = False
+    what: Bindable,
+    *,
+    dtypes: Any = None,
+    target: str | None = None,
+    dialect: str = "llvm",
+    intrinsics: bool = False,
 ) -> Callable[..., Any]:
     """A function of an `IRBuilder` and `Asm.parameters` that emits an `Asm`, an op or text.
 
@@ -40,56 +44,81 @@ def bind(
     if intrinsics and dialect == "libnvvm":
         raise PtxError("libNVVM lacks many of LLVM's intrinsics; leave out intrinsics=True")
     snippet.require(target)
+    host = HOST._replace(predicates=dialect == "llvm")
+    binding = Binding(snippet, host, stated_elements(snippet, host, dtypes, _element_of))
 
     def emit(builder: ir.IRBuilder, /, *positional: Any, **named: Any) -> Any:
         if not isinstance(builder, ir.IRBuilder):
             raise OperandError(f"the first argument is an IRBuilder, not {shown(builder)}")
-        given = arguments_of(snippet, positional, named)
-        arguments = {p.name: _plain(given[p], p.type) for p in snippet.parameters}
-        convert = partial(_convert, builder)
-        registers = call_snippet(
-            builder, snippet, arguments, convert, dialect, target, intrinsics=intrinsics
+        given = binding.matched(positional, named)
+        arguments = binding.arguments(given, partial(_pieces_of, builder))
+        values = call_plan(
+            builder, binding.plan(arguments), arguments, target, intrinsics=intrinsics
         )
-        results = []
-        for result in snippet.results:
-            values = registers[result]
-            if result.type is f16:
-                values = [builder.bitcast(value, ir.HalfType()) for value in values]
-            results.append(tuple(values) if result.count else values[0])
-        return tuple(results) if len(results) > 1 else next(iter(results), None)
+        elements = binding.result_elements(arguments)
+        for result in binding.results:
+            own = values[result]
+            if result.type.bits == 128 and result not in binding.dtypes:
+                values[result] = _joined(builder, own, elements[result].bits)
+            elif elements[result] == _F16:
+                values[result] = [builder.bitcast(value, ir.HalfType()) for value in own]
+        return binding.returned(values, tuple)
 
     return emit
 
 
-def _plain(argument: Any, type: Type) -> Any:
+def _element_of(type: Any) -> Element:
+    if isinstance(type, ir.IntType) and type.width in (1, 8, 16, 32, 64):
+        return PREDICATE if type.width == 1 else integer(type.width)
+    if element := _FLOATS.get(type.__class__):
+        return element
+    raise OperandError(f"no PTX register holds {type}; use an integer, half, float or double")
+
+
+def _pieces_of(builder: ir.IRBuilder, argument: Any, type: Type) -> list[Piece]:
+    if isinstance(argument, tuple | list):
+        return [piece for item in argument for piece in _pieces_of(builder, item, type)]
+    if isinstance(argument, int | float):
+        return [argument]
+    if not isinstance(argument, ir.Value):
+        raise OperandError(f"it takes an LLVM value or a Python number, not {shown(argument)}")
     if type is imm and isinstance(argument, ir.Constant) and isinstance(argument.constant, int):
-        return argument.constant
-    return list(argument) if isinstance(argument, tuple | list) else argument
+        return [argument.constant]
+    if isinstance(argument.type, ir.PointerType):
+        return [_address(builder, argument, type)]
+    if argument.type == ir.IntType(128):
+        halves = argument, builder.lshr(argument, argument.type(64))
+        return [Held(resized(builder, half, 64), integer(64)) for half in halves]
+    return [Held(argument, _element_of(argument.type))]
 
 
-def _convert(builder: ir.IRBuilder, value: Any, type: Type) -> ir.Value:
-    """LLVM's integers have no sign, so no width is changed here."""
-    if not isinstance(value, ir.Value):
-        raise OperandError(f"it takes an LLVM value or a Python number, not {shown(value)}")
-    wanted = register_type(type)
-    if type.space and isinstance(value.type, ir.PointerType):
-        if value.type.addrspace not in _POINTER_IN:
-            raise OperandError(f"{value.type} is in an unknown space; give its address as {wanted}")
-        check_space([_space_of(value)], type)
-        return address_in(builder, value, type)
-    takes_float = type.kind == "bits" or type is f16 or type.name == "tf32"
-    if value.type == wanted or (takes_float and _FLOAT_BITS.get(value.type.__class__) == type.bits):
-        return builder.bitcast(value, wanted)
-    pointer = " or a pointer" if type.space else ""
-    raise OperandError(f"it takes {type} ({wanted}{pointer}), not {value.type}")
+def _address(builder: ir.IRBuilder, pointer: ir.Value, type: Type) -> Held:
+    if not type.space or pointer.type.addrspace not in POINTER_IN:
+        raise OperandError(f"it takes {type}, not {pointer.type}; give the address as an integer")
+    # A pointer's element type is left out, since LLVM itself gives it no meaning.
+    address = address_in(builder, pointer, type, _memory_of(pointer))
+    return Held(address, Element(type.name, type.bits))
 
 
-def _space_of(pointer: ir.Value) -> Type:
+def _memory_of(pointer: ir.Value) -> Type | None:
     """Where a pointer leads, as far as the instructions that made it tell."""
     while pointer.type.addrspace == 0:
         if isinstance(pointer, ir.AllocaInstr):
             return local_ptr
         if getattr(pointer, "opname", None) not in ("addrspacecast", "bitcast", "getelementptr"):
-            break
+            return None
         pointer = pointer.operands[0]
-    return _POINTER_IN.get(pointer.type.addrspace, generic_ptr)
+    return POINTER_IN.get(pointer.type.addrspace)
+
+
+def _joined(builder: ir.IRBuilder, parts: list[ir.Value], bits: int) -> list[ir.Value]:
+    """Values of 128 bits from their parts, the lowest first."""
+    wide = ir.IntType(128)
+    joined: list[ir.Value] = []
+    for index, part in enumerate(parts):
+        shift = index * bits % 128
+        value = builder.zext(builder.bitcast(part, ir.IntType(bits)), wide)
+        joined.append(
+            builder.or_(joined.pop(), builder.shl(value, wide(shift))) if shift else value
+        )
+    return joined

@@ -125,7 +125,7 @@ def test_bits_pass_through_floats_and_halves_unconverted():
         ("neg.f16x2 d, a;", "bound(u[0], f[0]);", "a is f16x2, so it takes an integer or struct"),
         ("mov.b32 d, a;", "bound(u[0], 1.0);", "a is b32"),
         ("mov.b64 d, a;", "bound(u[0], 1);", "d is b64"),
-        ("add.u32 d, a, 1;", "bound(f[0], 1);", "d is u32, so it takes an integer of 4 bytes"),
+        ("add.u32 d, a, 1;", "bound(f[0], 1);", "d is u32, so it takes an integer of 32 bits"),
         ("st.shared.u32 [a], 1;", "bound(f[0]);", "a is shared_ptr, so it takes a pointer or"),
         (ptxasm.asm("st.shared.u32 [a], 1;", types={"a": "b64"}), "bound(s);", "a is b64"),
     ],

@@ -104,8 +104,8 @@ def test_numbers_become_immediates_and_pointers_are_converted(k):
 def test_refusals(k):
     store, b = bind("st.global.u32 [a], x;"), k.b
     cases = {
-        r"operand x: it takes u32 \(i32\), not i64": (k.p, b.zext(k.n, I64)),
-        r"operand x: it takes u32 \(i32\), not float": (k.p, ir.FloatType()(1.0)),
+        r"operand x: it takes u32, not u64": (k.p, b.zext(k.n, I64)),
+        r"operand x: it takes u32, not f32": (k.p, ir.FloatType()(1.0)),
         "operand x: it takes an LLVM value or a Python number": (k.p, "1"),
         "operand a: .* is in shared": (b.addrspacecast(k.shared, I32.as_pointer()), 1),
         "operand a: .* is in local": (b.alloca(I32), 1),

@@ -114,7 +114,7 @@ def test_results_have_the_types_and_the_order_of_the_snippet():
         "cvt.rzi.s8.f32 n, y; mov.b128 q, {x, x};"
     )
     expected = [
-        types.boolean, types.float16, types.bfloat16, types.int8, types.UniTuple(types.uint64, 2),
+        types.boolean, types.float16, types.bfloat16, types.int8, types.UniTuple(types.int64, 2),
     ]  # fmt: skip
 
     def function(x, y):
@@ -156,13 +156,13 @@ def test_zeros_are_opaque():
     ("text", "call", "message"),
     [
         (init, "(s, 0, True)", "operand count .* 1 to 1048575, not 0"),
-        (init, "(s, 1.0, True)", "operand count: it takes u32, not float64"),
-        (init, "(s, 1, f[0])", "operand leader: it takes pred, not float32"),
+        (init, "(s, 1.0, True)", "operand count.* the float 1.0 is not a u32"),
+        (init, "(s, 1, f[0])", "operand leader: it takes pred, not f32"),
         (init, "(s, (1, 2), True)", "operand count: it takes one u32, not a tuple"),
         (init, "(s, 1)", "leader is missing"),
         (init, "(s, 1, True, 4)", "but 4 are given"),
         (init, "(s, 1, leeder=True)", "did you mean leader"),
-        (init, "(None, 1, True)", "operand bar: .* give an array"),
+        (init, "(None, 1, True)", "operand bar: no PTX register holds none"),
         (store, "(u, 1)", "operand a: it takes a shared::cta address, but this one is in global"),
         (store, "(x=1, a=u[i:][2:])", "operand a: .* is in global"),
         (store, "(cuda.local.array(4, np.uint32), 1)", "operand a: .* is in local"),
@@ -170,16 +170,19 @@ def test_zeros_are_opaque():
         (load, "(s[4:])", "operand a: it takes a global address, but this one is in shared"),
         (subtract, "(u, 1)", r"operand a: .* address_of\(array, space\)"),
         (subtract, "(1 << 32, 1)", "operand a.* does not fit in 32 bits"),
-        ("add.f32 d, a, a;", "(1)", "operand a: it takes f32, not int64"),
-        ("add.f32 d, a, a;", "(u[0])", "operand a: it takes f32, not uint32"),
-        ("neg.bf16 d, a;", "(h[0])", "operand a: it takes bf16, not float16"),
-        ("neg.f16x2 d, a;", "(f[0])", "operand a: it takes f16x2, not float32"),
-        ("st.shared.b32 [a], x;", "(s, d[0])", "operand x: it takes b32, not float64"),
-        ("mov.b32 d, a;", "(f[0])", "operand a: .* types={'a': 'f32', 'd': 'f32'}"),
-        ("st.shared.v2.u32 [a], {v...};", "(s, (1, 2, 3))", "operand v: .* 2 u32, not of 3"),
-        ("st.shared.v2.u16 [a], {v...};", "(s, (i, 70000))", "operand v: 70000 does not fit"),
+        ("add.f32 d, a, a;", "(i + 1)", "operand a: it takes f32, not s64"),
+        ("add.f32 d, a, a;", "(u[0])", "operand a: it takes f32, not u32"),
+        ("neg.bf16 d, a;", "(h[0])", "operand a: it takes bf16, not f16"),
+        ("neg.f16x2 d, a;", "(f[0])", "operand a: it takes f16x2, not f32"),
+        ("st.shared.b32 [a], x;", "(s, d[0])", "operand x: it takes b32, not f64"),
+        (
+            "st.shared.v2.u32 [a], {v...};",
+            "(s, (1, 2, 3))",
+            "operand v: .* 2 u32, not a tuple of 3",
+        ),
+        ("st.shared.v2.u16 [a], {v...};", "(s, (i, 70000))", "operand v.*: 70000 does not fit"),
         ("cp.async.wait_group n;", "(i)", "operand n: .* known when the kernel is compiled"),
-        ("mov.b128 {a, b}, q;", "(d[0])", "operand q: .* two uint64"),
+        ("mov.b128 {a, b}, q;", "(d[0])", "operand q: .* two values of 64 bits"),
     ],
 )
 def test_a_refusal_names_the_operand_and_the_line(text, call, message):

@@ -12,7 +12,9 @@ from tools import sass
 from tools.handwritten import numba_asm
 
 _ARRAY_OF = {"f16": "h", "bf16": "bf", "f32": "f", "f64": "d"}
-_ADDRESS = {"shared::cta": "s", "shared::cluster": "s", "global": "l", "generic": "l"}
+# An array of bytes can hold anything.
+_BYTES = "b = cuda.shared.array(1024, np.uint8, alignment=1024)\n"
+_ADDRESS = {"shared::cta": "b", "shared::cluster": "b", "global": "l[0]", "generic": "b"}
 
 
 def argument(parameter, index):
@@ -42,7 +44,9 @@ def lines_of(name, form):
 def check_forms(chosen, target):
     named = {f"form{index}": form for index, form in enumerate(chosen)}
     body = "\n".join(line for name, form in named.items() for line in lines_of(name, form))
-    ptx = ptx_of(body, target, **{name: bind(form.snippet) for name, form in named.items()})
+    ptx = ptx_of(
+        _BYTES + body, target, **{name: bind(form.snippet) for name, form in named.items()}
+    )
     assert [form.opcode for form in chosen if form.opcode not in ptx] == []
     assert f".target {target}" in ptx
     assert sass.assemble(ptx)

@@ -30,13 +30,13 @@ class Space(NamedTuple):
 
     #: LLVM's and NVVM's number for it.
     number: int
-    #: The C++ function that makes an integer address there from a pointer, if there is one.
+    #: The C++ function that makes an integer address there from a pointer, if it needs one.
     from_pointer: str | None
 
 
 SPACES = {
-    generic_ptr: Space(0, "reinterpret_cast<unsigned long long>"),
-    global_ptr: Space(1, "__cvta_generic_to_global"),
+    generic_ptr: Space(0, None),
+    global_ptr: Space(1, None),
     shared_ptr: Space(3, "__cvta_generic_to_shared"),
     const_ptr: Space(4, "__cvta_generic_to_constant"),
     local_ptr: Space(5, "__cvta_generic_to_local"),

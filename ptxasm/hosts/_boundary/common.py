@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, shown
-from ptxasm.model.arguments import match_arguments
 from ptxasm.model.op import Op
 from ptxasm.text.reader import read_text
-
-T = TypeVar("T")
 
 Bindable = Asm | Op | str
 
@@ -46,8 +42,3 @@ def as_snippet(what: Bindable) -> Asm:
     if isinstance(what, str):
         return read_text(what, open_constants=True)
     raise OperandError(f"bind takes an Asm, an op or text, not {shown(what)}")
-
-
-def arguments_of(snippet: Asm, positional: Sequence[T], named: Mapping[str, T]) -> dict[str, T]:
-    """A call's arguments under the names of `snippet.parameters`, in their order."""
-    return match_arguments("the asm", [p.name for p in snippet.parameters], positional, named)

@@ -1,14 +1,14 @@
 """A snippet wrapped so that its operands are exactly the registers that a host passes.
 
 Triton gives the asm `pack` elements of each tensor, and puts those under 32 bits side by side in
-registers of up to 32 bits. CuTe DSL passes single values, as with a `pack` of 1.
+registers of up to 32 bits. The other hosts pass single values, as with a `pack` of 1.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
@@ -17,19 +17,24 @@ from ptxasm.dialects.lowering import Lowering
 from ptxasm.errors import OperandError
 from ptxasm.flow.numbering import Port
 from ptxasm.flow.steps import move_form
+from ptxasm.hosts._boundary.arguments import Invocation
 from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._boundary.elements import PREDICATE, Arguments, Element, Held, Leaf, unsigned
+from ptxasm.hosts._boundary.elements import PREDICATE, Element, Held, Piece, integer
+from ptxasm.hosts._boundary.placement import Order, Placement
 from ptxasm.model.call import call
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Constant, Value, to_atom
-from ptxasm.ops import mov
-from ptxasm.types import Type, bits_type, pred
+from ptxasm.ops import logic, mov
+from ptxasm.types import Type, b64, bits_type, pred
 
-# Triton would pack several predicates into one register, so then they travel as integers.
-_SINGLE, _PACKED = Llvm(), Llvm(predicates=False)
+_WITH_PREDICATES, _WITHOUT = Llvm(), Llvm(predicates=False)
 
 #: The name under which a guarded plan asks for its guard. No operand can have it.
 GUARD = "__guard"
+
+#: Gives a host's value another type. Between floats of two widths it keeps the number, and to a
+#: predicate it tests for nonzero. Otherwise it keeps the bits, cut off or extended by their sign.
+Convert = Callable[[Any, Element, Element], Any]
 
 
 class Passed(NamedTuple):
@@ -42,6 +47,10 @@ class Passed(NamedTuple):
     #: The type to pass it in, where that must differ: a byte travels in 16 bits.
     carrier: Element
 
+    def carried(self, held: Held, convert: Convert) -> Any:
+        """An argument as the asm takes it."""
+        return convert(convert(held.value, held.element, self.element), self.element, self.carrier)
+
 
 class Plan(NamedTuple):
     """All that a host needs for one call."""
@@ -53,80 +62,113 @@ class Plan(NamedTuple):
     inputs: list[Passed]
     outputs: list[Passed]
 
+    def results(self, values: Sequence[Any], convert: Convert) -> dict[str, list[Any]]:
+        """What the asm gave for `outputs`, as each result's values."""
+        results: dict[str, list[Any]] = {}
+        for passed, value in zip(self.outputs, values, strict=True):
+            own = results.setdefault(passed.operand, [])
+            own.append(convert(value, passed.carrier, passed.element))
+        return results
+
 
 class Packer:
     """Builds one plan."""
 
-    def __init__(self, snippet: Asm, arguments: Arguments, pack: int, *, guarded: bool) -> None:
-        self.snippet, self.arguments, self.pack, self.guarded = snippet, arguments, pack, guarded
-        self.builder, self.serial = Builder(), itertools.count()
+    def __init__(self, call: Invocation, placement: Placement, *, guarded: bool) -> None:
+        self.call, self.placement, self.guarded = call, placement, guarded
+        self.pack, self.pieces = call.pack, placement.pieces
+        self.builder = Builder()
         self.passed: dict[str, Passed] = {}
+        self.serials = itertools.count()
         #: Results to move into the host's registers once the snippet has run.
         self.pending: list[tuple[list[Value], list[Value]]] = []
 
     def plan(self, results: Mapping[str, Element], *, needs_result: bool) -> Plan:
-        builder, block = self.builder, self.snippet.block
-        operands: dict[str, object] = {}
-        for operand, variable in zip(self.snippet.operands, block.operands, strict=True):
+        builder, snippet = self.builder, self.call.snippet
+        operands: list[Any] = []
+        for operand, numbers in self.call.registers.items():
             with naming(operand):
                 if operand.direction == "read":
                     registers = self.read(operand)
-                    for number, register in zip(variable.ref.numbers, registers, strict=True):
-                        if not block.used >> number & 1:
+                    for number, register in zip(numbers, registers, strict=True):
+                        if not snippet.block.used >> number & 1:
                             self.discard(register)
                 else:
                     registers = list(self.write(operand, results[operand]))
-            operands[operand.name] = registers if operand.count else registers[0]
+            operands.append(registers if operand.count else registers[0])
         guard = self.declare(GUARD, 0, PREDICATE, pred)[0] if self.guarded else None
-        builder.emit(self.snippet(**operands), guard)  # type: ignore[arg-type]
+        builder.emit(snippet(*operands), guard)
         for targets, sources in self.pending:
             self.transfer(targets, sources)
         if needs_result and not results:
-            self.move(self.declare("", 0, unsigned(32), bits_type(32), output=True)[0], 0)
+            self.move(self.declare("", 0, integer(32), bits_type(32), output=True)[0], 0)
 
         wrapped = builder.build()
-        lowering = wrapped.lower(_SINGLE if self.pack == 1 else _PACKED)
-        inputs, outputs = (self.values(wrapped, p) for p in (lowering.inputs, lowering.outputs))
-        return Plan(wrapped, lowering, self.pack, inputs, outputs)
+        # Triton would pack several predicates into one register, so then they travel as integers.
+        has_predicates = self.call.host.predicates and self.pack == 1
+        lowering = wrapped.lower(_WITH_PREDICATES if has_predicates else _WITHOUT)
+        inputs = [self.as_argument(passed) for passed in self.values(wrapped, lowering.inputs)]
+        return Plan(wrapped, lowering, self.pack, inputs, self.values(wrapped, lowering.outputs))
 
     def values(self, wrapped: Asm, ports: Sequence[Port]) -> list[Passed]:
         values = []
         for port in (port for port in ports if not port.element):
             passed = self.passed[wrapped.names[port.variable.position]]
             if port.type is not port.variable.ref.type:
-                passed = passed._replace(carrier=unsigned(port.type.bits))
+                passed = passed._replace(carrier=integer(port.type.bits))
             values.append(passed)
         return values
 
+    def as_argument(self, passed: Passed) -> Passed:
+        """A tied argument travels in its result's type, but has its own."""
+        piece = None if passed.operand == GUARD else self.pieces[passed.operand][passed.place]
+        return passed._replace(element=piece.element) if isinstance(piece, Held) else passed
+
     def read(self, operand: Parameter) -> list[Value | int | float]:
         """The operand's registers, made from the values that it is given."""
-        leaves, count = self.arguments[operand], operand.count or 1
-        if len(leaves) != count:
-            return list(self.gather(operand, list(enumerate(leaves)), count))
+        pieces, count = self.pieces[operand], operand.count or 1
         registers: list[Value | int | float] = []
-        for place, leaf in enumerate(leaves):
-            is_held = isinstance(leaf, Held)
-            registers += self.gather(operand, [(place, leaf)], 1) if is_held else [leaf]  # type: ignore[list-item]
+        if len(pieces) != count:
+            registers += self.gather(operand, list(enumerate(pieces)), count)
+        for place, piece in enumerate(pieces if len(pieces) == count else ()):
+            if isinstance(piece, Held):
+                registers += self.gather(operand, [(place, piece)], 1)
+            else:
+                registers.append(piece)
+        is_tensor = any(isinstance(piece, Held) and piece.varies for piece in pieces)
+        if is_tensor and (order := self.placement.input_order):
+            return [registers[at] for at in _positions(order, count)]
         return registers
 
     def gather(
-        self, operand: Parameter, leaves: Sequence[tuple[int, Leaf]], count: int
+        self, operand: Parameter, pieces: Sequence[tuple[int, Piece]], count: int
     ) -> list[Value]:
         """`count` registers from values that fill them together."""
-        type = operand.type
-        held = [(place, leaf) for place, leaf in leaves if isinstance(leaf, Held)]
-        elements = [_in_register(leaf.element, type) for _, leaf in held]
-        given = sum(element.bits for element in elements) * self.pack
+        type, (place, first) = operand.type, pieces[0] if pieces else (0, 0)
+        if type.bits == 128 and len(pieces) == count == self.pack == 1 and isinstance(first, Held):
+            return self.extended(
+                self.declare(operand, place, first.element, type)[0], first.element
+            )
+        widths = {piece.element.bits for _, piece in pieces if isinstance(piece, Held)}
+        bits = max(widths, default=0) if self.pack > 1 else type.bits * count // len(pieces)
+        given = bits * len(pieces) * self.pack
         # A scalar is the same in all of a pack, so some copies of it can be left over.
-        spare = len(leaves) == len(held) == 1 and not held[0][1].varies and given % type.bits == 0
+        spare = len(pieces) == 1 and isinstance(first, Held) and not first.varies
         fills = given == type.bits * count or (spare and given > type.bits * count)
-        if not fills or len(held) < len(leaves) or len({e.bits for e in elements}) > 1:
-            raise OperandError(self.misfit(operand))
-        registers = [
-            register
-            for (place, _), element in zip(held, elements, strict=True)
-            for register in self.declare(operand, place, element, type)
-        ]
+        are_held = all(isinstance(piece, Held) for _, piece in pieces)
+        if self.pack > 1 and not (fills and len(widths) == 1 and are_held):
+            takes = f"{type}[{operand.count}]" if operand.count else type.name
+            raise OperandError(
+                f"the asm works on {self.pack} elements at once, and {takes} does not hold "
+                f"{self.pack} of each value given; give a scalar, or tensors that fill it"
+            )
+        registers = []
+        for place, piece in pieces:
+            if isinstance(piece, Held):
+                registers += self.declare(operand, place, piece.element, type)
+            else:
+                registers += self.temporaries(bits_type(bits), 1)
+                self.move(registers[-1], piece)
         if registers[0].type is not type:
             sources, registers = registers, self.temporaries(type, given // type.bits)
             self.transfer(registers, sources)
@@ -134,24 +176,15 @@ class Packer:
             self.discard(register)
         return registers[:count]
 
-    def misfit(self, operand: Parameter) -> str:
-        leaves, count, type = self.arguments[operand], operand.count or 1, operand.type
-        first = next((leaf for leaf in leaves if isinstance(leaf, Held)), None)
-        takes = f"{type}[{count}]" if operand.count else type.name
-        if first and first.varies and self.pack > 1:
-            return (
-                f"the asm works on {self.pack} elements at once, and {takes} does not hold "
-                f"{self.pack} of each {first.element} tensor given; give a scalar, or tensors "
-                "that fill it"
-            )
-        if first and first.element.bits < type.bits:
-            lanes = count * type.bits // first.element.bits
-            return (
-                f"it takes {takes}, not {len(leaves)} {first.element}; give {min(type.bits, 64)} "
-                f"bits at a time, or a tuple of {lanes} such values (in Triton, or state `pack`)"
-            )
-        wanted = f"a tuple of {count}" if operand.count else "one value"
-        return f"it takes {wanted} ({takes}), not {len(leaves)}"
+    def extended(self, low: Value, element: Element) -> list[Value]:
+        """An integer in 128 bits."""
+        high, wide = self.temporaries(b64, 1), self.temporaries(bits_type(128), 1)
+        if element.is_signed:
+            self.builder.emit(logic.Shr(type="s64")(high[0], low, 63))
+        else:
+            self.move(high[0], 0)
+        self.transfer(wide, [low, *high])
+        return wide
 
     def write(self, operand: Parameter, element: Element) -> list[Value]:
         """The registers for a result, holding its first value if that matters."""
@@ -170,16 +203,23 @@ class Packer:
             for register in self.declare(operand, place, element, type, output=True)
         ]
         registers = outputs
-        if outputs[0].type is not type:
+        if order := self.placement.result_orders.get(operand):
+            registers = self.temporaries(type, count)
+            lane = type if element.bits == type.bits else bits_type(element.bits)
+            lanes = self.temporaries(lane, tensors * self.pack)
+            ordered = [lanes[at] for at in _positions(order, len(lanes))]
+            self.pending += [(lanes, registers), (outputs, ordered)]
+        elif outputs[0].type is not type:
             registers = self.temporaries(type, count)
             self.pending.append((outputs, registers))
 
-        leaves = self.arguments.get(operand, ())
-        same = [isinstance(leaf, Held) and leaf.element.bits == element.bits for leaf in leaves]
+        pieces = self.pieces.get(operand, ())
+        same = [isinstance(piece, Held) and piece.element.bits == element.bits for piece in pieces]
+        is_tied = registers is outputs and same == [True] * tensors
         if operand.direction == "write":
             for register in registers if self.guarded else ():
                 self.move(register, 0)
-        elif not (registers is outputs and same == [True] * tensors):  # Else it is tied.
+        elif not is_tied or self.placement.input_order:
             for register, first in zip(registers, self.read(operand), strict=True):
                 self.move(register, first)
         return registers
@@ -198,7 +238,7 @@ class Packer:
         )
 
     def temporaries(self, type: Type, count: int) -> list[Value]:
-        return list(self.builder.temp(f"t{next(self.serial)}", type, count))
+        return list(self.builder.temp(f"t{next(self.serials)}", type, count))
 
     def discard(self, register: Value | int | float) -> None:
         """The host passes every register of a value, so each needs a use to get a constraint."""
@@ -215,6 +255,10 @@ class Packer:
 
     def transfer(self, targets: list[Value], sources: list[Value]) -> None:
         """Move bits between registers of two widths. The first of the narrow ones is the lowest."""
+        if len(targets) == len(sources):
+            for target, source in zip(targets, sources, strict=True):
+                self.move(target, source)
+            return None
         joining = len(targets) < len(sources)
         wide, narrow = (targets, sources) if joining else (sources, targets)
         count = len(narrow) // len(wide)
@@ -231,6 +275,6 @@ class Packer:
                 self.builder.emit(mov.Unpack(type=name, count=count)(parts, whole))  # type: ignore[arg-type]
 
 
-def _in_register(element: Element, type: Type) -> Element:
-    """An integer address is cut or extended to the width of its space."""
-    return unsigned(type.bits) if type.space and element.bits != type.bits else element
+def _positions(order: Order, count: int) -> list[int]:
+    """`order` for each of the packs that `count` elements make."""
+    return [start + at for start in range(0, count, len(order)) for at in order]

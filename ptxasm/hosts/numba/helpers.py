@@ -12,7 +12,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError, OperandError, listed, shown
 from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts.numba.functions import KernelFunction
-from ptxasm.hosts.numba.values import Typed, Values, is_address, numba_type
+from ptxasm.hosts.numba.values import Values, is_address, numba_type
 from ptxasm.model.arguments import match_arguments
 from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
 
@@ -54,7 +54,8 @@ class _AddressOf(_Helper):
     def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
         type = self.pointer_types({"space": given["space"][0]})["array"]
         with naming("array"):
-            return Values(context, builder).register(Typed(*given["array"]), type)
+            found, value = given["array"]
+            return Values(context, builder).address(found, value, type)
 
 
 class _Zeros(_Helper):

@@ -17,8 +17,8 @@ from numba.cuda.core import ir
 from numba.cuda.core.ir_utils import build_definitions
 from numba.cuda.core.rewrites import Rewrite, register_rewrite
 
+from ptxasm.hosts._boundary.addresses import Address, conversion
 from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._llvm.call import check_space
 from ptxasm.hosts.numba.functions import FunctionType, reported
 from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, local_ptr, shared_ptr
@@ -51,7 +51,9 @@ class _SpaceCheck(Rewrite):  # type: ignore[misc]
         for name, wanted in callee.function.pointer_types(given).items():
             if is_address(given[name]):
                 with naming(name):
-                    check_space(list(self.origins(variables[name], set())), wanted)
+                    origins = set(self.origins(variables[name], set()))
+                    if len(origins) == 1 and generic_ptr not in origins:
+                        conversion(Address(generic_ptr, origins.pop()), wanted)
 
     @cached_property
     def definitions(self) -> Any:

@@ -12,13 +12,13 @@ import triton.language as tl
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.hosts._boundary.binding import Binding, stated_elements
 from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import Arguments, Held, unsigned
+from ptxasm.hosts._boundary.elements import Arguments, Element, Held, integer
 from ptxasm.hosts._boundary.packing import GUARD, Passed, Plan
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
 from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
-from ptxasm.hosts.triton.values import DTYPES, broadcast, converted, element_of, leaves_of
+from ptxasm.hosts.triton.values import DTYPES, HOST, broadcast, converted, element_of, pieces_of
 from ptxasm.model.effects import Effect
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -37,7 +37,7 @@ def bind(
     if pack is not None and (type(pack) is not int or pack not in _PACKS):
         raise OperandError(f"pack is a power of two up to {_PACKS[-1]}, not {shown(pack)}")
     snippet = as_snippet(what)
-    binding = Binding(snippet, stated_elements(snippet, dtypes, element_of), pack)
+    binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, element_of), pack)
     return Bound(binding, ThreadChoice(snippet, threads))
 
 
@@ -93,7 +93,8 @@ def _call(
 ) -> Any:
     site = Site(_semantic, _generator)
     binding = bound.binding.for_call(positional, named)
-    arguments = binding.arguments(positional, named, partial(leaves_of, site.semantic))
+    given = binding.matched(positional, named)
+    arguments = binding.arguments(given, partial(pieces_of, site.semantic))
     arguments, sample = _in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
     # Without side effects all threads may run it, and only the results are picked.
@@ -107,19 +108,22 @@ def _call(
         return None
     if copies and not guarded:
         results = [copies.spread(result) for result in results]
-    values = [_result(site, *pair, copies) for pair in zip(results, plan.outputs, strict=True)]
-    return binding.returned(plan, values, tl.tuple)
+    return binding.returned(plan.results(results, partial(_result, site, copies)), tl.tuple)
 
 
 def _in_one_shape(semantic: Any, arguments: Arguments) -> tuple[Arguments, Any]:
     """The arguments after broadcasting, and one of their tensors, if there is any."""
-    held = [(n, leaf) for n, leaves in arguments.items() for leaf in leaves if type(leaf) is Held]
-    values = broadcast(semantic, [(name, leaf.value) for name, leaf in held])
-    sample = next((v for v, (_, leaf) in zip(values, held, strict=True) if leaf.varies), None)
+    held = [
+        (n, piece) for n, pieces in arguments.items() for piece in pieces if type(piece) is Held
+    ]
+    values = broadcast(semantic, [(name, piece.value) for name, piece in held])
+    sample = next((v for v, (_, piece) in zip(values, held, strict=True) if piece.varies), None)
     values.reverse()
     return {
-        name: [leaf._replace(value=values.pop()) if type(leaf) is Held else leaf for leaf in leaves]
-        for name, leaves in arguments.items()
+        name: [
+            piece._replace(value=values.pop()) if type(piece) is Held else piece for piece in pieces
+        ]
+        for name, pieces in arguments.items()
     }, sample
 
 
@@ -130,7 +134,7 @@ def _choose(
     if threads.is_free:
         return Choice("all"), None
     copies = (GluonCopies if site.is_gluon else Copies)(site, sample)
-    held = [(p, leaf) for p in binding.parameters for leaf in arguments[p] if type(leaf) is Held]
+    held = [(p, piece) for p in binding.parameters for piece in arguments[p] if type(piece) is Held]
     can_pick = site.blocks == 1 or (site.is_gluon and not binding.results)
     call = Call(
         tensors=sample is not None,
@@ -138,7 +142,7 @@ def _choose(
         obstacle=None if can_pick else "needs num_ctas=1, or Gluon and no results",
         has_barrier=site.has_barrier,
         has_data=any(p.type.kind not in ("pointer", "pred") for p, _ in held),
-        has_pointer=any(leaf.element.name == "global_ptr" for _, leaf in held),
+        has_pointer=any(piece.element.name == "global_ptr" for _, piece in held),
         has_read_special=site.has_read_special,
     )
     choice = threads.choose(call)
@@ -187,7 +191,7 @@ def _operand(
     assert isinstance(held, Held)
     if not isinstance(held.value, tl.tensor):
         return _descriptor(held, passed, plan)
-    value = converted(site.semantic, held.value, held.element, passed.carrier)
+    value = passed.carried(held, partial(converted, site.semantic))
     if copies:
         value = copies.spread(value)
     if held.varies and choice.counts_runs and not site.is_gluon:
@@ -205,9 +209,10 @@ def _descriptor(held: Held, passed: Passed, plan: Plan) -> Any:
     return held.value
 
 
-def _result(site: Site, value: Any, passed: Passed, copies: Copies | None) -> Any:
-    element = passed.carrier
+def _result(
+    site: Site, copies: Copies | None, value: Any, element: Element, target: Element
+) -> Any:
     if copies:
-        summed = unsigned(max(element.bits, 32))
+        summed = integer(max(element.bits, 32))
         value, element = copies.shared(converted(site.semantic, value, element, summed)), summed
-    return converted(site.semantic, value, element, passed.element)
+    return converted(site.semantic, value, element, target)

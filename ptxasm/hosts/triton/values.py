@@ -8,9 +8,10 @@ from typing import Any
 import triton.language as tl
 
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts._boundary.elements import Element, Held, Leaf, unsigned
+from ptxasm.hosts._boundary.elements import Element, Held, Host, Piece, integer
 from ptxasm.types import Type
 
+HOST = Host("tl.float32", typed_spaces=True, packs=True)
 DTYPES = {
     "pred": tl.int1, "e4m3": tl.float8e4nv, "e5m2": tl.float8e5,
     "f16": tl.float16, "bf16": tl.bfloat16, "f32": tl.float32, "f64": tl.float64,
@@ -35,13 +36,13 @@ def element_of(dtype: Any) -> Element:
     return _ELEMENTS[dtype.name]
 
 
-def leaves_of(semantic: Any, argument: Any, type: Type) -> list[Leaf]:
+def pieces_of(semantic: Any, argument: Any, type: Type) -> list[Piece]:
     if isinstance(argument, tl.constexpr):
         argument = argument.value
     if isinstance(argument, tl.tensor):
         return [Held(argument, element_of(argument.dtype), argument.type.is_block())]
     if isinstance(argument, (tl.tuple, tuple, list)):
-        return [leaf for item in argument for leaf in leaves_of(semantic, item, type)]
+        return [piece for item in argument for piece in pieces_of(semantic, item, type)]
     if isinstance(argument, (Integral, float)):
         return [float(argument) if isinstance(argument, float) else int(argument)]
     if element := _DESCRIPTORS.get(argument.__class__.__name__):
@@ -54,12 +55,12 @@ def leaves_of(semantic: Any, argument: Any, type: Type) -> list[Leaf]:
 
 
 def converted(semantic: Any, value: Any, source: Element, target: Element) -> Any:
-    """The same bits in another type, cut off or extended with zeros."""
-    if source == target:
+    """As `packing.Convert` says."""
+    if source.name == target.name:
         return value
     if source.bits != target.bits:
-        if source.bits > 1:
-            value = semantic.bitcast(value, DTYPES[unsigned(source.bits).name])
+        if source.bits > 1 and not source.is_integer:
+            value = semantic.bitcast(value, DTYPES[integer(source.bits).name])
         value = semantic.cast(value, DTYPES[f"u{target.bits}" if target.bits > 1 else "pred"])
     return semantic.bitcast(value, DTYPES[target.name])
 

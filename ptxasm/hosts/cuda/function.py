@@ -1,4 +1,4 @@
-"""A snippet as a complete `__device__` function, for NVRTC, CuPy or nvcc."""
+"""`device_function`: the source of a function around a snippet."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from ptxasm.dialects.cuda import Cuda
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.hosts._boundary.common import Bindable, as_snippet
+from ptxasm.hosts._boundary.origins import Provenance
+from ptxasm.hosts.cuda import kinds
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import elements
 from ptxasm.types import Type, imm
@@ -21,43 +23,6 @@ _DIALECT = Cuda(predicates=False, wide=False)
 _RESERVED = CPP_KEYWORDS | {"NULL", "main", "ptxasm"}
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _EXACT = {"pred": "bool", "f32": "float", "f64": "double"}
-# An address in the shared window is also the cluster's address of that place.
-_TO_SPACE = {
-    "generic": "reinterpret_cast<unsigned long long>",
-    "global": "__cvta_generic_to_global",
-    "shared::cta": "__cvta_generic_to_shared",
-    "shared::cluster": "__cvta_generic_to_shared",
-    "local": "__cvta_generic_to_local",
-    "const": "__cvta_generic_to_constant",
-    "param": "__cvta_generic_to_grid_constant",
-}
-
-# C++ would convert a float or a __half to an integer parameter by value, and say nothing. So an
-# operand that PTX takes as bits has a deduced type, which is checked and then copied bit for bit.
-_PRELUDE = """\
-#ifndef PTXASM_PRELUDE
-#define PTXASM_PRELUDE
-namespace ptxasm {
-struct b128 { unsigned long long lo, hi; };
-enum { integer = 1, pointer = 2, floating = 4, object = 8 };
-template <class T> struct kind { enum { is = __is_class(T) || __is_union(T) ? object : integer }; };
-template <> struct kind<float> { enum { is = floating }; };
-template <> struct kind<double> { enum { is = floating }; };
-template <class T> struct kind<T*> { enum { is = pointer }; };
-template <class T> struct kind<volatile T> : kind<T> {};
-template <class To, class From> struct copied {
-  To to;
-  __device__ __forceinline__ explicit copied(From from) { memcpy(&to, &from, sizeof to); }
-  __device__ __forceinline__ operator To() const { return to; }
-};
-template <class To, class From, bool = (kind<To>::is | kind<From>::is) <= (integer | pointer)>
-struct bridge { typedef copied<To, From> type; };
-template <class To, class From> struct bridge<To, From, true> { typedef From type; };
-template <class To, class From> struct bridge<volatile To, From, false> : bridge<To, From> {};
-template <class To, class From> using bits = typename bridge<To, From>::type;
-}
-#endif
-"""
 
 
 def device_function(what: Bindable, name: str) -> str:
@@ -69,16 +34,16 @@ def device_function(what: Bindable, name: str) -> str:
     snippet = as_snippet(what)
     _check_name(name)
     operands = snippet.operands
-    function = _Function()
+    function = _Function(snippet)
     variables = {
-        operand.name: function.declare(snippet, operand, spelled)
+        operand.name: function.declare(operand, spelled)
         for operand, spelled in zip(operands, avoiding(_RESERVED | {name}, operands), strict=True)
     }
     names = [variables.get(name, name) for name in snippet.names]
     body = [*function.before, _DIALECT.code(snippet.lower(_DIALECT), names), *function.after]
     templates = ", ".join(function.constants + function.deduced)
     return (
-        _PRELUDE * bool(function.deduced)
+        kinds.PRELUDE * bool(function.deduced)
         + f"template <{templates}>\n" * bool(templates)
         + f"__device__ __forceinline__ void {name}({', '.join(function.parameters)}) {{\n  "
         + "\n".join(body).replace("\n", "\n  ")
@@ -100,22 +65,24 @@ def _check_name(name: object) -> None:
 class _Function:
     """The pieces of a function's source. Its own names start with `__`, as no operand's does."""
 
-    def __init__(self) -> None:
+    def __init__(self, snippet: Asm) -> None:
+        self.snippet, self.accesses = snippet, Provenance(snippet.block).accesses
         self.constants: list[str] = []
         self.deduced: list[str] = []
         self.parameters: list[str] = []
         self.before: list[str] = []
         self.after: list[str] = []
 
-    def declare(self, snippet: Asm, operand: Parameter, name: str) -> str:
+    def declare(self, operand: Parameter, name: str) -> str:
         """Add an operand, and return the variable that the asm is to use for it."""
         type = operand.type
         if type is imm:
             self.constants.append(f"long long {name}")
-            for allowed in dict.fromkeys(_allowed_values(snippet, operand)):
+            for allowed in dict.fromkeys(_allowed_values(self.snippet, operand)):
                 self.require(_membership(name, allowed), f"{operand} takes {listed(allowed)}")
             return name
-        if type.name in _EXACT or (type.kind == "int" and operand.direction == "read"):
+        # C++ converts nothing that it passes by reference.
+        if type.name in _EXACT and (operand.direction != "read" or operand.count):
             self.parameters.append(_parameter(operand, _register_type(type), name))
             return name
         return self.declare_deduced(operand, name)
@@ -125,26 +92,37 @@ class _Function:
         given, variable = f"__T{index}", f"__v{index}"
         self.deduced.append(f"class {given}")
         self.parameters.append(_parameter(operand, given, name))
-        condition, described = _accepted(operand, given)
-        self.require(condition, f"{operand} is {operand.type}, so it takes {described}")
+        self.require(*kinds.accepted(operand, given))
+        first = _ref_of(self.snippet, operand).first
+        for access in sorted(self.accesses, key=lambda access: access.opcode):
+            is_own = any(origin.source == first for origin in access.origins)
+            if (
+                is_own
+                and access.is_single
+                and (holds := access.slot.holds)
+                and holds.kind != "bits"
+            ):
+                self.require(*kinds.pointee_accepted(operand, given, holds, access.opcode))
 
         count = operand.count
         each = f"#pragma unroll\nfor (int __i = 0; __i < {count}; ++__i) " if count else ""
         at = "[__i]" if count else ""
         self.before.append(f"{own} {variable}{f'[{count}]' if count else ''};")
         if operand.direction != "write":
-            value = _same_bits(f"{name}{at}", given, own)
-            if operand.type.space in _TO_SPACE and operand.direction == "read":
-                address = f"(unsigned long long){name}{at}"
-                converted = f"{_TO_SPACE[operand.type.space]}((const void*){address})"
-                value = f"({own})({_is(given, 'pointer')} ? {converted} : {address})"
+            if operand.type.space and operand.direction == "read":
+                value = f"({own})({kinds.address(name + at, given, operand.type)})"
+            elif operand.type.kind in ("pred", "int", "float"):
+                value = f"({own}){name}{at}"
+            else:
+                value = _same_bits(name + at, given, own)
             self.before.append(f"{each}{variable}{at} = {value};")
         if operand.direction != "read":
             self.after.append(f"{each}{name}{at} = {_same_bits(variable + at, own, given)};")
         return variable
 
     def require(self, condition: str, message: str) -> None:
-        self.before.append(f'static_assert({condition},\n              "{message}");')
+        check = f'static_assert({condition},\n              "{message}");'
+        self.before += [check] * (check not in self.before)
 
 
 def _register_type(type: Type) -> str:
@@ -166,34 +144,13 @@ def _same_bits(value: str, source: str, wanted: str) -> str:
     return f"({wanted})ptxasm::bits<{wanted}, {source}>({value})"
 
 
-def _is(given: str, *kinds: str) -> str:
-    return f"(ptxasm::kind<{given}>::is & ({' | '.join(f'ptxasm::{kind}' for kind in kinds)}))"
-
-
-def _accepted(operand: Parameter, given: str) -> tuple[str, str]:
-    """Which C++ types can stand for an operand: as a condition on `given`, and in words."""
-    type, is_input = operand.type, operand.direction == "read"
-    size = type.bits // 8
-    sized = f"sizeof({given}) == {size}"
-    if type.space and is_input:
-        if type.space in _TO_SPACE:
-            return _is(given, "integer", "pointer"), "a pointer or an integer"
-        return _is(given, "integer"), "an integer"
-    if type.kind in ("int", "pointer"):
-        return f"{_is(given, 'integer')} && {sized}", f"an integer of {size} bytes"
-    if type.kind == "bits" or type.name == "tf32":
-        kinds, what = _is(given, "integer", "floating", "object"), "a number or struct"
-    else:
-        kinds, what = _is(given, "integer", "object"), "an integer or struct"
-    condition, described = f"{kinds} && {sized}", f"{what} of {size} bytes"
-    if is_input and type.kind != "half" and size <= 8:
-        return f"{_is(given, 'integer')} || ({condition})", f"any integer, or {described}"
-    return condition, described
+def _ref_of(snippet: Asm, operand: Parameter) -> Ref:
+    return next(v.ref for v in snippet.block.operands if snippet.names[v.position] == operand)
 
 
 def _allowed_values(snippet: Asm, operand: Parameter) -> Iterator[Sequence[int]]:
     """The limits of each slot in which an `imm` operand stands. ptxas is silent on many."""
-    (own,) = (v.ref for v in snippet.block.operands if snippet.names[v.position] == operand)
+    own = _ref_of(snippet, operand)
     for statement, _ in snippet.block.steps:
         for slot in statement.form.slots:
             for atom in elements(statement.arguments.get(slot.name, ())):

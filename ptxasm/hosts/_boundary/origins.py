@@ -1,0 +1,140 @@
+"""Where the bits of each register come from: an analysis of a block, for the types of results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from ptxasm.flow.block import Block
+from ptxasm.hosts._boundary.elements import Element, integer, lane_of, whole
+from ptxasm.hosts._boundary.tracing import operands, trace
+from ptxasm.model.operands import Atom, Constant, Ref, Special
+from ptxasm.model.slots import Slot
+from ptxasm.model.statement import Statement
+from ptxasm.types import Type
+
+
+class Origin(NamedTuple):
+    """One end of the way back along a register's data."""
+
+    #: A typed instruction's element, a constant, or the number of a parameter's register.
+    source: Element | Constant | int
+    #: For a parameter: its value, what lies at its address, or its value read back from memory.
+    reached: Literal["value", "pointee", "stored"] = "value"
+    #: It was combined bit by bit, so a constant here is a mask.
+    masks: bool = False
+    #: An integer instruction computed with it, and so is the nearer origin.
+    computed: bool = False
+    #: The last instruction on the way names only bits, so a computed one may be a float again.
+    as_bits: bool = False
+    #: It is an address that was converted to another space.
+    converted: bool = False
+
+
+Origins = frozenset[Origin]
+
+
+class Access(NamedTuple):
+    """An address of an instruction, and the parameters' registers that it is made from."""
+
+    opcode: str
+    slot: Slot
+    #: It moves one element, not a vector of them.
+    is_single: bool
+    origins: Origins
+
+
+class Provenance:
+    """What a block does with its parameters, whatever their types turn out to be."""
+
+    def __init__(self, block: Block) -> None:
+        self.accesses: set[Access] = set()
+        #: The parameters' registers that an instruction reads as floats, with the type.
+        self.read_as: dict[int, Type] = {}
+        #: The parameters' registers that are data somewhere, not only counts or selectors.
+        self.data: set[int] = set()
+        self._stored: Origins = frozenset()
+        first = {
+            number: frozenset([Origin(number)])
+            for variable in block.operands
+            for number in (variable.ref.numbers if variable.direction != "write" else ())
+        }
+        #: The origins of each register at the end.
+        self.origins = trace(block.steps, first, self._written_by, frozenset.union)
+
+    def _written_by(self, statement: Statement, facts: Mapping[int, Origins]) -> dict[int, Origins]:
+        filled = list(operands(statement))
+        is_single = all(len(atoms) == 1 for _, atoms in filled)
+        sources: list[tuple[Slot, list[Origins]]] = []
+        loaded: set[Origin] = set()
+        for slot, atoms in filled:
+            if slot.direction == "write" or slot.use == "control":
+                continue
+            each = [_origins_of(atom, facts) for atom in atoms]
+            self._note_reads(slot, each)
+            if not slot.address:
+                sources.append((slot, each))
+                continue
+            pointers = frozenset(o for o in each[0] if _is_parameter(o))
+            self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers))
+            if slot.holds:
+                loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
+        if any(slot.holds for slot, _ in filled):
+            stored = (o for _, each in sources for origins in each for o in origins)
+            self._stored |= {o._replace(reached="stored") for o in stored if _is_parameter(o)}
+        return {
+            atom.first: _result(slot, atom, index, sources, loaded)
+            for slot, atoms in filled
+            for index, atom in enumerate(atoms if slot.direction != "read" else ())
+            if isinstance(atom, Ref)
+        }
+
+    def _note_reads(self, slot: Slot, each: list[Origins]) -> None:
+        for origin in (origin for origins in each for origin in origins):
+            if isinstance(origin.source, int) and origin.reached == "value":
+                self.data.add(origin.source)
+                is_unchanged = not (origin.masks or origin.computed)
+                if is_unchanged and slot.type and whole(slot.type).is_float:
+                    self.read_as[origin.source] = slot.type
+
+
+def _is_parameter(origin: Origin) -> bool:
+    return isinstance(origin.source, int) and origin.reached == "value"
+
+
+def _origins_of(atom: Atom, facts: Mapping[int, Origins]) -> Origins:
+    if isinstance(atom, Ref):
+        return facts.get(atom.first, frozenset())
+    if isinstance(atom, Special):
+        return frozenset([Origin(whole(atom.type))])
+    return frozenset([Origin(atom)] if isinstance(atom, Constant) else [])
+
+
+def _result(
+    slot: Slot,
+    ref: Ref,
+    index: int,
+    sources: Iterable[tuple[Slot, list[Origins]]],
+    loaded: set[Origin],
+) -> Origins:
+    """The origins of register `index` of a destination."""
+    type = slot.type or ref.type
+    if type.bits != ref.type.bits:
+        return frozenset([Origin(integer(min(ref.type.bits, 64), signed=whole(type).is_signed))])
+    own = Origin(lane_of(type) or whole(type))
+    if type.kind not in ("bits", "int", "pointer"):
+        return frozenset([own])
+    found: set[Origin] = set()
+    for source, each in sources:
+        if source.type is None or source.type.kind in (type.kind, "bits"):
+            # Vectors of one length go element by element, unless they are packed or unpacked.
+            in_step = len(each) == slot.count and not (slot.lanes or source.lanes)
+            origins = each[index] if in_step else frozenset().union(*each)
+            found |= {o._replace(masks=o.masks or source.use != "value") for o in origins}
+    if type.kind == "bits":
+        return frozenset([*loaded, *(o._replace(as_bits=True) for o in found)])
+    converts = type.kind == "pointer"
+    behind = (
+        o._replace(computed=True, as_bits=False, converted=o.converted or converts) for o in found
+    )
+    return frozenset([own, *behind])

@@ -1,0 +1,153 @@
+"""The type of a result: that of what last wrote it, so that no host converts its bits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from ptxasm.builder.snippet import Parameter
+from ptxasm.errors import OperandError
+from ptxasm.hosts._boundary.arguments import Invocation, is_number
+from ptxasm.hosts._boundary.elements import F32, F64, Element, Held, integer, lane_of, whole
+from ptxasm.hosts._boundary.origins import Origin
+from ptxasm.model.operands import Constant
+from ptxasm.types import Type
+
+
+class _Weight(IntEnum):
+    """Where integers differ in sign, the first of these decides."""
+
+    OWN_FIRST_VALUE = auto()
+    EXACT = auto()
+    RESIZED = auto()
+    NUMBER = auto()
+    #: It was stored, and may be what a later load finds.
+    STORED = auto()
+    #: A mask or a zero, which goes with floats as well.
+    PATTERN = auto()
+
+
+class _Clue(NamedTuple):
+    weight: _Weight
+    #: The register of the parameter, so that the first of equals decides.
+    order: int
+    element: Element
+    #: Where it is from, for a message.
+    source: str
+    #: It is one of several values that were given for a register like the result's.
+    is_lane: bool = False
+
+
+def result_element(call: Invocation, result: Parameter) -> Element:
+    """For a result whose type the user does not state."""
+    type, lane = result.type, lane_of(result.type)
+    if type.kind == "bits":
+        return _followed_back(call, result)
+    if lane and call.pack > 1:
+        return lane
+    # `x = f(x)` keeps the type of `x`, as a loop demands.
+    own = [p.element for p in call.given.get(result, ()) if isinstance(p, Held)]
+    if own and type.kind in ("int", "packed", "half") and not call.host.widens:
+        element = next(p.element for p in call.pieces[result] if isinstance(p, Held))
+        if element == own[0] and not element.is_pointer and (lane or element.is_integer):
+            return element
+    if whole(type).is_integer and type.kind in ("packed", "half"):
+        alike = [p for name in call.parameters if name.type is type for p in call.given[name]]
+        if {p.element for p in alike if isinstance(p, Held)} == {integer(type.bits, signed=True)}:
+            return integer(type.bits, signed=True)
+    return whole(type)
+
+
+def _followed_back(call: Invocation, result: Parameter) -> Element:
+    bits = result.type.bits
+    origins = {o for n in call.registers[result] for o in call.provenance.origins.get(n, ())}
+    clues = sorted(
+        (
+            clue
+            for origin in origins
+            for clue in _clues(call, result, origin)
+            if not origin.computed or (origin.as_bits and clue.element.is_float)
+        ),
+        key=lambda clue: (clue.weight, clue.order, clue.element.name),
+    )
+
+    def fills(clue: _Clue) -> bool:
+        width, total = clue.element.bits, bits * (result.count or 1)
+        if call.pack == 1:
+            return width == min(bits, 64) or clue.is_lane
+        return 8 <= width <= bits and total % (width * call.pack) == 0
+
+    fitting = list(filter(fills, clues))
+    firm = [clue for clue in fitting if clue.weight < _Weight.STORED] or fitting
+    if chosen := next((clue for clue in firm if clue.element.is_float), None):
+        rivals = (
+            clue
+            for clue in clues
+            if clue.element != chosen.element
+            and clue.weight <= max(chosen.weight, _Weight.NUMBER)
+            and (clue.element.is_integer or clue in firm)
+        )
+        if not (rival := next(rivals, None)):
+            return chosen.element
+        if not call.host.signless:
+            raise OperandError(
+                f"it is made of {chosen.element} ({chosen.source}) and of {rival.element} "
+                f"({rival.source}), and the PTX says only {result.type}; say which it is, as in "
+                f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
+            )
+    return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
+
+
+def _clues(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_Clue]:
+    source = origin.source
+    if isinstance(source, Element):
+        yield _Clue(_Weight.EXACT, 0, source, "an instruction")
+    elif isinstance(source, Constant):
+        is_pattern = origin.masks or source.text[:2].lower() in ("0x", "0b")
+        yield _constant_clue(source.number, source.type or result.type, source.text, is_pattern)
+    elif origin.reached == "pointee":
+        name = call.sources[source][0]
+        for pointee in (piece.element.pointee for piece in call.held(source)):
+            # An array of narrower integers may be mere storage.
+            if pointee and pointee.bits == min(result.type.bits, 64):
+                yield _Clue(_Weight.EXACT, source, pointee, f"what {name} points to")
+    else:
+        for clue in _argument_clues(call, result, source, origin.masks):
+            is_stored = origin.reached == "stored"
+            yield clue._replace(weight=max(clue.weight, _Weight.STORED)) if is_stored else clue
+
+
+def _argument_clues(
+    call: Invocation, result: Parameter, number: int, masks: bool
+) -> Iterator[_Clue]:
+    parameter, places = call.sources[number]
+    type, pieces, given = parameter.type, call.pieces[parameter], call.given[parameter]
+    in_lanes = len(pieces) > (parameter.count or 1)
+    for place in places:
+        piece, original = pieces[place], given[place % len(given)]
+        if not (isinstance(piece, Held) and isinstance(original, Held)):
+            assert not isinstance(original, Held)
+            if not in_lanes:
+                own = call.provenance.read_as.get(number, type)
+                yield _constant_clue(original, own, f"{parameter}={original}", masks)
+            continue
+        element = piece.element._replace(pointee=None)
+        weight = _Weight.OWN_FIRST_VALUE if parameter == result else _Weight.EXACT
+        if element.is_pointer:
+            element = integer(element.bits)
+        elif element.is_integer and element.bits != original.element.bits:
+            weight, element = _Weight.RESIZED, element if type.kind == "bits" else whole(type)
+        yield _Clue(weight, number, element, parameter, in_lanes and type is result.type)
+
+
+def _constant_clue(number: int | float, type: Type, source: str, is_pattern: bool) -> _Clue:
+    if type.kind != "bits":
+        return _Clue(_Weight.NUMBER, 0, lane_of(type) or whole(type), source)
+    if isinstance(number, float):
+        return _Clue(_Weight.NUMBER, 0, F64 if type.bits >= 64 else F32, source)
+    is_negative = number < 0 and not is_pattern
+    weight = _Weight.NUMBER if is_number(number, type.bits) and not is_pattern else _Weight.PATTERN
+    # A negative number decides before a positive one, which fits either sign.
+    element = integer(min(type.bits, 64), signed=is_negative)
+    return _Clue(_Weight.PATTERN if is_pattern else weight, -is_negative, element, source)

@@ -1,0 +1,24 @@
+"""A pointer of LLVM as the integer address that a slot takes."""
+
+from __future__ import annotations
+
+from llvmlite import ir
+
+from ptxasm.hosts._boundary.addresses import POINTER_IN, SPACES, Address, conversion
+from ptxasm.hosts._llvm.call import resized
+from ptxasm.types import Type, generic_ptr, global_ptr
+
+
+def address_in(
+    builder: ir.IRBuilder, pointer: ir.Value, wanted: Type, memory: Type | None = None
+) -> ir.Value:
+    """`memory` is where a generic pointer leads, if that is known."""
+    own = POINTER_IN[pointer.type.addrspace]
+    space = conversion(Address(own, memory), wanted)
+    # A global address is its own generic one. NVVM crashes on this cast of what it finds is shared.
+    if space and (own, space) != (generic_ptr, global_ptr):
+        number, type = SPACES[space].number, pointer.type
+        is_typed = hasattr(type, "pointee")
+        cast = type.pointee.as_pointer(number) if is_typed else ir.PointerType(None, number)
+        pointer = builder.addrspacecast(pointer, cast)
+    return resized(builder, builder.ptrtoint(pointer, ir.IntType(64)), wanted.bits)

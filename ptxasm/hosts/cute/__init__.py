@@ -1,0 +1,8 @@
+"""Snippets in the kernels of CuTe DSL."""
+
+from ptxasm.hosts._boundary.common import extra
+
+with extra("cute"):
+    from ptxasm.hosts.cute.bound import bind
+
+__all__ = ["bind"]

@@ -1,0 +1,95 @@
+"""CuTe DSL's values as the arguments of a snippet, and back."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import cutlass
+from cutlass import cute
+
+from ptxasm.errors import OperandError, shown
+from ptxasm.hosts._boundary.addresses import POINTER_IN, SPACES, Address, conversion
+from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece
+from ptxasm.hosts.cute.hooks import arith, ir, llvm
+from ptxasm.types import Type, imm, local_ptr
+
+HOST = Host("cutlass.Float32", typed_spaces=True)
+NUMERICS = {
+    "pred": cutlass.Boolean, "e4m3": cutlass.Float8E4M3FN, "e5m2": cutlass.Float8E5M2,
+    "f16": cutlass.Float16, "bf16": cutlass.BFloat16, "f32": cutlass.Float32,
+    "f64": cutlass.Float64,
+    "s8": cutlass.Int8, "s16": cutlass.Int16, "s32": cutlass.Int32, "s64": cutlass.Int64,
+    "u8": cutlass.Uint8, "u16": cutlass.Uint16, "u32": cutlass.Uint32, "u64": cutlass.Uint64,
+}  # fmt: skip
+_ELEMENTS = {numeric: Element(name, numeric.width) for name, numeric in NUMERICS.items()}
+
+
+def element_of(numeric: Any) -> Element:
+    if isinstance(numeric, type) and numeric in _ELEMENTS:
+        return _ELEMENTS[numeric]
+    raise OperandError(
+        f"no PTX register holds {shown(numeric)}; use a boolean, an integer of 8 to 64 bits, "
+        "or a float of 8 to 64 bits such as cutlass.Float16"
+    )
+
+
+def pieces_of(argument: Any, type: Type) -> list[Piece]:
+    if isinstance(argument, cute.Tensor) and type.space:
+        argument = argument.iterator
+    if isinstance(argument, (cute.Pointer, cutlass.Pointer)):
+        return [_address(argument, type)]
+    if isinstance(argument, (cute.Tensor, cute.TensorSSA)):
+        if not cute.is_static(argument.shape):
+            raise OperandError("a tensor that stands for a vector needs a static shape")
+        argument = [argument[index] for index in range(cute.size(argument.shape))]
+    if isinstance(argument, (tuple, list)):
+        return [piece for item in argument for piece in pieces_of(item, type)]
+    if isinstance(argument, (Integral, float)):
+        return [float(argument) if isinstance(argument, float) else int(argument)]
+    if isinstance(argument, (cutlass.Int128, cutlass.Uint128)):
+        return pieces_of([half.to(cutlass.Uint64) for half in (argument, argument >> 64)], type)
+    if isinstance(argument, cutlass.Numeric):
+        element = element_of(argument.dtype)
+        # A constant becomes an immediate, unless its type is needed for a result or a lane.
+        is_number = type.kind in ("int", "pred") and element.bits == type.bits
+        if isinstance(argument.value, int) and (type is imm or is_number):
+            return [int(argument.value)]
+        return [Held(argument.ir_value(), element)]
+    if isinstance(argument, ir.Value) and isinstance(argument.type, (ir.IntegerType, ir.FloatType)):
+        return [Held(argument, element_of(cutlass.Numeric.from_mlir_type(argument.type)))]
+    raise OperandError(f"it takes a number, a pointer or a tuple, not {shown(argument)}")
+
+
+def _address(pointer: Any, wanted: Type) -> Held:
+    value = pointer.llvm_ptr
+    own = POINTER_IN[llvm.PointerType(value.type).address_space]
+    # A tensor in registers has a generic pointer in LLVM.
+    memory = local_ptr if pointer.memspace == cutlass.AddressSpace.rmem else None
+    if wanted.space and (space := conversion(Address(own, memory), wanted)):
+        own, value = space, llvm.addrspacecast(llvm.PointerType.get(SPACES[space].number), value)
+    value = llvm.ptrtoint(ir.IntegerType.get_signless(own.bits), value)
+    return Held(value, Element(own.name, own.bits, _ELEMENTS.get(pointer.dtype)))
+
+
+def register_type(element: Element) -> Any:
+    """NVVM takes no float of under 32 bits in a register, so those are passed as integers."""
+    if element in (F32, F64):
+        return NUMERICS[element.name].mlir_type
+    return ir.IntegerType.get_signless(element.bits)
+
+
+def converted(value: Any, source: Element, target: Element) -> Any:
+    """As `packing.Convert` says, into the `register_type` of `target`."""
+    if source.bits != target.bits:
+        value = bitcast(value, ir.IntegerType.get_signless(source.bits))
+        if target == PREDICATE:
+            return arith.cmpi(arith.CmpIPredicate.ne, value, arith.constant(value.type, 0))
+        extend = arith.extsi if source.is_signed else arith.extui
+        resize = extend if source.bits < target.bits else arith.trunci
+        value = resize(ir.IntegerType.get_signless(target.bits), value)
+    return bitcast(value, register_type(target))
+
+
+def bitcast(value: Any, type: Any) -> Any:
+    return value if value.type == type else arith.bitcast(type, value)

@@ -11,14 +11,14 @@ from ptxasm.lint.constraints import HostOperand
 from ptxasm.lint.reader import TemplateReader
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import FormKind, plain_form
-from ptxasm.model.operands import Symbol, Value, to_atom
+from ptxasm.model.operands import Constant, Symbol, Value
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Staged
 from ptxasm.ops import all_classes
 from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import GUARD, Inference, common_type
 from ptxasm.text.matching import Reading, readings
-from ptxasm.text.syntax import Line, Name, Nest, Node
+from ptxasm.text.syntax import Line, Name, Nest, Node, Pairs
 from ptxasm.types import Type, b8, imm, label, pred
 
 
@@ -84,18 +84,18 @@ class Statements:
 
     def _fill_padding(self, line: Line) -> None:
         """No constraint has 8 bits, so a byte leaves the asm packed with bytes that nobody sets."""
-        written = self._inference.last_writer
         for slot, leaves in line.pairs:
-            if slot.lanes and slot.type is b8 and isinstance(leaves, list):
-                unset = [isinstance(n, Name) and n.entity not in written for n in leaves]
-                for index, leaf in () if all(unset) else enumerate(leaves):
-                    if unset[index] and leaf.entity.type.bits == 8:
-                        leaves[index] = to_atom(0)
+            if slot.lanes and slot.type is b8:
+                names = [(at, leaf) for at, leaf in enumerate(leaves) if isinstance(leaf, Name)]
+                unset = [(at, n) for at, n in names if n.entity not in self._inference.last_writer]
+                for at, name in unset if len(unset) < len(leaves) else ():
+                    if name.entity.type and name.entity.type.bits == 8:
+                        leaves[at] = Constant(0, "0")
 
     def _stand_in(self, line: Line) -> Reading:
         """Reads the registers that have a value and writes the rest, so that no finding follows."""
         named = {n.entity: n.at for n in _names_in(line.operands) if n.entity.kind != "label"}
-        pairs = []
+        pairs: Pairs = []
         for index, (entity, at) in enumerate(named.items()):
             operand = self._reader.operand_of.get(entity)
             slot = Slot(f"operand{index}", None, "read" if operand and operand.is_read else "write")
@@ -119,7 +119,7 @@ class Statements:
     def _report(self, error: PtxError, line: Line) -> None:
         """Name the causes in the host's terms where there are such, and else as `error` does."""
         explained, words = False, self._template.tokens.items
-        guards = [] if line.guard is None else [(GUARD, [line.guard])]
+        guards: Pairs = [] if line.guard is None else [(GUARD, [line.guard])]
         for slot, leaves in (*guards, *line.pairs):
             names = [leaf for leaf in leaves if isinstance(leaf, Name)]
             misfits = [n for n in names if n.entity.type and not slot.takes(n.entity.type)]

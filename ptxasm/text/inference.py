@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from ptxasm.errors import OperandError, PtxError
 from ptxasm.model.slots import Slot
-from ptxasm.text.matching import Reading, fits_types, readings
+from ptxasm.text.matching import Reading, fits_types, lengths, readings
 from ptxasm.text.parser import Parser
 from ptxasm.text.syntax import Entity, Leaf, Line, Name, Pairs
 from ptxasm.types import Type, bits_type, imm, label, pred
@@ -124,7 +124,7 @@ class Inference:
 
 def _spread_count(slot: Slot, leaves: Sequence[Leaf]) -> int:
     """What is left of the slot is shared among the vectors whose length is open."""
-    counts = [leaf.entity.count if isinstance(leaf, Name) and leaf.spread else 1 for leaf in leaves]
+    counts = lengths(leaves)
     return max(1, ((slot.count or 1) - sum(filter(None, counts))) // counts.count(None))
 
 

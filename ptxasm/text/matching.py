@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, repeat
 
 from ptxasm.errors import OperandError, ParseError
 from ptxasm.flow.steps import keep_form
@@ -17,7 +17,6 @@ from ptxasm.types import Type, pred
 
 #: A form that a line can stand for, and where its operands then go.
 Reading = tuple[Form, Pairs]
-_GrowingPairs = list[tuple[Slot, Sequence[Leaf]]]
 
 
 def readings(line: Line) -> list[Reading]:
@@ -71,35 +70,35 @@ def _slot_syntax(slot: Slot) -> str:
 
 
 def _fillings(layout: Layout, nodes: Sequence[Node]) -> Iterator[Pairs]:
-    optional = [i for i, item in enumerate(layout) if isinstance(item, Slot) and item.optional]
+    """Each way to give one entry of the layout to each operand."""
     left_out = len(layout) - len(nodes)
-    # Later operands are left out first.
-    for absent in combinations(optional[::-1], left_out) if left_out >= 0 else ():
-        present = [item for index, item in enumerate(layout) if index not in absent]
-        pairs: _GrowingPairs = []
-        if all(_fill(item, node, pairs) for item, node in zip(present, nodes, strict=True)):
+    if left_out == 0:
+        pairs: Pairs = []
+        if all(map(_fill, layout, nodes, repeat(pairs))):
             yield pairs
+    elif left_out > 0:
+        optional = [i for i, item in enumerate(layout) if isinstance(item, Slot) and item.optional]
+        for absent in combinations(optional[::-1], left_out):  # Later ones are left out first.
+            yield from _fillings(tuple(x for i, x in enumerate(layout) if i not in absent), nodes)
 
 
-def _fill(item: Slot | Group, node: Node, pairs: _GrowingPairs) -> bool:
-    kind = node.kind if isinstance(node, Nest) else None
-    items: Sequence[Node] = node.items if isinstance(node, Nest) else (node,)
-    suffix = node.suffix if isinstance(node, Nest) else ""
+def _fill(item: Slot | Group, node: Node, pairs: Pairs) -> bool:
+    """Add what stands in the slots of `item` to `pairs`, and tell whether its shape fits."""
     if isinstance(item, Group):
-        if item.kind == "pair" and kind != "pair":
-            return item.slots[1].optional and _fill(item.slots[0], node, pairs)
-        inner = next(_fillings(item.slots, items), None) if kind == item.kind else None
+        if not isinstance(node, Nest) or node.kind != item.kind:
+            is_half = item.kind == "pair" and item.slots[1].optional  # `d` for `d|p`.
+            return is_half and _fill(item.slots[0], node, pairs)
+        inner = next(_fillings(item.slots, node.items), None)
         pairs += inner or ()
-        return inner is not None and not suffix
-    if item.address:
-        fitting = kind == "bracket" and len(items) == 1 and suffix == item.suffix
-        fitting = fitting and not isinstance(items[0], Nest)
-    elif item.count is None:
-        fitting = kind is None or (kind == "braces" and item.braced)
-    else:
-        fitting = kind == "braces"
-    pairs.append((item, items))  # type: ignore[arg-type]
-    return fitting
+        return inner is not None and not node.suffix
+    if not isinstance(node, Nest):
+        pairs.append((item, [node]))
+        return item.count is None and not item.address
+    pairs.append((item, node.items))  # type: ignore[arg-type]
+    if not item.address:
+        return node.kind == "braces" and (item.braced or item.count is not None)
+    is_single = len(node.items) == 1 and not isinstance(node.items[0], Nest)
+    return node.kind == "bracket" and is_single and node.suffix == item.suffix
 
 
 def _wrong_counts(pairs: Pairs) -> int:
@@ -107,52 +106,55 @@ def _wrong_counts(pairs: Pairs) -> int:
     return sum(size is not None and size != wanted for wanted, size in sizes)
 
 
+def lengths(leaves: Sequence[Leaf]) -> list[int | None]:
+    """How many registers each leaf stands for, or None for a vector of unknown length."""
+    return [leaf.entity.count if isinstance(leaf, Name) and leaf.spread else 1 for leaf in leaves]
+
+
 def _size(leaves: Sequence[Leaf]) -> int | None:
-    """How many registers these are, if that is known."""
-    counts = [leaf.entity.count if isinstance(leaf, Name) and leaf.spread else 1 for leaf in leaves]
+    counts = lengths(leaves)
     return None if None in counts else sum(filter(None, counts))
 
 
 def _unlisted(line: Line) -> Reading:
     """A statement that the catalogue lacks has the slots that its own operands show."""
-    pairs: _GrowingPairs = []
-
-    def slot_for(node: Node) -> Slot:
-        leaves: Sequence[Leaf] = node.items if isinstance(node, Nest) else (node,)  # type: ignore[assignment]
-        if any(isinstance(leaf, Nest) for leaf in leaves):
-            raise ParseError("these operands nest too deeply")
-        kind, count = (node.kind, _size(leaves)) if isinstance(node, Nest) else (None, None)
-        if kind == "braces" and count is None:
-            raise OperandError(
-                "the length of a vector here is unknown", "give a type such as 'f32[4]'"
-            )
-        directions = {leaf.direction for leaf in leaves if isinstance(leaf, Name)} or {"read"}
-        if len(directions) > 1:
-            raise OperandError(
-                "the registers of one vector have one direction: all =, all + or none"
-            )
-        slot = Slot(
-            f"operand{len(pairs)}", None, directions.pop(), count if kind == "braces" else None,
-            immediate=True, sink=True, special=True, symbol=True,
-            address=kind == "bracket", suffix=node.suffix if isinstance(node, Nest) else "",
-        )  # fmt: skip
-        pairs.append((slot, leaves))
-        return slot
-
-    def entry_for(node: Node) -> Slot | Group:
-        if isinstance(node, Nest) and node.kind != "braces" and len(node.items) > 1:
-            return Group(node.kind, tuple(map(slot_for, node.items)))
-        return slot_for(node)
-
+    pairs: Pairs = []
     if line.kind == "keep":
-        items = [
-            x for node in line.operands for x in (node.items if isinstance(node, Nest) else [node])
-        ]
-        if not items or not all(isinstance(item, Name) for item in items):
+        names = [x for node in line.operands for x in _items(node)]
+        if not names or not all(isinstance(name, Name) for name in names):
             raise OperandError(".keep takes registers")
-        form = keep_form(slot_for(Nest("braces", items)).count)
+        form = keep_form(_own_slot(Nest("braces", names), pairs).count)
         return form, [(form.slots[0], pairs[0][1])]
-    layout = tuple(map(entry_for, line.operands))
+    layout = tuple(
+        Group(node.kind, tuple(_own_slot(item, pairs) for item in node.items))
+        if isinstance(node, Nest) and node.kind != "braces" and len(node.items) > 1
+        else _own_slot(node, pairs)
+        for node in line.operands
+    )
     if line.kind == "unchecked":
         return plain_form(FormKind.UNCHECKED, line.opcode, layout, ISSUE), pairs
     return plain_form(FormKind.PRAGMA, line.opcode, ()), pairs
+
+
+def _items(node: Node) -> list[Node]:
+    return node.items if isinstance(node, Nest) else [node]
+
+
+def _own_slot(node: Node, pairs: Pairs) -> Slot:
+    """A slot that takes anything in the shape of `node`. Both are added to `pairs`."""
+    leaves = [item for item in _items(node) if not isinstance(item, Nest)]
+    if len(leaves) < len(_items(node)):
+        raise ParseError("these operands nest too deeply")
+    kind, suffix = (node.kind, node.suffix) if isinstance(node, Nest) else (None, "")
+    count = _size(leaves) if kind == "braces" else None
+    if kind == "braces" and count is None:
+        raise OperandError("the length of a vector here is unknown", "give a type such as 'f32[4]'")
+    directions = {leaf.direction for leaf in leaves if isinstance(leaf, Name)} or {"read"}
+    if len(directions) > 1:
+        raise OperandError("the registers of one vector have one direction: all =, all + or none")
+    slot = Slot(
+        f"operand{len(pairs)}", None, directions.pop(), count, address=kind == "bracket",
+        suffix=suffix, immediate=True, sink=True, special=True, symbol=True,
+    )  # fmt: skip
+    pairs.append((slot, leaves))
+    return slot

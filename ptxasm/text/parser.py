@@ -39,6 +39,8 @@ class FaultSink(Protocol):
 
 def operand_or_temporary(word: str, at: int) -> Entity:
     """The resolver of ptxasm's own text."""
+    if word.isidentifier():
+        return Entity(word, "operand", at)
     if word[0] in "$%" and word[1:].isdigit():
         raise ParseError(f"{word} is an operand number", "give it a name, or use ptxasm.lift")
     if word[0] == "%":
@@ -46,7 +48,7 @@ def operand_or_temporary(word: str, at: int) -> Entity:
             f"{word} is neither a special register nor a declared .reg",
             did_you_mean(word, _sreg().REGISTERS) or f"write {word[1:] or 'a name'} for an operand",
         )
-    if not is_identifier(word):
+    if not is_identifier(word):  # Unlike Python, PTX has `$` in names.
         raise ParseError(f"{word} cannot be a name", "is a ';' missing before it?" * ("." in word))
     return Entity(word, "temp" if word[0] == "$" else "operand", at)
 

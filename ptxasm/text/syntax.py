@@ -50,7 +50,7 @@ class Nest:
 Leaf = Name | Constant | Special | Symbol | Sink
 Node = Leaf | Nest
 #: Each slot of an instruction with what stands in it.
-Pairs = Sequence[tuple[Slot, Sequence[Leaf]]]
+Pairs = list[tuple[Slot, list[Leaf]]]
 
 
 @attrs.define(eq=False)
@@ -66,4 +66,4 @@ class Line:
     opcode: str = ""
     #: The reading that inference chose.
     form: Form | None = None
-    pairs: Pairs = ()
+    pairs: Pairs = attrs.Factory(list)

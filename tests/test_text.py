@@ -7,7 +7,9 @@ import pytest
 import ptxasm
 from ptxasm import PtxError, asm, imm
 from ptxasm.ops import mov
+from ptxasm.text.parser import Parser
 from ptxasm.text.reader import read_text
+from ptxasm.text.tokens import Tokens
 from tools.ptxas import run_ptxas
 
 
@@ -80,12 +82,12 @@ def test_types_are_inferred_from_all_uses(text, types):
         (".reg .b32 t<2>; mov.b32 x, a", ".reg .b32 t<2>; mov.b32 t1, a", "mov.b32 __t0, a;"),
     ],
 )
-def test_a_text_is_not_mistaken_for_an_earlier_one_of_its_shape(first, second, wanted):
+def test_a_text_is_not_mistaken_for_an_earlier_one_like_it(first, second, wanted):
     asm(first)
     assert wanted in asm(second).render("ptx").code
 
 
-def test_options_follow_their_names_into_a_text_of_a_known_shape():
+def test_options_are_part_of_what_a_text_is_remembered_by():
     for types in ({"a": "f32"}, {"b": "f32"}):
         for text in ("xor.b32 d, a, b", "xor.b32 d, b, a"):
             assert [o for o in asm(text, types=types).operands if o.type.name == "f32"] == [*types]
@@ -167,6 +169,26 @@ def test_scopes_shadow_and_ranges_declare_only_what_is_used():
     ]  # fmt: skip
 
 
+def test_the_parser_takes_a_resolver_and_goes_on_with_a_sink():
+    class Faults(list):
+        def slip(self, slip, at):
+            self.append(slip)
+
+        def unreadable(self, error, tokens):
+            self.append(" ".join(words.items[tokens.start : tokens.stop]))
+            return []
+
+    words = Tokens(".reg .b32 %r<90>; .keep %r1;; ld.shared.u32 %r12, [tile+4]; not.b32 %r3, %r12")
+    faults = Faults()
+    parser = Parser(words, {}, lambda word, at: ptxasm.symbol(word), faults).parse()
+    assert faults == [".keep %r1", "empty statement", "missing semicolon"]
+    skipped, load, complement = parser.lines
+    assert skipped.kind == "unreadable"
+    assert load.operands[1].items == [ptxasm.symbol("tile") + 4]
+    assert load.operands[0].entity is complement.operands[1].entity
+    assert [entity.name for entity in parser.scopes.entities] == ["%r12", "%r3"]
+
+
 def test_a_module_variable():
     assert template("ld.shared.u32 x, [&tile$1+4]; mov.u32 p, &tile$1;") == (
         "ld.shared.u32 $0, [tile$$1+4];\nmov.u32 $1, tile$$1;"
@@ -217,6 +239,7 @@ def test_an_expression_has_the_value_that_ptxas_gives_it(expression):
         ("add.u32 d, %tid.x, 1;", (1, 1), "move %tid.x into a register"),
         ("add.u32 d, a;", (1, 1), "takes d, a, b"),
         ("add.u32 d, a+1, b;", (1, 12), "takes no offset"),
+        ("ld.global.u32 d, [p+%laneid];", (1, 21), "an offset is an integer"),
         ("ld.global.u32 d, [p-4];", (1, 20), r"\+-16"),
         ("ld.global.v2.u32 v, [p];", (1, 1), r"\{name...\}"),
         ("ld.shared.u32 x, [p]; ld.u32 y, [p];", (1, 23), "generic address.*shared::cta"),

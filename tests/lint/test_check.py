@@ -1,3 +1,5 @@
+import cProfile
+import pstats
 import re
 
 import attrs
@@ -38,6 +40,7 @@ FAULTS = [
     ("width", "declare it as .b64", "{.reg .b32 t; mov.b64 t, $1; mov.b32 $0, t;}", "=r,l", {}),
     ("early-clobber", '"=&r"', "mov.b32 $0, 1; add.s32 $0, $0, $1;", "=r,r", {}),
     ("early-clobber", '"=&f"', "mov.b32 $0, 1; xor.b32 $0, $0, $1;", "=f,r", {}),
+    ("early-clobber", "$1 is read", "mov.b32 $0, 1; @$2 mov.b32 $0, $1;", "=r,r,b", {}),
     ("early-clobber", "same value", "add.s32 %0, %0, 1; add.s32 %0, %0, %1;", "+r,r", CUDA),
     (
         "early-clobber",
@@ -200,6 +203,29 @@ def test_all_findings_come_with_their_places_in_the_hosts_text():
         ("unused-operand", None, None),
     ]
     assert str(findings[-1]).startswith("operand 4: ")
+
+
+@pytest.mark.parametrize(
+    ("statement", "output", "kinds"),
+    [
+        ("add.s32 ${out}, ${own}, 1;", "=r", ["early-clobber"]),
+        ("add.s32 ${out}, ${own}, 1;", "=&r", []),
+        ("mov.b32 ${out}, ${own};", "=r", ["early-clobber"]),
+        ("mov.b32 ${out}, ${first};", "=r", ["unused-operand"]),
+    ],
+)
+def test_the_work_grows_in_line_with_the_operands(statement, output, kinds):
+    def calls(count):
+        template = "".join(
+            statement.format(out=i, own=count + i, first=count) for i in range(count)
+        )
+        constraints = ",".join([output] * count + ["r"] * count)
+        with cProfile.Profile() as profile:
+            assert [finding.kind for finding in check(template, constraints)] == kinds
+        return pstats.Stats(profile).total_calls
+
+    calls(10)  # Loads the family.
+    assert calls(2000) < 12 * calls(200)
 
 
 def test_the_wrong_dialect_is_named():

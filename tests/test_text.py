@@ -78,7 +78,7 @@ def test_types_are_inferred_from_all_uses(text, types):
         ("mov.b32 {a, b}, c", "mov.b32 {a, _}, c", "mov.b32 {a, _}, c;"),
         ("@exit exit", "@trap trap", "@trap trap;"),
         ("@p exit", "@p trap", "@p trap;"),
-        ("mov.u64 a, &a", "mov.u64 b, &b", "mov.u64 b, b;"),
+        ("mov.u64 a, &a", "mov.u64 b, &b", "mov.u64 b_, b;"),
         (".reg .b32 t<2>; mov.b32 x, a", ".reg .b32 t<2>; mov.b32 t1, a", "mov.b32 __t0, a;"),
     ],
 )

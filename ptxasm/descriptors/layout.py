@@ -10,7 +10,13 @@ from typing import Any, ClassVar, NamedTuple
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError, listed, shown
+from ptxasm.flow.steps import aligned_form
+from ptxasm.model.call import call
+from ptxasm.model.operands import Value
 from ptxasm.types import Type, b32, bits_type, u32
+
+# A swizzle moves bytes only within a line of this many.
+_LINE = 128
 
 
 class DescriptorError(PtxError):
@@ -27,6 +33,8 @@ class Field(NamedTuple):
     codes: Mapping[Any, int] | None = None
     #: The register that gives the value in a kernel, if one can.
     type: Type | None = None
+    #: For an address, the bytes of its swizzle's pattern, in whose first line it lies.
+    pattern: int = 0
 
     def bits(self, name: str, value: object) -> int:
         if self.codes is not None:
@@ -85,14 +93,21 @@ class Descriptor:
             for name, field in self.layout().items()
         )
 
-    def _asm(self, variable: tuple[str, ...], **given: object) -> Asm:
+    def _asm(self, variable: tuple[str, ...], pattern: int = 0, /, **given: object) -> Asm:
         """Code that takes the fields named in `variable` from registers."""
         layout = self.layout()
         for name in variable:
             choices = [name for name, field in layout.items() if field.type]
             require_one_of("a field that is given in the kernel", name, choices)
         fixed = self._pack(**{**given, **dict.fromkeys(variable, 0)})
+        if pattern:
+            layout = {**layout, "address": layout["address"]._replace(pattern=pattern)}
         return _assemble(self.size, fixed, tuple((name, layout[name]) for name in variable))
+
+
+def require_aligned(b: Builder, address: Value, alignment: int, slack: int = 0) -> None:
+    """Have a host refuse a shared `address` that it knows to be less aligned."""
+    b.emit(call(aligned_form(alignment, slack), ("address",), (address,), {}))
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +117,11 @@ def _assemble(size: int, fixed: int, variable: tuple[tuple[str, Field], ...]) ->
     halves: list[Hashable] = [fixed >> start & 0xFFFFFFFF for start in range(0, size, 32)]
     for name, field in variable:
         assert field.type is not None
-        b.input(name, field.type)
+        value = b.input(name, field.type)
+        if field.type.space:
+            require_aligned(b, value, field.unit)
+        if field.pattern:
+            require_aligned(b, value, field.pattern, slack=_LINE - 1)
         part = b.temp(f"{name}_bits", b32).name
         half, start = divmod(field.start, 32)
         shift = start - (field.unit.bit_length() - 1)

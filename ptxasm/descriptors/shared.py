@@ -30,6 +30,8 @@ _TCGEN05 = {
     "lut_offset": Field(53, codes={0: 0, 24: 1}),
     "swizzle": Field(61, 3, codes={0: 0, 32: 6, 64: 4, 128: 2, "128_atom32": 1}),
 }
+# The bytes after which each swizzle repeats.
+_PATTERNS: dict[int | str, int] = {0: 0, 32: 256, 64: 512, 128: 1024, "128_atom32": 512}
 
 
 @attrs.frozen(kw_only=True)
@@ -59,7 +61,8 @@ class _Tile(Descriptor):
 
         The fields that `variable` names are further parameters, and replace this record's values.
         """
-        return self._asm(("address", *variable))
+        is_offset = self.base_offset or "base_offset" in variable
+        return self._asm(("address", *variable), 0 if is_offset else _PATTERNS[self.swizzle])
 
     def advance(self, offset: int) -> int:
         """What to add to a descriptor to move its tile by `offset` bytes, which may be negative."""

@@ -9,7 +9,7 @@ from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
-from ptxasm.types import Type, label
+from ptxasm.types import Type, label, shared_ptr
 
 #: A statement and its guard.
 Step = tuple[Statement, Ref | None]
@@ -26,6 +26,13 @@ def keep_form(count: int) -> Form:
     """Reads and writes `count` registers."""
     layout = (Slot("registers", None, "read-write", count),)
     return plain_form(FormKind.KEEP, "keep", layout, VOLATILE)
+
+
+@lru_cache(maxsize=64)
+def aligned_form(alignment: int, slack: int = 0) -> Form:
+    """Tells hosts what arithmetic on a shared address assumes of its alignment."""
+    slot = Slot("address", shared_ptr, "read", immediate=True, alignment=alignment, slack=slack)
+    return plain_form(FormKind.KEEP, "aligned", (slot,))
 
 
 def move_opcode(type: Type) -> str:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
+from ptxasm.descriptors.layout import require_aligned
 from ptxasm.errors import OperandError
 from ptxasm.idioms._checks import require_choice
 from ptxasm.idioms.lanes import ALL_LANES
@@ -40,6 +41,7 @@ def store_accumulators(
 
     b = Builder()
     tile, acc = b.input("tile", shared_ptr), b.input("acc", f32, columns // 2)
+    require_aligned(b, tile, 8 * swizzle or 16)
     start, moved = _lane_start(b, tile, pitch, swizzle, size), b.temp("moved", shared_ptr)
     pairs = b.temp("pairs", b32, 4) if size == 2 else None
     share = _STRIP // size // 2  # A lane's registers in each strip.

@@ -58,6 +58,8 @@ class Slot(NamedTuple):
     aligned_to: str | None = None
     #: It is the mask of the lanes that the instruction waits for.
     members: bool = False
+    #: How many bytes past a multiple of `alignment` the address may still lie.
+    slack: int = 0
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""

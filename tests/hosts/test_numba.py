@@ -4,12 +4,11 @@ import pickle
 import re
 import subprocess
 import sys
-from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 from numba import cuda
-from numba.cuda import dispatcher, types
+from numba.cuda import types
 from numba.cuda.core.errors import NumbaError, TypingError
 
 import ptxasm
@@ -25,13 +24,6 @@ init = bind("@leader mbarrier.init.shared.b64 [bar], count;")
 store = bind("st.shared.u32 [a], x;")
 load = bind("ld.global.u32 x, [a];")
 subtract = bind("sub.s32 d, a, b;")
-
-
-@pytest.fixture
-def device_functions(monkeypatch):
-    """To compile one, Numba asks the device for its capability and for nothing else."""
-    device = SimpleNamespace(compute_capability=(9, 0))
-    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
 
 
 def assembled(body, target="sm_90a", **names):
@@ -87,7 +79,7 @@ def test_a_loop_counter_is_not_taken_for_its_first_value():
 
 def test_addresses_are_converted_to_the_slot_and_integers_are_not():
     body = """
-        store(s[2:], 1); store(address_of(s, "shared") + 16, 2); store(u[0], 3)
+        store(s[2:], 1); store(address_of(s, "shared") + 16, 2); store(np.uint32(i), 3)
         anywhere(s, 4); anywhere(u, 5)
     """
     ptx = ptx_of(body, store=store, anywhere=bind("st.u32 [a], x;"))
@@ -95,7 +87,7 @@ def test_addresses_are_converted_to_the_slot_and_integers_are_not():
     at = dict(pair[::-1] for pair in re.findall(r"st(?:\.shared)?\.u32 \[(%\w+)\], (\d)", ptx))
     assert re.search(rf"(%\w+), {base}, 8;\s+cvt\.u32\.u64\s+{at['1']}, \1;", ptx)
     assert re.search(rf"cvt\.u32\.u64\s+(%\w+), {base};\s+add\.s32\s+{at['2']}, \1, 16;", ptx)
-    assert re.search(rf"ld\.global\.u32\s+{at['3']},", ptx)
+    assert re.search(rf"mov\.u32\s+{at['3']}, %tid", ptx)
     assert re.search(rf"cvta\.shared\.u64\s+{at['4']},", ptx)
     assert re.search(rf"ld\.param\.u64\s+{at['5']},", ptx)
 
@@ -188,7 +180,7 @@ def test_zeros_are_opaque():
 def test_a_refusal_names_the_operand_and_the_line(text, call, message):
     bound = bind(text) if isinstance(text, str) else text
     with pytest.raises(PtxError, match=message) as caught:
-        ptx_of(f"bound{call}", bound=bound, TABLE=np.arange(4))
+        ptx_of(f"bound{call}", bound=bound, TABLE=np.arange(4, dtype=np.uint32))
     assert isinstance(caught.value, TypingError)
     assert 'File "<string>", line 4' in str(caught.value)
 
@@ -226,7 +218,7 @@ def test_the_target_is_checked():
 
 
 @pytest.mark.parametrize("options", [{}, {"inline": "always"}])
-def test_device_functions_take_shared_arrays_literals_and_bound_asm(device_functions, options):
+def test_device_functions_take_shared_arrays_literals_and_bound_asm(options):
     @cuda.jit(device=True, **options)
     def start(barrier, count, then):
         init(barrier, count, True)
@@ -246,28 +238,6 @@ def test_debug_builds(options):
 def test_a_call_from_python_is_refused():
     with pytest.raises(PtxError, match=r"inside a @cuda\.jit function"):
         subtract(1, 2)
-
-
-library = ModuleType("library")
-
-
-@cuda.jit(device=True)
-def _indirect(x):
-    return library.step(x)
-
-
-def test_the_disk_cache_s_key_follows_snippets_in_other_modules(monkeypatch, tmp_path):
-    def kernel(u):
-        u[0] = _indirect(u[0])
-
-    def key_with(text):
-        monkeypatch.setattr(library, "step", bind(text), raising=False)
-        return dispatcher.CUDACache(kernel)._index_key((), SimpleNamespace(magic_tuple=tuple))
-
-    monkeypatch.setattr(cuda.config, "CACHE_DIR", str(tmp_path))
-    first = key_with("add.u32 d, a, 1;")
-    assert key_with("add.u32  d, a, 1") == first
-    assert key_with("add.u32 d, a, 2;") != first
 
 
 def test_bound_asm_can_be_pickled():

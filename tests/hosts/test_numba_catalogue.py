@@ -15,6 +15,7 @@ _ARRAY_OF = {"f16": "h", "bf16": "bf", "f32": "f", "f64": "d"}
 # An array of bytes can hold anything.
 _BYTES = "b = cuda.shared.array(1024, np.uint8, alignment=1024)\n"
 _ADDRESS = {"shared::cta": "b", "shared::cluster": "b", "global": "l[0]", "generic": "b"}
+_ADDRESS |= dict.fromkeys(("local", "const", "param"), "l[0] * 8")
 
 
 def argument(parameter, index):

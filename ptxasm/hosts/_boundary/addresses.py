@@ -95,6 +95,26 @@ def conversion(address: Address, wanted: Type) -> Type | None:
     return shared_ptr if wanted is cluster_ptr else wanted
 
 
+def address_types(snippet: Asm) -> dict[str, Type]:
+    """The pointer type of each parameter that has one, or that an instruction takes as one."""
+    block = snippet.block
+    parameters = {
+        operand.ref: snippet.names[operand.position]
+        for operand in block.operands
+        if operand.direction != "write" and not operand.ref.length
+    }
+    types = {name: ref.type for ref, name in parameters.items() if ref.type.space}
+    for statement, _ in block.steps:
+        for slot in statement.form.slots:
+            ref = statement.arguments.get(slot.name)
+            if slot.address and slot.type and isinstance(ref, Ref) and not ref.mask & block.written:
+                name = parameters.get(ref._replace(offset=0))
+                # Some generic slots take a shared address too, in 32 bits.
+                if name and slot.type.space and ref.type.bits >= slot.type.bits:
+                    types.setdefault(name, slot.type)
+    return types
+
+
 class Need(NamedTuple):
     """The address plus `offset` must be a multiple of `alignment`, or at most `slack` past one."""
 
@@ -121,7 +141,7 @@ def alignment_needs(snippet: Asm) -> dict[str, tuple[Need, ...]]:
             is_parameter = isinstance(ref, Ref) and ref.first in names and not ref.mask & written
             if is_parameter and isinstance(ref, Ref) and isinstance(ref.offset, int):
                 alignment = alignment_of(slot, statement.form.slots, statement.arguments)
-                need = Need(alignment, ref.offset % alignment)
+                need = Need(alignment, ref.offset % alignment, slot.slack)
                 needs.setdefault(names[ref.first], set()).add(need)
         written |= statement.writes
     return {name: tuple(sorted(found, reverse=True)) for name, found in needs.items()}

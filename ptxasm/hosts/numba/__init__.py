@@ -5,13 +5,8 @@ from ptxasm.hosts._boundary.common import extra
 with extra("numba"):
     # Without it, `numba.cuda` is the older target that Numba itself ships.
     import numba_cuda  # noqa: F401
-    import numpy
 
-    # NumPy 2.5 dropped this alias, and numba-cuda 0.30 compiles no kernel without it.
-    vars(numpy).setdefault("row_stack", numpy.vstack)
-
-    # These two register themselves with Numba.
-    from ptxasm.hosts.numba import caching, spaces  # noqa: F401
+    from ptxasm.hosts.numba import checks  # noqa: F401  It hooks itself into Numba.
     from ptxasm.hosts.numba.bound import bind
     from ptxasm.hosts.numba.helpers import address_of, zeros
     from ptxasm.hosts.numba.runtime.launch import configure

@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any
 
 from numba.cuda import types
-from numba.cuda.core.targetconfig import ConfigStack
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
@@ -16,9 +15,8 @@ from ptxasm.hosts._boundary.common import Bindable, as_snippet
 from ptxasm.hosts._boundary.elements import Element, whole
 from ptxasm.hosts._llvm.call import call_plan
 from ptxasm.hosts.numba.functions import KernelFunction
+from ptxasm.hosts.numba.hooks import target
 from ptxasm.hosts.numba.values import HOST, NUMBA_TYPES, Values, element_of
-from ptxasm.targets import TARGETS
-from ptxasm.types import Type
 
 
 def bind(what: Bindable, *, dtypes: Any = None) -> Bound:
@@ -56,13 +54,10 @@ class Bound(KernelFunction):
             own[result.name] = [NUMBA_TYPES[element.name]] * (bits // element.bits)
         return binding.returned(own, types.Tuple) if own else types.void
 
-    def pointer_types(self, given: Mapping[str, Any]) -> Mapping[str, Type]:
-        return {p: p.type for p in self.binding.parameters if p.type.space}
-
     def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
         binding = self.binding
         arguments = binding.arguments(given, Values(context, builder).pieces_of)
-        values = call_plan(builder, binding.plan(arguments), arguments, _target())
+        values = call_plan(builder, binding.plan(arguments), arguments, target())
 
         def typed(value: Any, type: Any) -> Any:
             if not isinstance(value, list):
@@ -76,14 +71,3 @@ class Bound(KernelFunction):
 
     def __repr__(self) -> str:
         return f"bind({self.snippet!r})"
-
-
-def _target() -> str | None:
-    """What Numba is compiling for, if it tells and ptxasm knows that target."""
-    capability = getattr(ConfigStack.top_or_none(), "compute_capability", None)
-    if not capability:
-        return None
-    major, minor, *suffix = capability
-    # From 9.0 on, `@cuda.jit` shows the device's bare capability here but builds its `a` target.
-    target = f"sm_{major}{minor}{''.join(suffix or ['a'] * (major >= 9))}"
-    return target if target in TARGETS else None

@@ -13,13 +13,11 @@ from functools import cache, cached_property
 from typing import Any
 
 from numba.cuda import types
-from numba.cuda.core.errors import NumbaError, TypingError
-from numba.cuda.core.imputils import lower_constant
 from numba.cuda.extending import core_models, lower_builtin, register_model
 from numba.cuda.typing import signature
 
 from ptxasm.errors import PtxError
-from ptxasm.types import Type
+from ptxasm.hosts.numba.hooks import NumbaError, TypingError, lower_constant, note_asm
 
 
 class KernelFunction:
@@ -35,10 +33,6 @@ class KernelFunction:
     def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
         """Numba's type of the result, from those of the arguments."""
         raise NotImplementedError
-
-    def pointer_types(self, given: Mapping[str, Any]) -> Mapping[str, Type]:
-        """The parameters that take addresses, from Numba's types of the arguments."""
-        return {}
 
     def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
         """The result, from each argument's type and LLVM value."""
@@ -124,5 +118,6 @@ def _lower_function(context: Any, builder: Any, type: Any, function: Any) -> Any
 def _lower_call(context: Any, builder: Any, typed: Any, values: Any, loc: Any = None) -> Any:
     call, *argument_types = typed.args
     with reported(loc):
+        note_asm(builder)
         given = call.by_name(list(zip(argument_types, values[1:], strict=True)))
         return call.function.emit(context, builder, given, typed.return_type)

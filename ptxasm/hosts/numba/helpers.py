@@ -37,11 +37,11 @@ class _AddressOf(_Helper):
 
     name, parameters, required = "address_of", ("array", "space"), 2
 
-    def pointer_types(self, given: Mapping[str, Any]) -> Mapping[str, Type]:
-        space = getattr(given["space"], "literal_value", None)
+    def pointer_type(self, given: Any) -> Type:
+        space = getattr(given, "literal_value", None)
         if space not in _SPACES:
             raise OperandError(f"address_of: space is the constant {listed(map(repr, _SPACES))}")
-        return {"array": pointer_to(space)}
+        return pointer_to(space)
 
     def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
         given = self.arguments(positional, named)
@@ -49,10 +49,10 @@ class _AddressOf(_Helper):
             raise OperandError(
                 f"address_of takes an array or a pointer, not {found}; for an element, slice: a[i:]"
             )
-        return numba_type(self.pointer_types(given)["array"])
+        return numba_type(self.pointer_type(given["space"]))
 
     def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
-        type = self.pointer_types({"space": given["space"][0]})["array"]
+        type = self.pointer_type(given["space"][0])
         with naming("array"):
             found, value = given["array"]
             return Values(context, builder).address(found, value, type)

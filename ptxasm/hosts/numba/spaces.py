@@ -1,102 +1,107 @@
-"""Refusing an array that is provably in the wrong space for its slot.
-
-Numba's array types carry no space, so each array is followed back to where it was made.
-"""
+"""Refusing an address that is known to be wrong for its slot."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-from traceback import walk_stack
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-import numpy as np
-from numba import cuda
-from numba.cuda import types
-from numba.cuda.core import ir
-from numba.cuda.core.ir_utils import build_definitions
-from numba.cuda.core.rewrites import Rewrite, register_rewrite
-
-from ptxasm.hosts._boundary.addresses import Address, conversion
+from ptxasm.errors import OperandError
+from ptxasm.hosts._boundary.addresses import (
+    Address,
+    Need,
+    address_types,
+    alignment_needs,
+    check_alignment,
+    conversion,
+)
 from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts.numba.functions import FunctionType, reported
-from ptxasm.hosts.numba.values import is_address
-from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, local_ptr, shared_ptr
+from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
+from ptxasm.hosts.numba.helpers import address_of
+from ptxasm.hosts.numba.hooks import Function
+from ptxasm.hosts.numba.origins import Known, Origin, Value
+from ptxasm.hosts.numba.tracing import POINTERS, Program, argument
+from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, tmem_ptr
 
-_ALLOCATORS = {
-    cuda.shared.array: shared_ptr,
-    cuda.local.array: local_ptr,
-    cuda.const.array_like: const_ptr,
-}
-_VIEWS = ("T", "imag", "ravel", "real", "reshape", "transpose", "view")
+#: For each parameter that is an address, its pointer type and the alignment that it needs.
+_Slots = dict[str, tuple[Type, Sequence[Need]]]
 
 
-@register_rewrite("after-inference")
-class _SpaceCheck(Rewrite):  # type: ignore[misc]
-    """Numba shows each block of each function to `match`. It never has anything to rewrite."""
-
-    def __init__(self, state: Any) -> None:
-        self.state = state
-
-    def match(self, func_ir: Any, block: Any, typemap: Any, calltypes: Any) -> bool:
-        for call in block.find_exprs("call"):
-            if isinstance(typemap[call.func.name], FunctionType) and not call.vararg:
+def check_addresses(function: Function, memory: Type | None) -> None:
+    """`memory` is where the function's own array arguments are, if that is known."""
+    arguments = [argument(type, memory, n) for n, type in enumerate(function.argument_types)]
+    slots_of = cache(_slots_of)
+    for trace in Program(function, arguments).root.reached(set()):
+        for call in trace.function.calls:
+            if not isinstance(trace.function.types[call.func.name], FunctionType):
+                continue
+            callee = trace.function.signatures[call].recvr
+            slots = slots_of(callee.function)
+            if slots or callee.function is address_of:
+                given = callee.by_name(trace.given(call))
                 with reported(call.loc):
-                    self.check(call, calltypes[call].recvr)
-        return False
+                    _check_call(
+                        given, slots or {"array": (address_of.pointer_type(given["space"][0]), ())}
+                    )
 
-    def check(self, call: Any, callee: FunctionType) -> None:
-        variables = callee.by_name([*call.args, *dict(call.kws).values()])
-        given = {name: self.state.typemap[variable.name] for name, variable in variables.items()}
-        for name, wanted in callee.function.pointer_types(given).items():
-            if is_address(given[name]):
-                with naming(name):
-                    origins = set(self.origins(variables[name], set()))
-                    if len(origins) == 1 and generic_ptr not in origins:
-                        conversion(Address(generic_ptr, origins.pop()), wanted)
 
-    @cached_property
-    def definitions(self) -> Any:
-        return build_definitions(self.state.func_ir.blocks)
+def _slots_of(function: KernelFunction) -> _Slots:
+    if not isinstance(function, Bound):
+        return {}
+    needs = alignment_needs(function.snippet)
+    types = address_types(function.snippet)
+    return {name: (type, needs.get(name, ())) for name, type in types.items()}
 
-    def origins(self, value: Any, seen: set[str]) -> Iterator[Type]:
-        """The space of each thing that an array can be a view of. An unknown one is generic."""
-        if isinstance(value, ir.var_types):
-            if value.name not in seen:
-                seen.add(value.name)
-                for definition in self.definitions[value.name]:
-                    yield from self.origins(definition, seen)
-        elif isinstance(value, ir.arg_types):
-            yield global_ptr if _compiling_a_kernel() else generic_ptr
-        elif isinstance(value, ir.global_types + ir.freevar_types):
-            # Numba copies a captured NumPy array into constant memory.
-            yield const_ptr if isinstance(value.value, np.ndarray) else generic_ptr
-        elif (viewed := self.viewed(value)) is not None:
-            yield from self.origins(viewed, seen)
-        else:
-            callee = self.state.typemap[value.func.name] if _is(value, "call") else None
-            yield _ALLOCATORS.get(getattr(callee, "typing_key", None), generic_ptr)
 
-    def viewed(self, value: Any) -> Any:
-        """The variable that an expression is a view of, if that is known."""
-        typemap = self.state.typemap
-        if _is(value, "call"):
-            return value.func if isinstance(typemap[value.func.name], types.BoundFunction) else None
-        is_view = _is(value, "getitem", "static_getitem") or (
-            _is(value, "getattr") and value.attr in _VIEWS
+def _check_call(given: dict[str, tuple[Any, Value]], slots: _Slots) -> None:
+    for name, (wanted, needs) in slots.items():
+        type, value = given[name]
+        # A constant is a null pointer under a guard, or an address that the user answers for.
+        if isinstance(value, Known) and value.constant is None:
+            with naming(name):
+                _check(type, value, wanted, needs)
+
+
+def _check(type: Any, value: Known, wanted: Type, needs: Sequence[Need]) -> None:
+    """The program may choose rightly among several origins, so one that will do is enough."""
+    refusals = []
+    for origin in value.origins or [Origin()]:
+        try:
+            _check_origin(type, value, origin, wanted, needs)
+            return
+        except OperandError as refusal:
+            refusals.append(refusal)
+    raise min(refusals, key=str)
+
+
+def _check_origin(
+    type: Any, value: Known, origin: Origin, wanted: Type, needs: Sequence[Need]
+) -> None:
+    is_pointer = isinstance(type, POINTERS)
+    if origin.is_element and not _may_hold(origin.memory, wanted):
+        raise OperandError(
+            f"it takes a {wanted.space} address, but this is the value of an array's element; for "
+            "the element's address, slice: a[i:]"
         )
-        return value.value if is_view and is_address(typemap[value.value.name]) else None
+    bits = 32 if value.narrow else 64
+    if not is_pointer:
+        bits = min(bits, getattr(type, "bitwidth", 1))
+    memory = None if origin.is_element else origin.memory
+    address = Address(origin.space, memory, bits, origin.alignment, value.offset, value.stride)
+    # A generic address of global memory is the global address.
+    if conversion(address, wanted) not in (None, global_ptr) and not is_pointer:
+        assert origin.space
+        raise OperandError(
+            f"it takes a {wanted.space} address, but this integer is a {origin.space.space} one; "
+            f"give the array itself or address_of(array, {wanted.space!r}), or use the "
+            "instruction's form for that space"
+        )
+    conversion(Address(bits=bits), wanted)
+    check_alignment(address, needs, "make the array with alignment={}")
 
 
-def _is(value: Any, *operations: str) -> bool:
-    return getattr(value, "op", None) in operations
-
-
-def _compiling_a_kernel() -> bool:
-    """A device function's arrays can be anywhere. Only what called `compile_cuda` knows which."""
-    frames = (frame for frame, _ in walk_stack(None))
-    for frame in frames:
-        if frame.f_code.co_name == "compile_cuda":
-            caller = next(f for f in frames if f.f_code.co_name != "_acquire_compile_lock")
-            return caller.f_locals.get("device") is False
-    return False
+def _may_hold(memory: Type | None, wanted: Type) -> bool:
+    """Whether an array may hold such addresses though the kernel is not seen to store any there."""
+    from_host = memory in (None, global_ptr, const_ptr)
+    return wanted in (tmem_ptr, global_ptr) or (wanted is generic_ptr and from_host)

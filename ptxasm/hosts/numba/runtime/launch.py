@@ -12,10 +12,9 @@ import numpy as np
 from cuda.bindings import driver
 from cuda.core import LaunchConfig, launch
 from numba import cuda
-from numba.cuda.args import ArgHint
-from numba.cuda.dispatcher import CUDADispatcher
 
 from ptxasm.errors import PtxError
+from ptxasm.hosts.numba.hooks import ArgHint, CUDADispatcher, dispatch, marshal
 
 _Shape = int | tuple[int, ...]
 _PORTABLE_CLUSTER = 8  # the most blocks that every GPU with clusters can put in one
@@ -84,7 +83,7 @@ class Launch:
         return self._direct(args)
 
     def _compiled_for(self, args: tuple[object, ...]) -> Any:
-        compiled = self.kernel.compile(tuple(map(self.kernel.typeof_pyval, args)))
+        compiled = dispatch(self.kernel, args)
         _allow_shared(compiled.library.get_cufunc(), self.shared_bytes)
         return compiled
 
@@ -100,10 +99,7 @@ class Launch:
                 f"the kernel takes {len(compiled.argument_types)} arguments, not {len(args)}"
             )
         stream = self.kernel[self.grid, self.block, self.stream, self.shared_bytes].stream
-        copy_backs: list[Callable[[], object]] = []
-        values: list[object] = []
-        for kind, arg in zip(compiled.argument_types, args, strict=True):
-            compiled._prepare_args(kind, arg, stream, copy_backs, values)
+        values, copy_backs = marshal(compiled, args, stream)
         # cuda.core counts the grid in clusters.
         grid = tuple(
             n // size for n, size in zip(self.grid, self.cluster or (1, 1, 1), strict=True)

@@ -6,7 +6,6 @@ correct kernel will be slow.
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import shutil
 import subprocess
@@ -15,12 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from cuda.core import Linker
 from cuda.pathfinder import find_nvidia_binary_utility
-from numba.cuda.cudadrv import driver
-from numba.cuda.dispatcher import CUDADispatcher
 
 from ptxasm.errors import PtxError
+from ptxasm.hosts.numba.hooks import CUDADispatcher, dispatch, verbose_linker
 
 
 @attrs.frozen(kw_only=True)
@@ -48,20 +45,13 @@ def kernel_report(kernel: Any, *args: object) -> Report:
     if not args and len(kernel.overloads) == 1:
         (compiled,) = kernel.overloads.values()
     elif args or not kernel.py_func.__code__.co_argcount:
-        compiled = kernel.compile(tuple(map(kernel.typeof_pyval, args)))
+        compiled = dispatch(kernel, args)
     else:
         raise PtxError(
             f"{kernel.__name__} is compiled for {len(kernel.overloads)} signatures; "
             "pass its arguments too, to choose one"
         )
-    # Numba's own link is not verbose and may come from a cache, so repeat it.
-    library = compiled.library
-    cc = library._ensure_cc(None)
-    inputs = driver._Linker(max_registers=library._max_registers, cc=cc, lto=library._lto)
-    library._link_all(inputs, cc)
-    options = inputs._get_linker_options(ptx=False)
-    options = dataclasses.replace(options, ptxas_options=["-v"], no_cache=True)
-    linker = Linker(*inputs._object_codes, options=options)
+    linker = verbose_linker(compiled.library)
     cubin = bytes(linker.link("cubin").code)
     return _parse(linker.get_info_log() + linker.get_error_log(), cubin, compiled.entry_name)
 

@@ -1,0 +1,105 @@
+"""Refusing a call whose read-write result is dropped, as if it were updated in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from numba.cuda import types
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.errors import OperandError
+from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.functions import reported
+from ptxasm.hosts.numba.hooks import Function, ir, is_inlined, is_temporary
+from ptxasm.model.effects import Effect
+
+
+def updated_result(snippet: Asm) -> str | None:
+    """A read-write result that is only there for the caller.
+
+    That is not an atomic's old value, nor what a snippet with an effect itself goes on to use.
+    """
+    unused = 0
+    for statement, _ in snippet.block.steps:
+        if Effect.SIDE in snippet.effects:
+            unused &= ~statement.reads
+        if Effect.STORES not in statement.traits.effects:
+            unused |= statement.writes
+    updated = (o for o in snippet.block.operands if o.direction == "read-write")
+    return next((snippet.names[o.position] for o in updated if o.ref.mask & unused), None)
+
+
+def check_results(function: Function) -> None:
+    for snippet, result, statement, ends in _updates(function):
+        stores = Effect.STORES in snippet.effects
+        name = statement.target.name
+        # Numba removes the unused names of inlined code, so there a store may be all that is meant.
+        is_dropped = not ends and not (stores and is_inlined(name))
+        stays_here = not stores and ends == {"parameter"}
+        if is_dropped or stays_here:
+            with reported(statement.loc):
+                raise OperandError(
+                    f"operand {result}: a call returns its new value and changes no variable, but "
+                    f"this one is lost; write {result} = ..., and return it from a device "
+                    "function, or write _ = ... to drop it"
+                )
+
+
+def _updates(function: Function) -> Iterator[tuple[Asm, str, Any, set[str]]]:
+    """Each call that gives an updated result, with where that result ends up."""
+    readers: dict[str, list[Any]] | None = None
+    for statement in function.statements:
+        if isinstance(statement, ir.assign_types) and (found := _update_of(function, statement)):
+            readers = readers or _readers(function.statements)
+            yield *found, statement, set(_ends(function, statement.target, readers, set()))
+
+
+def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
+    call = statement.value
+    if not isinstance(call, ir.expr_types) or call.op != "call":
+        return None
+    if callee := function.callees.get(call):
+        updates = _updates(callee) if callee.has_asm and callee.result_type != types.none else ()
+        returned = (
+            (s, result)
+            for s, result, _, ends in updates
+            if ends - {"parameter", "name"} == {"return"}
+        )
+        return next(returned, None)
+    bound = getattr(function.types[call.func.name], "function", None)
+    if isinstance(bound, Bound) and (result := updated_result(bound.snippet)):
+        return bound.snippet, result
+    return None
+
+
+def _readers(statements: list[Any]) -> dict[str, list[Any]]:
+    readers: dict[str, list[Any]] = {}
+    for statement in statements:
+        source = statement.value if isinstance(statement, ir.assign_types) else statement
+        if isinstance(source, ir.var_types):
+            readers.setdefault(source.name, []).append(statement)
+        elif isinstance(source, ir.inst_types):
+            for variable in source.list_vars():
+                readers.setdefault(variable.name, []).append(statement)
+    return readers
+
+
+def _ends(
+    function: Function, variable: Any, readers: dict[str, list[Any]], seen: set[str]
+) -> Iterator[str]:
+    """What becomes of a value: "use", "return", or a "parameter" or another "name" holds it."""
+    if variable.name in seen:
+        return
+    seen.add(variable.name)
+    if not is_temporary(variable.name):
+        yield "parameter" if variable.name.partition(".")[0] in function.parameters else "name"
+    for reader in readers.get(variable.name, ()):
+        if isinstance(reader, ir.return_types):
+            yield "return"
+        elif isinstance(reader, ir.assign_types) and (
+            isinstance(reader.value, ir.var_types) or reader.value.op == "cast"
+        ):
+            yield from _ends(function, reader.target, readers, seen)
+        else:
+            yield "use"

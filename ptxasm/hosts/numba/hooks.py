@@ -1,0 +1,224 @@
+"""All that ptxasm needs of numba-cuda's private parts. One that has moved is a `HookError`."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import reduce, wraps
+from importlib import import_module
+from types import CodeType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numba_cuda
+import numpy
+from cuda.core import Linker
+from numba.cuda import types
+
+from ptxasm.errors import PtxError
+from ptxasm.targets import TARGETS
+
+
+class HookError(PtxError):
+    """A numba-cuda whose private parts are not where ptxasm expects them."""
+
+    def __init__(self, missing: str) -> None:
+        super().__init__(
+            f"ptxasm needs {missing}, which numba-cuda {numba_cuda.__version__} does not provide; "
+            "install the version that ptxasm's numba extra names"
+        )
+
+
+def _part(owner: Any, path: str) -> Any:
+    try:
+        return reduce(getattr, path.split("."), owner)
+    except AttributeError:
+        name = getattr(owner, "__name__", type(owner).__name__)
+        raise HookError(f"{name}.{path}") from None
+
+
+def _private(module: str, path: str) -> Any:
+    try:
+        return _part(import_module(f"numba.cuda.{module}"), path)
+    except ModuleNotFoundError:
+        raise HookError(f"numba.cuda.{module}") from None
+
+
+def _hook(owner: Any, name: str, *, caller: Any) -> Any:
+    """The function that is to be wrapped, once it is certain that `caller` still calls it."""
+    code: CodeType = _part(getattr(caller, "__wrapped__", caller), "__code__")
+    if name not in code.co_names:
+        raise HookError(f"a call of {name} in {code.co_name}")
+    return _part(owner, name)
+
+
+def _restore_row_stack() -> None:
+    """NumPy 2.5 dropped an alias, without which some versions of numba-cuda compile no kernel."""
+    if not hasattr(numpy, "row_stack"):
+        try:
+            import_module("numba.cuda.np.arrayobj")
+        except AttributeError:
+            vars(numpy)["row_stack"] = numpy.vstack
+
+
+_restore_row_stack()
+ir = import_module("numba.cuda.core.ir")
+NumbaError = _private("core.errors", "NumbaError")
+TypingError = _private("core.errors", "TypingError")
+lower_constant = _private("core.imputils", "lower_constant")
+CUDADispatcher = _private("dispatcher", "CUDADispatcher")
+ArgHint = _private("args", "ArgHint")
+
+
+class Function:
+    """A typed function, as Numba lowers it."""
+
+    def __init__(self, lowering: Any) -> None:
+        blocks = _part(lowering, "blocks").values()
+        self.statements = [statement for block in blocks for statement in block.body]
+        self.calls = [call for block in blocks for call in block.find_exprs("call")]
+        self.parameters: tuple[str, ...] = _part(lowering, "func_ir.arg_names")
+        self.has_star = bool(_part(lowering, "func_ir.func_id.code").co_flags & inspect.CO_VARARGS)
+        self.argument_types = _part(lowering, "fndesc.argtypes")
+        self.result_type = _part(lowering, "fndesc.restype")
+        #: Each variable's type by its name, and each call's signature.
+        self.types = _part(lowering, "fndesc.typemap")
+        self.signatures = _part(lowering, "fndesc.calltypes")
+        self.capability = getattr(_part(lowering, "flags"), "compute_capability", None)
+        #: Whether it calls one of ptxasm's functions, be that through others.
+        self.has_asm = False
+        #: The function that each call of a device function or an overload goes to.
+        self.callees: dict[Any, Function] = {}
+
+    def find_callees(self, context: Any) -> None:
+        for call in self.calls:
+            callee = self.types[call.func.name]
+            if isinstance(callee, types.Dispatcher) or _is_overloaded(callee):
+                implementation = context.get_function(callee, self.signatures[call])
+                for library in getattr(implementation, "libs", ()):
+                    # A library's first module is its own. One of external code has none.
+                    for module in list(_part(library, "modules"))[:1]:
+                        if module in _functions:
+                            self.callees[call] = _functions[module]
+
+
+def is_temporary(name: str) -> bool:
+    """Whether Numba made a variable, and not the user. Inlining turns its `$` into `_v`."""
+    return bool(re.search(r"^\$|__v\d+[a-z]", name))
+
+
+def is_inlined(temporary: str) -> bool:
+    return not temporary.startswith("$")
+
+
+def _is_overloaded(callee: Any) -> bool:
+    return any(hasattr(template, "_overload_func") for template in getattr(callee, "templates", ()))
+
+
+# By LLVM module, of which each function has its own.
+_functions: WeakKeyDictionary[Any, Function] = WeakKeyDictionary()
+_being_lowered: list[Function] = []
+
+
+def _has_asm(library: Any) -> bool:
+    return any(m in _functions and _functions[m].has_asm for m in _part(library, "modules"))
+
+
+def note_asm(builder: Any) -> None:
+    """Record that the function being lowered has a call to check, and is not to be cached."""
+    if builder.module not in _functions:
+        raise HookError("to see each function in CUDALower.lower")
+    _functions[builder.module].has_asm = True
+
+
+def target() -> str | None:
+    """What Numba is compiling for, if ptxasm knows that target."""
+    # A subroutine of Numba's own has no capability, and is lowered within its caller.
+    capability = next((f.capability for f in reversed(_being_lowered) if f.capability), None)
+    if not capability:
+        raise HookError("the compute capability among a function's flags")
+    major, minor, *suffix = capability
+    # From 9.0 on, `@cuda.jit` shows the device's bare capability here but builds its `a` target.
+    name = f"sm_{major}{minor}{''.join(suffix or ['a'] * (major >= 9))}"
+    return name if name in TARGETS else None
+
+
+def install(
+    check_function: Callable[[Function], None], check_kernel: Callable[[Function], None]
+) -> None:
+    """Show each function with asm to the checks, and keep its kernels out of the disk cache.
+
+    Whether a function is a kernel is known only later, though still before NVVM sees it.
+    """
+    lowering, nvvm = _private("lowering", "CUDALower"), import_module("numba.cuda.cudadrv.nvvm")
+    cache = _private("dispatcher", "CUDACacheImpl")
+    lower = _part(lowering, "lower")
+    set_kernel = _hook(nvvm, "set_cuda_kernel", caller=_private("compiler", "kernel_fixup"))
+    save = _private("dispatcher", "CUDACache._save_overload")
+    is_cachable = _hook(cache, "check_cachable", caller=save)
+    warning = _private("core.errors", "NumbaWarning")
+
+    @wraps(lower)
+    def lower_and_check(self: Any) -> None:
+        function = _functions[_part(self, "module")] = Function(self)
+        _being_lowered.append(function)
+        try:
+            lower(self)
+        finally:
+            _being_lowered.pop()
+        function.find_callees(_part(self, "context"))
+        function.has_asm = _has_asm(_part(self, "library"))
+        if function.has_asm:
+            check_function(function)
+
+    @wraps(set_kernel)
+    def check_and_set_kernel(kernel: Any) -> None:
+        if (function := _functions.get(kernel.module)) and function.has_asm:
+            check_kernel(function)
+        set_kernel(kernel)
+
+    # Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
+    @wraps(is_cachable)
+    def is_cachable_without_asm(self: Any, kernel: Any) -> bool:
+        if not _has_asm(_part(kernel, "library")):
+            return bool(is_cachable(self, kernel))
+        message = "a kernel that calls ptxasm is not cached, as its snippets could change unseen"
+        warnings.warn(warning(f"{message}; drop cache=True"), stacklevel=1)
+        return False
+
+    lowering.lower = lower_and_check
+    vars(nvvm)["set_cuda_kernel"] = check_and_set_kernel
+    cache.check_cachable = is_cachable_without_asm
+
+
+def dispatch(kernel: Any, args: Sequence[object]) -> Any:
+    """The compiled kernel that Numba's own launch would choose for these arguments."""
+    if kernel.specialized:
+        return next(iter(kernel.overloads.values()))
+    return _part(kernel, "_cuda_call")(*args)
+
+
+def marshal(
+    compiled: Any, args: Sequence[object], stream: Any
+) -> tuple[list[object], list[Callable[[], object]]]:
+    """A launch's values as the driver takes them, and what copies host arrays back afterwards."""
+    values: list[object] = []
+    copy_backs: list[Callable[[], object]] = []
+    for type, arg in zip(compiled.argument_types, args, strict=True):
+        _part(compiled, "_prepare_args")(type, arg, stream, copy_backs, values)
+    return values, copy_backs
+
+
+def verbose_linker(library: Any) -> Any:
+    """Numba's own link is not verbose and may come from a cache. This linker repeats it."""
+    cc = _part(library, "_ensure_cc")(None)
+    inputs = _private("cudadrv.driver", "_Linker")(
+        max_registers=_part(library, "_max_registers"), cc=cc, lto=_part(library, "_lto")
+    )
+    _part(library, "_link_all")(inputs, cc)
+    options = _part(inputs, "_get_linker_options")(ptx=False)
+    options = dataclasses.replace(options, ptxas_options=["-v"], no_cache=True)
+    return Linker(*_part(inputs, "_object_codes"), options=options)

@@ -1,0 +1,383 @@
+"""Following arrays and integers through a function, and into the functions that it calls.
+
+Numba's types tell neither the space of an array nor that an integer is an address.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numba.cuda import types
+
+from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.functions import FunctionType
+from ptxasm.hosts.numba.helpers import address_of
+from ptxasm.hosts.numba.hooks import Function, ir
+from ptxasm.hosts.numba.origins import (
+    UNKNOWN,
+    Known,
+    Origin,
+    Value,
+    added,
+    computed,
+    constant,
+    joined,
+    multiplied,
+    unknown,
+)
+from ptxasm.types import (
+    Type,
+    cluster_ptr,
+    const_ptr,
+    generic_ptr,
+    local_ptr,
+    pointer_to,
+    shared_ptr,
+)
+
+POINTERS = types.Array | types.CPointer | types.RawPointer | types.Record
+_ALLOCATORS = {cuda.shared.array: shared_ptr, cuda.local.array: local_ptr}
+_VIEWS = ("T", "ravel", "real", "reshape", "transpose", "view")
+# Whatever it asks for, ptxas starts dynamic shared memory at a multiple of this.
+_DYNAMIC_ALIGNMENT = 16
+
+
+def argument(type: Any, memory: Type | None, allocation: Hashable) -> Value:
+    """What is known of a function's argument whose arrays are in `memory`."""
+    if isinstance(type, types.BaseTuple):
+        return [argument(item, memory, (allocation, index)) for index, item in enumerate(type)]
+    if isinstance(type, POINTERS):
+        return _start(Origin(generic_ptr, memory, None, allocation))
+    # A kernel's caller cannot know where its shared arrays will be.
+    return _typed(UNKNOWN._replace(may_pad=memory is None), type)
+
+
+class Program:
+    """A function and all that it calls, each traced once for each set of arguments."""
+
+    def __init__(self, function: Function, arguments: Sequence[Value]) -> None:
+        #: The origins of the numbers that are stored in each allocation.
+        self.stored: dict[Hashable, frozenset[Origin]] = {}
+        #: The allocations whose elements are read.
+        self.read: set[Hashable] = set()
+        self.stale = True
+        while self.stale:
+            self.stale = False
+            self.traces: dict[Hashable, Trace] = {}
+            self.root = self.trace(function, arguments)
+
+    def trace(self, function: Function, arguments: Sequence[Value]) -> Trace:
+        key = function, _frozen(list(arguments))
+        if key not in self.traces:
+            self.traces[key] = Trace(self, function, arguments)
+        return self.traces[key]
+
+    def store(self, array: Known, number: Known) -> None:
+        for origin in array.addresses:
+            before = self.stored.get(origin.allocation, frozenset())
+            if not number.origins <= before:
+                self.stored[origin.allocation] = before | number.origins
+                self.stale |= origin.allocation in self.read
+
+    def element(self, array: Known) -> Known:
+        origins = {Origin(memory=origin.memory, is_element=True) for origin in array.origins}
+        for origin in array.addresses:
+            self.read.add(origin.allocation)
+            origins |= self.stored.get(origin.allocation, frozenset())
+        return Known(frozenset(origins))
+
+
+class Trace:
+    """What each variable of one function can hold, whichever way the branches go."""
+
+    def __init__(self, program: Program, function: Function, arguments: Sequence[Value]) -> None:
+        self.program, self.function, self.arguments = program, function, arguments
+        self.values: dict[str, Value] = {}
+        self.result: Value = None
+        self.callees: dict[Any, Trace] = {}
+        self.used: list[str] = []
+        statements = function.statements
+        pending = [s for s in statements if isinstance(s, ir.assign_types)]
+        readers: dict[str, dict[int, Any]] = {}
+        pending.reverse()
+        while pending:
+            statement = pending.pop()
+            name = statement.target.name
+            if not _is_followed(function.types[name]):
+                continue
+            self.used = []
+            value = _typed(self.evaluate(statement.value, name), function.types[name])
+            for used in self.used:
+                readers.setdefault(used, {})[id(statement)] = statement
+            if (value := joined(self.values.get(name), value)) != self.values.get(name):
+                self.values[name] = value
+                pending += readers.get(name, {}).values()
+        for statement in statements:
+            if isinstance(statement, ir.return_types):
+                self.result = joined(self.result, self[statement.value])
+            elif isinstance(statement, ir.setitem_types + ir.staticsetitem_types):
+                array, number = self[statement.target], self[statement.value]
+                if isinstance(array, Known) and isinstance(number, Known):
+                    program.store(array, number)
+        for call in function.callees:
+            self.call(call, "")
+
+    def __getitem__(self, variable: Any) -> Value:
+        if not _is_followed(self.function.types[variable.name]):
+            return unknown()
+        self.used.append(variable.name)
+        return self.values.get(variable.name)
+
+    def reached(self, seen: set[Trace]) -> Iterator[Trace]:
+        """This trace and those of the calls that it leads to."""
+        if self not in seen:
+            seen.add(self)
+            yield self
+            for callee in self.callees.values():
+                yield from callee.reached(seen)
+
+    def given(self, call: Any) -> list[tuple[Any, Value]]:
+        """The type and the value of each argument, with keywords last."""
+        given = [(self.function.types[v.name], self[v]) for v in call.args]
+        if call.vararg:
+            spread, items = self.function.types[call.vararg.name], self[call.vararg]
+            given += zip(spread, _items(items, len(spread)), strict=True)
+        return given + [(self.function.types[v.name], self[v]) for v in dict(call.kws).values()]
+
+    def evaluate(self, source: Any, name: str) -> Value:
+        if isinstance(source, ir.var_types):
+            return self[source]
+        if isinstance(source, ir.arg_types):
+            return self.arguments[source.index]
+        if isinstance(source, ir.const_types + ir.global_types + ir.freevar_types):
+            return _captured(source.value)
+        match getattr(source, "op", None):
+            case "call":
+                return self.call(source, name)
+            case "binop" | "inplace_binop":
+                function = source.fn if source.op == "binop" else source.immutable_fn
+                return _binary(function, self[source.lhs], self[source.rhs])
+            case "unary" if source.fn in (operator.neg, operator.invert):
+                minuend = constant(-(source.fn is operator.invert))
+                return _binary(operator.sub, minuend, self[source.value])
+            case "build_tuple":
+                return [self[item] for item in source.items]
+            case "getitem":
+                return self.item(source.value, self[source.index], name)
+            case "static_getitem":
+                whole = self[source.value]
+                if isinstance(whole, list) and isinstance(source.index, int | slice):
+                    return whole[source.index]  # type: ignore[no-any-return]
+                # What Numba takes for a constant index may hold the property `threadIdx.x`.
+                index = self[source.index_var] if source.index_var else UNKNOWN
+                return self.item(source.value, index, name)
+            case "getattr":
+                return self.attribute(source, name)
+            case "cast" | "exhaust_iter" | "getiter" | "iternext":
+                return self[source.value]
+            case "pair_first":
+                walked = self.function.types[source.value.name].first_type
+                return self.any_item(self[source.value], walked)
+            case "null":
+                return None
+        return UNKNOWN
+
+    def any_item(self, whole: Value, type: Any) -> Value:
+        if not isinstance(whole, Known):
+            return reduce(joined, whole or (), None)
+        if not whole.addresses:
+            return whole
+        if isinstance(type, POINTERS):
+            return whole._replace(stride=1, steps=())
+        return self.program.element(whole) if isinstance(type, types.Integer) else UNKNOWN
+
+    def item(self, variable: Any, index: Value, name: str) -> Value:
+        whole, type = self[variable], self.function.types[name]
+        if whole is None or index is None:
+            return None
+        source = self.function.types[variable.name]
+        if isinstance(whole, Known) and isinstance(source, types.Array) and type != source.dtype:
+            return (
+                _sliced(whole, source, index, type.ndim)
+                if isinstance(type, types.Array)
+                else UNKNOWN
+            )
+        return self.any_item(whole, type)
+
+    def attribute(self, source: Any, name: str) -> Value:
+        whole, owner = self[source.value], self.function.types[source.value.name]
+        if isinstance(whole, list) and source.attr in getattr(owner, "fields", ()):
+            return whole[owner.fields.index(source.attr)]  # type: ignore[no-any-return]
+        if not isinstance(whole, Known):
+            return whole and UNKNOWN
+        if isinstance(owner, types.Array) and source.attr in _VIEWS:
+            return whole._replace(steps=())
+        type = self.function.types[name]
+        is_part = isinstance(owner, types.Record) or isinstance(type, POINTERS)
+        if is_part and isinstance(owner, POINTERS):
+            return self.any_item(whole, type)
+        # A thread's index or an array's shape.
+        return Known() if isinstance(owner, types.Array | types.Dim3 | types.Module) else UNKNOWN
+
+    def call(self, call: Any, name: str) -> Value:
+        callee, given = self.function.types[call.func.name], self.given(call)
+        values = [value for _, value in given]
+        if any(value is None for value in values):
+            return None
+        key = getattr(callee, "typing_key", None)
+        if function := self.function.callees.get(call):
+            arguments = _by_position(function, values, list(dict(call.kws)))
+            self.callees[call] = self.program.trace(function, arguments)
+            return self.callees[call].result
+        if isinstance(callee, FunctionType):
+            return _result_of(self.function.signatures[call].recvr, given)
+        if isinstance(callee, types.BoundFunction):
+            return self[call.func]
+        if isinstance(callee, types.NumberClass) or key is int:
+            return values[0] if len(values) == 1 else UNKNOWN
+        if isinstance(callee, types.NamedTupleClass) and not call.kws:
+            return values
+        if key is slice:
+            return _slice(given)
+        if key is range:
+            return _range(values)
+        if key is cuda.const.array_like:
+            return values[0]
+        if key in _ALLOCATORS:
+            split = len(given) - len(call.kws)
+            named = dict(zip(("shape", "dtype", "alignment"), values[:split], strict=False))
+            named |= zip(dict(call.kws), values[split:], strict=True)
+            return _allocated(_ALLOCATORS[key], call, self.function.types[name], named)
+        return Known() if key in (cuda.grid, cuda.gridsize, len) else unknown(*values)
+
+
+def _is_followed(type: Any) -> bool:
+    if isinstance(type, types.BoundFunction):
+        return isinstance(type.this, types.Array)
+    return isinstance(type, _FOLLOWED)
+
+
+_FOLLOWED = (
+    types.Integer | POINTERS | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
+)
+
+
+def _typed(value: Value, type: Any) -> Value:
+    """Add what the type tells."""
+    if isinstance(type, types.IntegerLiteral):
+        return constant(type.literal_value)
+    if isinstance(value, Known) and isinstance(type, types.Integer) and type.bitwidth <= 32:
+        return value._replace(narrow=True)
+    return value
+
+
+def _start(origin: Origin) -> Known:
+    return Known(frozenset({origin}), stride=0)
+
+
+def _items(value: Value, count: int) -> list[Value]:
+    return value if isinstance(value, list) else [value] * count
+
+
+def _frozen(value: Value) -> Hashable:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _captured(value: object) -> Value:
+    if isinstance(value, int | np.integer):
+        return constant(int(value))
+    if isinstance(value, tuple):
+        return list(map(_captured, value))
+    if isinstance(value, slice):
+        return constant(value.start or 0)._replace(steps=(value.step or 1,))
+    # Numba copies a captured NumPy array into constant memory.
+    return _start(Origin(generic_ptr, const_ptr)) if isinstance(value, np.ndarray) else UNKNOWN
+
+
+def _slice(given: Sequence[tuple[Any, Value]]) -> Value:
+    parts = [None if type == types.none else value for type, value in given]
+    start, _, step = (*parts, None)[:3] if parts[1:] else (None, None, None)
+    by = getattr(step or constant(1), "constant", None)
+    return (start if isinstance(start, Known) else constant(0))._replace(steps=(by,))
+
+
+def _range(values: Sequence[Value]) -> Value:
+    """As a tuple whose one item stands for all of its numbers."""
+    start, step = values[0] if values[1:] else constant(0), (*values[2:], constant(1))[0]
+    return [_binary(operator.add, start, _binary(operator.mul, Known(), step))]
+
+
+def _binary(function: Any, one: Value, other: Value) -> Value:
+    if isinstance(one, Known) and isinstance(other, Known):
+        return computed(function, one, other)
+    if isinstance(one, list) and isinstance(other, list) and function is operator.add:
+        return one + other
+    return None if one is None or other is None else UNKNOWN
+
+
+def _by_position(function: Function, values: list[Value], keywords: list[str]) -> list[Value]:
+    split = len(values) - len(keywords)
+    named = dict(zip(function.parameters, values[:split], strict=False))
+    named |= zip(keywords, values[split:], strict=True)
+    if function.has_star:
+        named[function.parameters[-1]] = values[len(function.parameters) - 1 : split]
+    return [named.get(name, UNKNOWN) for name in function.parameters]
+
+
+def _allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Known:
+    sizes = [getattr(size, "constant", None) for size in _items(named["shape"], 1)]
+    size = _item_size(type)
+    alignment = getattr(named.get("alignment"), "constant", None) or size
+    if isinstance(type.dtype, types.Complex) and "alignment" not in named:
+        alignment = size and size // 2
+    if sizes == [0] and alignment:
+        alignment = max(alignment, _DYNAMIC_ALIGNMENT)
+    # All dynamic arrays are the same memory.
+    start = _start(Origin(generic_ptr, memory, alignment, "dynamic" if sizes == [0] else call))
+    if size is None or None in sizes:
+        return start
+    return start._replace(steps=tuple(size * prod(sizes[n + 1 :]) for n in range(len(sizes))))  # type: ignore[arg-type]
+
+
+def _item_size(array: Any) -> int | None:
+    return 1 if array.dtype == types.boolean else getattr(array.dtype, "bitwidth", 0) // 8 or None
+
+
+def _sliced(array: Known, type: Any, index: Value, ndim: int) -> Known:
+    last = _item_size(type) if type.layout == "C" else None
+    steps = array.steps or (*[None] * (type.ndim - 1), last)
+    indices = _items(index, 1)
+    kept = []
+    for step, start in zip(steps, indices, strict=False):
+        if not isinstance(start, Known) or not all(by and by > 0 for by in start.steps):
+            return added(array, unknown(index))
+        kept += [step and by and step * by for by in start.steps]
+        if (start.constant or 0) < 0:  # It counts from the end.
+            start = Known()
+        array = added(array, multiplied(start, constant(step) if step else Known()))
+    steps = (*kept, *steps[len(indices) :])
+    return array._replace(steps=steps) if len(steps) == ndim else added(array, unknown(index))
+
+
+def _result_of(callee: FunctionType, given: Sequence[tuple[Any, Value]]) -> Value:
+    function = callee.function
+    if function is address_of:
+        named = callee.by_name(given)
+        array, space = named["array"][1], pointer_to(named["space"][0].literal_value)
+        space = shared_ptr if space is cluster_ptr else space  # It is this block's own.
+        origins = [o._replace(space=space) if o.space else Origin(space) for o in array.origins]
+        return array._replace(origins=frozenset(origins), steps=())
+    if not isinstance(function, Bound):
+        return UNKNOWN
+    results: list[Value] = []
+    number = unknown(*(value for _, value in given))
+    for result in function.snippet.results:
+        address = _start(Origin(result.type))
+        results.append(address if result.type.space and not result.count else number)
+    return results[0] if len(results) == 1 else results

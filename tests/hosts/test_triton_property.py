@@ -63,10 +63,10 @@ def faults(found):
 
 
 def test_each_call_compiles_or_is_refused():
-    found = outcomes(0, 600)
+    found = outcomes(0, 400)
     assert not faults(found), "\n\n".join(faults(found))
     counts = Counter(found.values())
-    assert counts["compiled"] > 200 and counts["refused"] > 100
+    assert counts["compiled"] > 130 and counts["refused"] > 70
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class TemplateReader:
         self._check_scopes()
 
     def resolve(self, word: str, at: int) -> Entity | Symbol:
-        """A word is an operand, or else a variable of the module where one could stand."""
+        """An undeclared word is an operand, or else is taken for a variable of the module."""
         if entity := self._operand(word):
             return entity
         register, _, selector = word.partition(".")
@@ -71,7 +71,7 @@ class TemplateReader:
             not is_identifier(word)
             or word[0] == "%"
             or _NUMBERED.fullmatch(word)
-            or self._words[at - 1] in ("@", "!", "+")
+            or self._words[at - 1] in ("@", "!", "+")  # A guard or an offset is no variable.
         ):
             self.undeclared(word, at)
         elif self._words[at + 1] == "[":

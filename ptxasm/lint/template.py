@@ -105,13 +105,14 @@ class Template:
             return str(self._constants[operand.number])
         follows_word = start and _WORD_PART.match(self._source, start - 1)
         if operand.type is not imm and not _NAME_PART.match(self._source, match.end()):
-            # A register's name starts with %, which ends the word before it.
+            # The host prints a register as %r1, so even in `add.s32$0` it is a word of its own.
             return f" {operand.name}" if follows_word else operand.name
         if follows_word or operand.letter == "C" or _WORD_PART.match(self._source, match.end()):
             self._give_up(start, f"{operand.name} is pasted into the text")
         return operand.name
 
     def _escape(self, match: re.Match[str]) -> str:
+        """What the host prints for a `$` or `%` that starts no operand's number."""
         group, start, sigil = match.lastgroup, match.start(), match[0][0]
         # nvcc and NVRTC leave the text of a statement without operands as it is.
         verbatim = sigil == "%" and not self._constraints.operands

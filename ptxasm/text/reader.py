@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from contextlib import AbstractContextManager, nullcontext
 
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import single_instruction
@@ -67,13 +68,18 @@ def read_text(
     if op := _opcode_alone(parser):
         snippet = single_instruction(op, guard, (), types, constants, target, ptx)
     else:
-        named = {e.name: e for e in parser.scopes.entities if e.type is None}
-        check_names("the text", types, named)
-        check_names("the text", numbers, [*named, *numbers.keys() & parser.used_constants])
-        for name, spec in types.items():
-            named[name].type, named[name].count = _parse_type(spec)
+        if types or numbers:
+            _apply_options(parser, types, numbers.keys())
         snippet = _build(draft, parser, guard, open_constants)
     return _SNIPPETS.remember(key, snippet, len(text) + snippet.block.size)
+
+
+def _apply_options(parser: Parser, types: Mapping[str, TypeSpec], constants: Set[str]) -> None:
+    named = {e.name: e for e in parser.scopes.entities if e.type is None}
+    check_names("the text", types, named)
+    check_names("the text", constants, [*named, *constants & parser.used_constants])
+    for name, spec in types.items():
+        named[name].type, named[name].count = _parse_type(spec)
 
 
 def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> Asm:
@@ -86,11 +92,7 @@ def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> A
                 values[entity] = draft.declare(entity.name, entity.type, entity.count, role)
             except PtxError as error:
                 raise parser.tokens.locate(error, entity.at) from None
-    name = "guard"
-    while name in draft.scope:
-        name += "_"
-    condition = draft.declare(name, pred, None, "input") if guard else None
-    with draft.guard(condition):
+    with _guard_over_all(draft) if guard else nullcontext():
         emitter = Emitter(draft, parser, values)
         emitter.emit_all(iter(parser.lines))
     try:
@@ -99,6 +101,13 @@ def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> A
         if error.statement is None:
             raise
         raise parser.tokens.locate(error, emitter.places[error.statement]) from None
+
+
+def _guard_over_all(draft: Draft) -> AbstractContextManager[None]:
+    name = "guard"
+    while name in draft.scope:
+        name += "_"
+    return draft.guard(draft.declare(name, pred, None, "input"))
 
 
 def _opcode_alone(parser: Parser) -> Op | None:

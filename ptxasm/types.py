@@ -22,18 +22,20 @@ class Type:
     bits: int
     kind: Kind
     space: str | None = None
+    #: How a `.reg` of this type is declared.
+    register: str = attrs.field(init=False)
+    #: The constraint letter, where the dialect can pass the type as it is.
+    letter: str = attrs.field(init=False)
 
-    @property
-    def register(self) -> str:
-        """How a `.reg` of this type is declared."""
+    @register.default
+    def _register(self) -> str:
         return self.name if self.kind in ("pred", "float") else f"b{self.bits}"
 
-    @property
-    def letter(self) -> str:
-        """The constraint letter, where the dialect can pass the type as it is."""
+    @letter.default
+    def _letter(self) -> str:
         if self.kind == "float":
             return "f" if self.bits == 32 else "d"
-        return "n" if self.kind == "imm" else _LETTERS[self.bits]
+        return "n" if self.kind == "imm" else _LETTERS.get(self.bits, "")
 
     def __repr__(self) -> str:
         return self.name
@@ -113,9 +115,9 @@ def fits(value: Type, slot: Type, *, wider: bool = False) -> bool:
     """Whether a register of type `value` may stand where an instruction takes `slot`."""
     if value is slot:
         return True
-    kinds = value.kind, slot.kind
-    if kinds == ("pointer", "pointer"):
+    if value.space and slot.space:
         return (value, slot) in _WINDOWS
+    kinds = value.kind, slot.kind
     if not {"pred", "imm", "label"}.isdisjoint(kinds):
         return False
     if value.bits != slot.bits and not (wider and value.bits > slot.bits):

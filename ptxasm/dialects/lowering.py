@@ -7,8 +7,8 @@ from functools import cached_property
 
 from ptxasm.dialects.template import marked_template
 from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Port, Run, number
-from ptxasm.types import Type, b16, b32, b64, pred
+from ptxasm.flow.numbering import Carriers, Port, Run, number
+from ptxasm.types import b16, b32, b64
 
 
 class Dialect:
@@ -18,16 +18,12 @@ class Dialect:
     ties = True
 
     def __init__(self, *, predicates: bool = True, wide: bool = True) -> None:
-        #: Whether predicates, and 128-bit values, can be passed as they are.
-        self.predicates, self.wide = predicates, wide
-
-    def carriers(self, type: Type) -> tuple[Type, ...]:
-        """The types in which a value travels if it cannot be passed as it is."""
-        if type is pred and not self.predicates:
-            return (b32,)
-        if type.bits == 128 and not self.wide:
-            return (b64, b64)
-        return (b16,) if type.bits == 8 else ()
+        """The options say whether predicates, and 128-bit values, can be passed as they are."""
+        self.carriers: Carriers = {"b8": (b16,)}
+        if not predicates:
+            self.carriers["pred"] = (b32,)
+        if not wide:
+            self.carriers["b128"] = (b64, b64)
 
     def template(self, marked: str, has_operands: bool) -> str:
         raise NotImplementedError
@@ -41,17 +37,15 @@ class Dialect:
             plus = not self.ties and run.variable.direction == "read-write"
             mode, letter = "+" if plus else "=", run.type.letter
             if run.early:
-                text += "".join(
-                    [f"{mode}{'&' * (run.early >> n & 1)}{letter}," for n in run.registers]
-                )
+                for register in run.registers:
+                    text += f"{mode}{'&' * (run.early >> register & 1)}{letter},"
             else:
                 text += f"{mode}{letter}," * run.count
         for run in inputs:
-            text += (
-                ",".join(map(str, run.ties)) + ","
-                if run.ties
-                else f"{run.type.letter}," * run.count
-            )
+            if run.ties:
+                text += "%d," * run.count % tuple(run.ties)
+            else:
+                text += f"{run.type.letter}," * run.count
         return text + "~{memory}" if memory else text[:-1]
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
@@ -67,32 +61,36 @@ class Lowering:
         self.side_effects, self.memory = traits.side_effects, traits.memory
         self.convergent = traits.convergent
         outputs, inputs = number(block, dialect.carriers, ties=dialect.ties)
-        self._output_runs, self._input_runs, runs = outputs, inputs, outputs + inputs
+        self._runs = runs = outputs + inputs
+        self._output_count = outputs[-1].numbers.stop if outputs else 0
         self.template = dialect.template(marked_template(block, runs), bool(runs))
         self.constraints = dialect.constraints(outputs, inputs, self.memory)
 
     @cached_property
     def outputs(self) -> list[Port]:
-        return [port for run in self._output_runs for port in run.ports()]
+        return [p for run in self._runs if run.first < self._output_count for p in run.ports()]
 
     @cached_property
     def inputs(self) -> list[Port]:
-        return [port for run in self._input_runs for port in run.ports()]
+        return [p for run in self._runs if run.first >= self._output_count for p in run.ports()]
 
     def port_names(self, names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """What users call each output and each input: `x`, `acc[0]` or `wide.lo`."""
-        outputs: list[str] = []
-        inputs: list[str] = []
-        for run in self._output_runs:
-            outputs += _names_in(run, names)
-        for run in self._input_runs:
-            inputs += outputs[run.ties.start : run.ties.stop] if run.ties else _names_in(run, names)
-        return tuple(outputs), tuple(inputs)
+        ports: list[str] = []
+        for run in self._runs:
+            name, ref = names[run.variable.position], run.variable.ref
+            if run.ties:
+                ports += ports[run.ties.start : run.ties.stop]
+            elif ref.length or run.halved:
+                ports += _parts_of(name, run)
+            else:
+                ports.append(name)
+        return tuple(ports[: self._output_count]), tuple(ports[self._output_count :])
 
 
-def _names_in(run: Run, names: Sequence[str]) -> list[str]:
-    name, ref = names[run.variable.position], run.variable.ref
-    whole = [f"{name}[{n - ref.first}]" for n in run.registers] if ref.length else [name]
+def _parts_of(name: str, run: Run) -> list[str]:
+    first, is_vector = run.variable.ref.first, run.variable.ref.length
+    whole = [f"{name}[{n - first}]" for n in run.registers] if is_vector else [name]
     return [name + half for name in whole for half in (".lo", ".hi")] if run.halved else whole
 
 

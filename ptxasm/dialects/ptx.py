@@ -11,7 +11,6 @@ from ptxasm.dialects.template import MARK
 from ptxasm.flow.numbering import Run
 from ptxasm.model.operands import Symbol
 from ptxasm.model.statement import elements
-from ptxasm.types import Type
 
 _KEYWORDS = {"function_name", "inlined_at"}
 
@@ -19,8 +18,8 @@ _KEYWORDS = {"function_name", "inlined_at"}
 class Ptx(Dialect):
     ties = False
 
-    def carriers(self, type: Type) -> tuple[Type, ...]:
-        return ()
+    def __init__(self) -> None:
+        self.carriers = {}
 
     def template(self, marked: str, has_operands: bool) -> str:
         return marked

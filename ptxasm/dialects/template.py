@@ -20,25 +20,27 @@ def marked_template(block: Block, runs: Sequence[Run]) -> str:
     printer = _Printer()
     bridges_out: list[tuple[int, Type, list[str]]] = []
     for run in runs:
+        type = run.variable.ref.type
         if run.ties:
             break
-        type, direction, number = run.variable.ref.type, run.variable.direction, run.first
-        for register in run.registers:
-            if run.type is type:
-                printer.names[register] = f"{MARK}{number}"
-                number += 1
-                continue
-            carriers = [f"{MARK}{number}", f"{MARK}{number + 1}"][: 1 + run.halved]
-            number += len(carriers)
-            if direction != "write":
-                printer.lines.append(_bridge_in(type, printer.register(register, type), carriers))
-            if direction != "read":
+        if run.type is type:
+            if run.count == 1:
+                printer.numbers[run.registers[0]] = run.first
+            else:
+                printer.numbers.update(zip(run.registers, run.numbers, strict=True))
+            continue
+        marks = [f"{MARK}{number}" for number in run.numbers]
+        for index, register in enumerate(run.registers):
+            carriers = marks[2 * index : 2 * index + 2] if run.halved else [marks[index]]
+            if run.variable.direction != "write":
+                printer.lines.append(_bridge_in(type, printer.own(register, type), carriers))
+            if run.variable.direction != "read":
                 bridges_out.append((register, type, carriers))
 
     for statement, guard in block.steps:
         printer.statement(statement, guard)
     for register, type, carriers in bridges_out:
-        printer.lines.append(_bridge_out(type, printer.register(register, type), carriers))
+        printer.lines.append(_bridge_out(type, printer.own(register, type), carriers))
 
     if printer.declarations or printer.labels:
         return "\n".join(["{", *printer.declarations, *printer.lines, "}"])
@@ -65,6 +67,9 @@ class _Printer:
     """Names temporaries and labels by first appearance. No compiler's register starts with `__`."""
 
     def __init__(self) -> None:
+        #: The operand number of each register that the host passes as it is.
+        self.numbers: dict[int, int] = {}
+        #: The name of each of the others.
         self.names: dict[int, str] = {}
         self.declarations: list[str] = []
         self.labels = 0
@@ -78,26 +83,26 @@ class _Printer:
         self.declarations.append(f".reg .{type.register} {name};")
         return name
 
-    def register(self, number: int, type: Type) -> str:
-        return self.names.get(number) or self.names.setdefault(number, self.temporary(type))
+    def own(self, register: int, type: Type) -> str:
+        """The name of a register or label that is declared within the asm."""
+        return self.names.get(register) or self.names.setdefault(register, self.temporary(type))
 
-    def registers(self, ref: Ref) -> str:
-        known = self.names.get
-        if ref.length is None:
-            return known(ref.first) or self.register(ref.first, ref.type)
-        return ", ".join([known(n) or self.register(n, ref.type) for n in ref.numbers])
+    def name(self, hole: Ref | Staged) -> str:
+        if not isinstance(hole, Ref):
+            return self.stage(hole)
+        number = self.numbers.get(hole.first)
+        if hole.length is None:
+            return self.own(hole.first, hole.type) if number is None else f"{MARK}{number}"
+        if number is None:
+            return ", ".join([self.own(register, hole.type) for register in hole.numbers])
+        return ", ".join([f"{MARK}%d"] * hole.length) % tuple(range(number, number + hole.length))
 
     def statement(self, statement: Statement, guard: Ref | None) -> None:
         if statement.jump and statement.form.kind is FormKind.LABEL:
-            self.lines.append(f"{self.registers(statement.jump)}:")
+            self.lines.append(f"{self.name(statement.jump)}:")
         elif statement.form.kind is not FormKind.KEEP:
-            line = f"@{'!' * guard.negated}{self.registers(guard)} " if guard else ""
-            for part in statement.parts:
-                if isinstance(part, str):
-                    line += part
-                else:
-                    line += self.registers(part) if isinstance(part, Ref) else self.stage(part)
-            self.lines.append(line + ";")
+            prefix = f"@{'!' * guard.negated}{self.name(guard)} " if guard else ""
+            self.lines.append(prefix + statement.text % tuple(map(self.name, statement.holes)))
 
     def stage(self, staged: Staged) -> str:
         type, source = staged
@@ -109,9 +114,9 @@ class _Printer:
                 text = f"{{{low}, {high}}}"
         elif offset := source.offset:
             opcode = f"add.s{type.bits}"
-            amount = self.registers(offset) if isinstance(offset, Ref) else offset
-            text = f"{self.registers(source)}, {amount}"
+            amount = self.name(offset) if isinstance(offset, Ref) else offset
+            text = f"{self.name(source)}, {amount}"
         else:
-            text = self.registers(source)
+            text = self.name(source)
         self.lines.append(f"{opcode} {name}, {text};")
         return name

@@ -1,7 +1,9 @@
 """A checked block: its steps, and the direction of each of its operands."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+import attrs
 
 from ptxasm.errors import FlowError
 from ptxasm.flow.dataflow import Flow
@@ -13,7 +15,8 @@ from ptxasm.model.operands import Ref
 from ptxasm.model.slots import Direction
 
 
-class Variable(NamedTuple):
+@attrs.define(eq=False)
+class Variable:
     """An input or output of a block."""
 
     #: Its place among the declarations, and so among the names.
@@ -25,10 +28,6 @@ class Variable(NamedTuple):
 class Block:
     """Steps that are sound together. It holds no names: `names` only serves the messages."""
 
-    __slots__ = (
-        "declared", "flow", "lowerings", "operands", "steps", "traits", "used", "written",
-    )  # fmt: skip
-
     def __init__(
         self, declared: tuple[Ref, ...], steps: tuple[Step, ...], names: Sequence[str] = ()
     ) -> None:
@@ -39,15 +38,18 @@ class Block:
             raise FlowError("there is no instruction")
         self.flow = flow = Flow(steps)
         checker = Checker(declared, steps, names)
-        exposed = read = written = guards = 0
+        exposed = read = written = guards = size = 0
         has_labels = False
         for index, (statement, guard) in enumerate(steps):
             exposed |= flow.exposed[index]
             read |= statement.reads
             written |= statement.writes
             guards |= 1 << guard.first if guard else 0
+            size += statement.size
             has_labels |= statement.jump is not None
         self.used, self.written = read | written | guards, written
+        #: About how many bytes it holds once it is rendered, for the caches.
+        self.size = size + 1000 + 400 * len(declared) + 150 * self.used.bit_length()
         if has_labels:
             checker.check_labels()
         self.traits = checker.traits(flow)
@@ -76,14 +78,6 @@ class Block:
         self.operands = (*operands, *only_guards)
         if exposed:  # What is left is not an operand's, so it has no first value.
             raise checker.unset_error(*next(checker.unset_reads(flow)))
-
-    @property
-    def size(self) -> int:
-        """About how many bytes it holds once it is rendered, for the caches."""
-        size = 1000 + 400 * len(self.declared) + 150 * self.used.bit_length()
-        for statement, _ in self.steps:
-            size += statement.size
-        return size
 
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.declared, self.steps)

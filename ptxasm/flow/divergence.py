@@ -76,7 +76,7 @@ def _names_only_these_lanes(
 
 
 def _written(statement: Statement) -> list[Ref]:
-    return [p for p in statement.parts if isinstance(p, Ref) and p.mask & statement.writes]
+    return [r for r in statement.holes if isinstance(r, Ref) and r.mask & statement.writes]
 
 
 def _opposite(guard: Ref) -> Ref:

@@ -1,14 +1,14 @@
 """Operand numbers: outputs, then inputs, then guards, then ties."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ptxasm.flow.block import Block, Variable
 from ptxasm.types import Type, imm
 
 Half = Literal["lo", "hi"] | None
-#: For a type that a dialect cannot pass, the types that it travels in instead.
-Carriers = Callable[[Type], tuple[Type, ...]]
+#: For each kind of `.reg` that a dialect cannot pass, the types that it travels in instead.
+Carriers = dict[str, tuple[Type, ...]]
 
 
 class Port(NamedTuple):
@@ -35,25 +35,29 @@ class Port(NamedTuple):
 class Run:
     """The ports of one variable, as one object, since a vector can have hundreds."""
 
-    __slots__ = ("count", "early", "first", "halved", "registers", "ties", "type", "variable")
+    #: Whether each register travels in two ports.
+    halved = False
+    #: The registers that are clobbered early, as bits.
+    early = 0
+    #: If these ports are ties, the numbers of their outputs.
+    ties: range | None = None
 
     def __init__(self, variable: Variable, used: int, carriers: Carriers, first: int) -> None:
         ref = variable.ref
-        types = carriers(ref.type)
         self.variable = variable
         #: The type that the host passes.
-        self.type = types[0] if types else ref.type
-        #: Whether each register travels in two ports.
-        self.halved = len(types) == 2
-        self.registers: Sequence[int] = (ref.first,) if ref.length is None else ref.numbers
-        if ref.length and variable.direction == "read" and ref.mask & ~used:
-            self.registers = [register for register in ref.numbers if used >> register & 1]
+        self.type = ref.type
+        self.registers: Sequence[int] = (ref.first,)
         #: The ports have `count` operand numbers from `first` on.
-        self.first, self.count = first, len(self.registers) * (len(types) or 1)
-        #: The registers that are clobbered early, as bits.
-        self.early = 0
-        #: If these ports are ties, the numbers of their outputs.
-        self.ties: range | None = None
+        self.first, self.count = first, 1
+        if ref.length:
+            self.registers = ref.numbers
+            if variable.direction == "read" and ref.mask & ~used:
+                self.registers = [register for register in ref.numbers if used >> register & 1]
+            self.count = len(self.registers)
+        if ref.type.register in carriers:
+            types = carriers[ref.type.register]
+            self.type, self.halved, self.count = types[0], len(types) == 2, self.count * len(types)
 
     @property
     def numbers(self) -> range:

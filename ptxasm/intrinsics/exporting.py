@@ -83,9 +83,9 @@ def _variants(entry: Entry) -> Iterator[tuple[Fields, Candidate]]:
 def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
     """None where a call cannot say it: a symbol, negation, offset, or a register used twice."""
     registers = {
-        number: Register(snippet.names[at], index if ref.length else None, ref.type)
-        for at, ref, _ in snippet.block.operands
-        for index, number in enumerate(ref.numbers)
+        number: Register(snippet.names[v.position], index if v.ref.length else None, v.ref.type)
+        for v in snippet.block.operands
+        for index, number in enumerate(v.ref.numbers)
     }
     operands: Operands = {}
     for slot in statement.form.slots:

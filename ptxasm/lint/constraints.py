@@ -103,9 +103,9 @@ class Constraints:
                 f"write {self.spelled(plus[0], read=True, early=plus[0].early)}",
             )  # fmt: skip
         carriers = dialect_named(self.dialect).carriers
-        if lacking := [o for o in self.operands if not o.tie and carriers(o.type)]:
+        if lacking := [o for o in self.operands if not o.tie and o.type.register in carriers]:
             first = lacking[0]
-            letters = listed((f'"{type.letter}"' for type in carriers(first.type)), "and")
+            letters = listed((f'"{type.letter}"' for type in carriers[first.type.register]), "and")
             self._report.note(
                 "constraint", first.place,
                 f'{self.dialect} cannot pass {first.name} as "{first.letter}"',

@@ -57,7 +57,7 @@ class Statements:
                 line.guard, (line.form, line.pairs) = None, self._stand_in(line)
                 emitter.emit(line)
             # The builder moves a constant into a register where it must, but the host does not.
-            staged = [part for part in draft.steps[-1][0].parts if isinstance(part, Staged)]
+            staged = [part for part in draft.steps[-1][0].holes if isinstance(part, Staged)]
             if staged and line.kind == "instruction":
                 cause = f"{line.opcode} is given a constant where it takes a register"
                 correction = f'pass it as "{staged[0].type.letter}"'

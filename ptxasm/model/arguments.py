@@ -32,12 +32,16 @@ def match_arguments(
         if name in given:
             raise OperandError(f"{subject}: operand {name} is given twice")
         given[name] = argument
-    matched = {name: given[name] for name in names if given.get(name) is not None}
-    if len(matched) < len(given):
-        check_names(subject, [name for name in given if given[name] is not None], names)
+    matched, missing = {}, None
     for name in names:
-        if name not in matched and name not in optional:
-            raise OperandError(f"{subject} takes {listed(names, 'and')}, but {name} is missing")
+        if (found := given.pop(name, None)) is not None:
+            matched[name] = found
+        elif missing is None and name not in optional:
+            missing = name
+    if given:
+        check_names(subject, [name for name in given if given[name] is not None], names)
+    if missing:
+        raise OperandError(f"{subject} takes {listed(names, 'and')}, but {missing} is missing")
     return matched
 
 

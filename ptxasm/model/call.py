@@ -49,13 +49,13 @@ def call(
     key = (*shape, *named) if named else tuple(shape)
     statement = _STATEMENTS.get(key)
     if statement is None:
-        names = [slot.name for slot in form.slots]
+        count = len(positional) + 1
         arguments: dict[str, Any] = match_arguments(
             form.opcode,
-            names,
-            shape[1 : len(positional) + 1],
-            dict(zip(named, shape[len(positional) + 1 :], strict=True)),
-            optional=names,  # The slots know which are, and their defaults.
+            form.names,
+            shape[1:count],
+            dict(zip(named, shape[count:], strict=True)) if named else {},
+            optional=form.names,  # The slots know which are, and their defaults.
             by_position=parameters,
         )
         statement = Statement(form, arguments, partial(_name_of, operands))
@@ -73,21 +73,16 @@ def to_argument(operand: Any) -> Argument | None:
     return tuple([to_atom(element) for element in operand])
 
 
-def common_owner(owner: object, operand: object) -> object:
+def common_owner(owner: object, operand: Any) -> object:
     """The one builder that `operand` and those before it are from."""
-    for value in _values_in(operand):
-        if value.owner is not owner:
+    for value in operand if type(operand) in (tuple, list) else (operand,):
+        if isinstance(value, Value) and value.owner is not owner:
             if owner is not None:
                 raise OperandError(f"{value} is from another Builder than the other operands")
             owner = value.owner
     return owner
 
 
-def _values_in(operand: Any) -> list[Value]:
-    items = operand if type(operand) in (tuple, list) else (operand,)
-    return [item for item in items if isinstance(item, Value)]
-
-
-def _name_of(operands: Sequence[object], ref: Ref) -> str:
-    values = (value for operand in operands for value in _values_in(operand))
-    return next((value.name for value in values if value.ref == ref), describe(ref))
+def _name_of(operands: Sequence[Any], ref: Ref) -> str:
+    items = (item for o in operands for item in (o if type(o) in (tuple, list) else (o,)))
+    return next((i.name for i in items if isinstance(i, Value) and i.ref == ref), describe(ref))

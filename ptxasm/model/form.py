@@ -82,7 +82,17 @@ class FormKind(Enum):
 class Form:
     """All that the builder knows of an instruction. Each op has one; so has a plain statement."""
 
-    __slots__ = ("check", "kind", "layout", "op", "opcode", "punctuated", "slots", "traits")
+    __slots__ = (
+        "check",
+        "kind",
+        "layout",
+        "names",
+        "op",
+        "opcode",
+        "punctuated",
+        "slots",
+        "traits",
+    )
 
     def __init__(
         self,
@@ -98,6 +108,7 @@ class Form:
         #: Each slot, with the text before it and the text after it.
         self.punctuated = tuple(_punctuated(layout))
         self.slots = tuple([slot for _, slot, _ in self.punctuated])
+        self.names = tuple([slot.name for slot in self.slots])
 
     def __reduce__(self) -> tuple[object, ...]:
         if self.op is None:

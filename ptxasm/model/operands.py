@@ -196,6 +196,8 @@ def to_atom(operand: object) -> Atom:
     """An operand as the user gave it, without its name."""
     if isinstance(operand, Value):
         return operand.ref
+    if type(operand) is int:
+        return Constant(operand, shown(operand))
     if isinstance(operand, (Constant, Special, Symbol, Sink)):
         return operand
     number: Any = operand

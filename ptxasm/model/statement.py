@@ -12,6 +12,7 @@ from ptxasm.model.operands import (
     Atom,
     Constant,
     Ref,
+    Sink,
     Special,
     Symbol,
     describe,
@@ -30,7 +31,6 @@ class Staged(NamedTuple):
     source: str | Ref
 
 
-Part = str | Ref | Staged
 #: Gives a register's name, for a message.
 Namer = Callable[[Ref], str]
 
@@ -38,155 +38,162 @@ Namer = Callable[[Ref], str]
 class Statement:
     """One checked instruction. It holds no names, and never changes once made."""
 
-    __slots__ = ("arguments", "form", "jump", "parts", "reads", "traits", "writes")
+    __slots__ = ("arguments", "form", "holes", "jump", "reads", "size", "text", "traits", "writes")
 
     def __init__(self, form: Form, arguments: Given, name_of: Namer = describe) -> None:
         self.form, self.arguments = form, arguments
-        #: The text, in pieces.
-        self.parts: list[Part] = [form.opcode]
+        #: What a dialect has to name: registers, labels and temporaries.
+        self.holes: list[Ref | Staged] = []
         #: Sets of registers, as bits.
         self.reads = self.writes = 0
         #: The label that it places or goes to.
         self.jump: Ref | None = None
-        self.traits = _Binder(self, name_of).bind()
-
-    @property
-    def size(self) -> int:
-        """About how many bytes it holds, for the caches."""
-        return 400 + 60 * len(self.parts) + (self.reads | self.writes).bit_length() // 2
+        binder = _Binder(self, name_of)
+        #: The PTX as a format for `%`, with `%s` for each of `holes`.
+        self.text = binder.text()
+        self.traits = traits = binder.traits() if form.check or binder.rules else form.traits
+        if traits.apart and self.reads & self.writes:
+            raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
+        self.reads |= traits.reads
+        self.writes |= traits.writes
+        #: About how many bytes it holds, for the caches.
+        self.size: int = 600 + 20 * len(self.text) + (self.reads | self.writes).bit_length() // 2
 
     def __reduce__(self) -> tuple[object, ...]:
         return Statement, (self.form, self.arguments)
 
 
 class _Binder:
-    """Checks the operands of a new statement and fills it in."""
+    """Checks the operands of a new statement, and notes their registers in it.
 
-    __slots__ = ("name_of", "parts", "rules", "statement")
+    Each method that takes an operand returns its text.
+    """
+
+    __slots__ = ("name_of", "rules", "statement")
 
     def __init__(self, statement: Statement, name_of: Namer) -> None:
-        self.statement, self.name_of, self.parts = statement, name_of, statement.parts
+        self.statement, self.name_of = statement, name_of
         #: What follows from the operands, beyond the form's own traits.
         self.rules: list[Rule] = []
 
-    def bind(self) -> Traits:
-        statement, form = self.statement, self.statement.form
-        self.bind_operands()
-        if form.check:
-            given = {name: a for name, a in statement.arguments.items() if a is not sink}
-            self.rules += form.check(given)
-        traits = form.traits
-        if self.rules:
-            traits = Traits(form.opcode, traits.rules() + self.rules)
-        if traits.refusal:
-            raise OperandError(*f"{form.opcode}: {traits.refusal}".split("; ", 1))
-        if traits.apart and statement.reads & statement.writes:
-            raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
-        statement.reads |= traits.reads
-        statement.writes |= traits.writes
-        return traits
-
-    def bind_operands(self) -> None:
-        form, arguments, parts = self.statement.form, self.statement.arguments, self.parts
+    def text(self) -> str:
+        form, arguments, text = self.statement.form, self.statement.arguments, ""
         try:
             for before, slot, after in form.punctuated:
                 argument = arguments.get(slot.name)
-                if argument is not None or not slot.optional:
-                    parts.append(before if len(parts) > 1 else before[1:])  # No comma at first.
-                    if argument is None:
-                        argument = _when_absent(slot)
-                    if slot.address:
-                        self.bind_address(slot, _single(argument))
-                    elif slot.count is None:
-                        self.bind_atom(slot, _single(argument))
-                    else:
-                        self.bind_vector(slot, argument)
-                if after:
-                    parts.append(after)
+                if argument is None:
+                    if slot.optional:
+                        text += after
+                        continue
+                    argument = _when_absent(slot)
+                if slot.count is not None and not slot.address:
+                    operand = self.vector(slot, elements(argument))
+                elif type(argument) is Ref and argument.length is None:
+                    operand = (self.address if slot.address else self.register)(slot, argument)
+                else:
+                    operand = (self.address if slot.address else self.atom)(slot, _single(argument))
+                text += f"{before}{operand}{after}"
         except OperandError as error:
             where = f"operand {slot.name} of {form.opcode}" if slot.type else form.opcode
             in_slot = OperandError(f"{where}: {error.cause}", error.correction)
             in_slot.slot, in_slot.operand = slot.name, error.operand
             raise in_slot from None
+        return f"{form.opcode.replace('%', '%%')}{text[1:]};"  # The first operand has no comma.
 
-    def bind_vector(self, slot: Slot, argument: Argument) -> None:
-        atoms = elements(argument)
-        if _size(atoms) != slot.count:
-            raise OperandError(f"it takes {slot.count} registers, not {_size(atoms)}")
-        if atoms[0] is sink and atoms.count(sink) == len(atoms):
-            raise OperandError("at least one element must be a register")
+    def traits(self) -> Traits:
+        form, given = self.statement.form, self.statement.arguments
+        if form.check:
+            if sink in given.values():
+                given = {name: argument for name, argument in given.items() if argument is not sink}
+            self.rules += form.check(given)
+        if not self.rules:
+            return form.traits
+        traits = Traits(form.opcode, form.traits.rules() + self.rules)
+        if traits.refusal:
+            raise OperandError(*f"{form.opcode}: {traits.refusal}".split("; ", 1))
+        return traits
+
+    def vector(self, slot: Slot, atoms: tuple[Atom, ...]) -> str:
         registers: dict[Type, Ref] = {}
         # ptxas takes no integer immediate beside a float, be that a register or a constant.
-        floats = False
+        size, floats = 0, False
         for atom in atoms:
-            if not isinstance(atom, Ref):
-                floats |= is_float(atom)
-            elif atom.type is not imm:
-                registers[atom.type] = atom
+            if isinstance(atom, Ref):
+                size += atom.length or 1
                 floats |= atom.type.kind == "float"
-        separator = "{"
+                registers[atom.type] = atom
+            else:
+                size += 1
+                floats |= is_float(atom)
+        registers.pop(imm, None)
+        if size != slot.count:
+            raise OperandError(f"it takes {slot.count} registers, not {size}")
+        if atoms[0] is sink and atoms.count(sink) == size:
+            raise OperandError("at least one element must be a register")
+        texts = []
         for atom in atoms:
-            self.parts.append(separator)
             if slot.padded and registers and not floats and _is_literal(atom):
                 atom = as_register(atom._replace(literal=False), b32)
-            self.bind_atom(slot, atom, floats)
-            separator = ", "
-        self.parts.append("}")
+            texts.append(self.atom(slot, atom, floats))
         if slot.type and len(registers) > 1 and len({type.bits for type in registers}) > 1:
             mixed = (f"{self.name_of(ref)} is {type}" for type, ref in registers.items())
             raise OperandError(f"a vector's registers have one width, but {listed(mixed, 'and')}")
+        return f"{{{', '.join(texts)}}}"
 
-    def bind_address(self, slot: Slot, atom: Atom) -> None:
-        self.parts.append("[")
+    def address(self, slot: Slot, atom: Atom) -> str:
         if isinstance(atom, Ref) and atom.type is not imm:
             self.check_register(slot, atom)
-            self.parts.append(atom)
-            if isinstance(atom.offset, Ref):
-                self.parts += "+", atom.offset
-            elif atom.offset:
-                self.parts.append(f"+{_checked_offset(atom.offset, 32)}")
+            self.statement.holes.append(atom)
+            if not atom.offset:
+                text = "%s"
+            elif isinstance(atom.offset, Ref):
+                self.statement.holes.append(atom.offset)
+                text = "%s+%s"
+            else:
+                text = f"%s+{_checked_offset(atom.offset, 32)}"
         elif _is_literal(atom) and slot.type not in (local_ptr, None):
             raise OperandError("only a .local address can be a literal", "use a register")
         else:
-            self.bind_atom(slot._replace(immediate=_is_literal(atom)), atom)
-        self.parts.append("]" + slot.suffix)
+            text = self.atom(slot._replace(immediate=_is_literal(atom)), atom)
+        return f"[{text}]{slot.suffix}"
 
-    def bind_atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> None:
+    def atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> str:
         if isinstance(atom, Ref):
-            self.bind_register(slot, atom)
-        elif atom is sink:
+            return self.register(slot, atom)
+        if isinstance(atom, Sink):
             if not slot.sink:
                 raise OperandError("it does not take the sink _", "give a register")
-            self.parts.append("_")
-        elif slot.direction != "read":
+            return "_"
+        if slot.direction != "read":
             raise OperandError(f"it is written, so it takes a register, not {_spelled(atom)}")
-        elif isinstance(atom, Constant):
-            self.bind_constant(slot, atom, among_floats)
-        elif isinstance(atom, Special):
-            self.bind_special(slot, atom)
-        else:
-            if not slot.symbol:
-                raise OperandError("it takes no variable", f"move the address of {atom.name} first")
-            _checked_offset(atom.offset, 32)
-            self.parts.append(str(atom))
+        if isinstance(atom, Constant):
+            return self.constant(slot, atom, among_floats)
+        if isinstance(atom, Special):
+            return self.special(slot, atom)
+        if not slot.symbol:
+            raise OperandError("it takes no variable", f"move the address of {atom.name} first")
+        _checked_offset(atom.offset, 32)
+        return str(atom)
 
-    def bind_register(self, slot: Slot, ref: Ref) -> None:
+    def register(self, slot: Slot, ref: Ref) -> str:
         self.check_register(slot, ref)
         if ref.offset:
             if isinstance(ref.offset, int):
                 _checked_offset(ref.offset, ref.type.bits)
-            self.parts.append(Staged(ref.type, ref))
-        elif ref.type is imm and slot.type and not slot.immediate:
+            return self.staged(ref.type, ref)
+        if ref.type is imm and slot.type and not slot.immediate:
             if slot.type is b128:  # ptxas would not extend its sign.
                 raise OperandError(
                     f"{self.name_of(ref)} is an imm, which has 64 bits, not 128",
                     "give the number through `constants`",
                 )
-            self.parts.append(Staged(slot.type, ref))
-        else:
-            if ref.negated:
-                self.parts.append("!")
-            self.parts.append(ref)
+            return self.staged(slot.type, ref)
+        self.statement.holes.append(ref)
+        return "!%s" if ref.negated else "%s"
+
+    def staged(self, type: Type, source: str | Ref) -> str:
+        self.statement.holes.append(Staged(type, source))
+        return "%s"
 
     def check_register(self, slot: Slot, ref: Ref) -> None:
         statement, type, mask = self.statement, ref.type, ref.mask
@@ -213,11 +220,10 @@ class _Binder:
                 raise OperandError(f"{name(ref)} would be written twice by one instruction")
             statement.writes |= mask
 
-    def bind_constant(self, slot: Slot, constant: Constant, among_floats: bool) -> None:
+    def constant(self, slot: Slot, constant: Constant, among_floats: bool) -> str:
         type = constant.type or slot.type
         if type is None or slot.type is None:
-            self.parts.append(_unchecked_constant(constant))
-            return
+            return _unchecked_constant(constant)
         if constant.type and slot.register and not slot.takes(type):
             raise _misfit(slot, constant.text, type)
         if constant.literal and not slot.immediate:
@@ -231,11 +237,10 @@ class _Binder:
         if slot.values is not None and number not in slot.values:
             raise OperandError(f"it takes {listed(slot.values)}, not {constant.text}")
         if slot.immediate and (type.bits == slot.type.bits or not slot.register):
-            self.parts.append(spelling(constant, number, slot.type, among_floats))
-        else:
-            self.parts.append(Staged(type, spelling(constant, number, type)))
+            return spelling(constant, number, slot.type, among_floats)
+        return self.staged(type, spelling(constant, number, type))
 
-    def bind_special(self, slot: Slot, special: Special) -> None:
+    def special(self, slot: Slot, special: Special) -> str:
         type = slot.type or special.type
         if not slot.special:
             raise OperandError(
@@ -245,10 +250,10 @@ class _Binder:
         has_width = type.bits in widths or (slot.wider and type.bits < special.type.bits)
         if not has_width or type.kind not in ("bits", "int", special.type.kind):
             raise OperandError(f"it takes {type}, but {special} is {special.type}")
-        self.parts.append(special.name)
         self.rules.append((special.name, special.needs))
         if special.volatile:
             self.rules.append(Effect.SIDE)
+        return special.name.replace("%", "%%")
 
 
 def elements(argument: Argument) -> tuple[Atom, ...]:

@@ -1,5 +1,7 @@
 """An address knows its space and its alignment, through arithmetic, tuples and calls."""
 
+import re
+import textwrap
 from collections import namedtuple
 
 import numba
@@ -7,7 +9,7 @@ import numpy as np
 import pytest
 from numba import cuda
 from numba.cuda import types
-from numba.cuda.extending import overload
+from numba.cuda.extending import intrinsic, overload
 
 from ptxasm import PtxError, asm, idioms
 from ptxasm.descriptors import MatrixDescriptor, SharedDescriptor
@@ -197,16 +199,54 @@ def test_an_integer_argument_is_an_address_if_it_is_wide_enough(type, is_taken):
             cuda.compile_ptx(kernel, (type, types.int32[::1]), cc=(9, 0))
 
 
+@intrinsic
+def hidden(context, array):
+    """The same array, by a way that ptxasm cannot follow but NVVM can."""
+    return array(array), lambda context, builder, signature, args: args[0]
+
+
 @pytest.mark.parametrize("space", ["global", "shared", "local", "const"])
-def test_a_space_that_cannot_be_followed_does_not_crash_the_compiler(space):
-    body = """
-        own = cuda.local.array(4, np.uint32)
-        for k, array in enumerate((s, own)): u[k] = load(array) + load(array[i:])
-        for k, table in enumerate((TABLE,)): u[2] = load(table) + load(table[i:])
-    """
-    ptx = ptx_of(body, load=bind(f"ld.{space}.u32 x, [a];"), TABLE=NAMES["TABLE"])
-    assert f"ld.{space}.u32" in ptx
+@pytest.mark.parametrize("array", ["s", "TABLE"])
+def test_a_space_that_cannot_be_followed_does_not_crash_the_compiler(space, array):
+    body = f"a = hidden({array}); u[0] = load(a); u[1] = load(a[i:])"
+    ptx = ptx_of(body, load=bind(f"ld.{space}.u32 x, [a];"), hidden=hidden, TABLE=NAMES["TABLE"])
     assert sass.assemble(ptx)
+    if space == "global":  # The array's generic address, on which the load faults.
+        assert re.search(r"cvta\.(shared|const)\.u64", ptx)
+
+
+FLOATS = "t = cuda.shared.array(64, np.float32); a = address_of(t, 'shared')\n"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "f[0] = load(a)",
+        "f[0] = load((4 * i + a - 4 ^ 16) & ~3)",
+        "f[0] = load(stage(a, i))",
+        "for k in range(i):\n  f[k] = load(a)\n  a += 4",
+        "f[0] = load((a, a)[i]) + load((a, i)[0])",
+        "b, c = a, a + 4; f[0] = load(b) + load(c)",
+        "for b in (a, a): f[b] = load(b)",
+        "f[0] = load(a if i else a + 4)",
+        "a = address_of(f, 'generic')\nfor k in range(i):\n  f[k] = anywhere(a)\n  a += 4",
+    ],
+)
+def test_bits_that_are_loaded_through_an_integer_address_have_the_array_s_type(body):
+    loads = {"load": bind("ld.shared.b32 x, [a];"), "anywhere": bind("ld.b32 x, [a];")}
+    assert "cvt.rn.f32" not in ptx_of(FLOATS + body, stage=stage, **loads)
+
+
+def test_an_integer_address_is_an_integer_to_numba():
+    body = f"""
+        b = {SHARED}
+        u[0] = int(a) + min(a, b) + abs(a + 1) + (a >> 4) + a % 16 + (a - b) + (a, b)[i] + u[a]
+        u[1] = cuda.shfl_sync(-1, a + 4, 0) + cuda.popc(a) + (a if i else b) + (0 if i else a)
+        f[0] = float(a) + np.float32(a) + a * 0.5 + (a + 0.5) + -a + u[a:][0]
+        if a and a != b and a < 5: print(a, a + 1)
+        for c in (a, b): cuda.atomic.add(u, 0, c)
+    """
+    assert sass.assemble(ptx_of(FLOATS + textwrap.dedent(body)))
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ from llvmlite import ir
 
 from ptxasm.hosts._boundary.addresses import POINTER_IN, SPACES, Address, conversion
 from ptxasm.hosts._llvm.call import resized
-from ptxasm.types import Type, generic_ptr, global_ptr
+from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, local_ptr
 
 
 def address_in(
@@ -20,5 +20,20 @@ def address_in(
         number, type = SPACES[space].number, pointer.type
         is_typed = hasattr(type, "pointee")
         cast = type.pointee.as_pointer(number) if is_typed else ir.PointerType(None, number)
+        if memory is None and space in (local_ptr, const_ptr):
+            pointer = _if_in(builder, pointer, space)
         pointer = builder.addrspacecast(pointer, cast)
     return resized(builder, builder.ptrtoint(pointer, ir.IntType(64)), wanted.bits)
+
+
+def _if_in(builder: ir.IRBuilder, pointer: ir.Value, space: Type) -> ir.Value:
+    """`pointer` if it leads into `space`, else one that faults.
+
+    NVVM crashes on a cast of what it finds is elsewhere. Where it finds either, it drops this test.
+    """
+    name, address = f"llvm.nvvm.isspacep.{space.space}", ir.IntType(8).as_pointer()
+    test = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(ir.IntType(1), [address]), name
+    )
+    is_there = builder.call(test, [builder.bitcast(pointer, address)])
+    return builder.select(is_there, pointer, builder.inttoptr(ir.IntType(64)(-1024), pointer.type))

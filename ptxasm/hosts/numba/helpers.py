@@ -12,6 +12,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError, OperandError, listed, shown
 from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts.numba.functions import KernelFunction
+from ptxasm.hosts.numba.integer_addresses import IntegerAddress
 from ptxasm.hosts.numba.values import Values, is_address, numba_type
 from ptxasm.model.arguments import match_arguments
 from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
@@ -49,7 +50,11 @@ class _AddressOf(_Helper):
             raise OperandError(
                 f"address_of takes an array or a pointer, not {found}; for an element, slice: a[i:]"
             )
-        return numba_type(self.pointer_type(given["space"]))
+        plain, pointee = (
+            numba_type(self.pointer_type(given["space"])),
+            getattr(found, "dtype", None),
+        )
+        return IntegerAddress(plain, pointee) if isinstance(pointee, types.Number) else plain
 
     def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
         type = self.pointer_type(given["space"][0])

@@ -194,6 +194,18 @@ def install(
     cache.check_cachable = is_cachable_without_asm
 
 
+def type_first(function: Any, typer: Callable[..., Any]) -> None:
+    """Ask `typer(context, function, args, kws)` for a call's signature before Numba's own rules."""
+    members = {
+        "key": function,
+        "metadata": {"target": "cuda"},
+        "prefer_literal": True,
+        "generic": lambda self, args, kws: typer(self.context, function, args, kws),
+    }
+    template = type(function.__name__, (_private("typing.templates", "AbstractTemplate"),), members)
+    _private("cudadecl", "registry.register_global")(function, types.Function(template))
+
+
 def dispatch(kernel: Any, args: Sequence[object]) -> Any:
     """The compiled kernel that Numba's own launch would choose for these arguments."""
     if kernel.specialized:

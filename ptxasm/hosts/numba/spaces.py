@@ -21,7 +21,9 @@ from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.helpers import address_of
 from ptxasm.hosts.numba.hooks import Function
 from ptxasm.hosts.numba.origins import Known, Origin, Value
-from ptxasm.hosts.numba.tracing import POINTERS, Program, argument
+from ptxasm.hosts.numba.sources import argument
+from ptxasm.hosts.numba.tracing import Program
+from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, tmem_ptr
 
 #: For each parameter that is an address, its pointer type and the alignment that it needs.
@@ -78,7 +80,7 @@ def _check(type: Any, value: Known, wanted: Type, needs: Sequence[Need]) -> None
 def _check_origin(
     type: Any, value: Known, origin: Origin, wanted: Type, needs: Sequence[Need]
 ) -> None:
-    is_pointer = isinstance(type, POINTERS)
+    is_pointer = is_address(type)
     if origin.is_element and not _may_hold(origin.memory, wanted):
         raise OperandError(
             f"it takes a {wanted.space} address, but this is the value of an array's element; for "

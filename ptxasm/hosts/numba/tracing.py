@@ -8,10 +8,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
-from math import prod
 from typing import Any
 
-import numpy as np
 from numba import cuda
 from numba.cuda import types
 
@@ -24,38 +22,30 @@ from ptxasm.hosts.numba.origins import (
     Known,
     Origin,
     Value,
-    added,
     computed,
     constant,
     joined,
-    multiplied,
     unknown,
 )
+from ptxasm.hosts.numba.sources import (
+    allocated,
+    captured,
+    items_of,
+    slice_of,
+    sliced,
+    start_of,
+    typed,
+)
+from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import (
-    Type,
     cluster_ptr,
-    const_ptr,
-    generic_ptr,
     local_ptr,
-    pointer_to,
     shared_ptr,
 )
 
-POINTERS = types.Array | types.CPointer | types.RawPointer | types.Record
 _ALLOCATORS = {cuda.shared.array: shared_ptr, cuda.local.array: local_ptr}
+_FOLLOWED = types.Integer | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
 _VIEWS = ("T", "ravel", "real", "reshape", "transpose", "view")
-# Whatever it asks for, ptxas starts dynamic shared memory at a multiple of this.
-_DYNAMIC_ALIGNMENT = 16
-
-
-def argument(type: Any, memory: Type | None, allocation: Hashable) -> Value:
-    """What is known of a function's argument whose arrays are in `memory`."""
-    if isinstance(type, types.BaseTuple):
-        return [argument(item, memory, (allocation, index)) for index, item in enumerate(type)]
-    if isinstance(type, POINTERS):
-        return _start(Origin(generic_ptr, memory, None, allocation))
-    # A kernel's caller cannot know where its shared arrays will be.
-    return _typed(UNKNOWN._replace(may_pad=memory is None), type)
 
 
 class Program:
@@ -112,7 +102,7 @@ class Trace:
             if not _is_followed(function.types[name]):
                 continue
             self.used = []
-            value = _typed(self.evaluate(statement.value, name), function.types[name])
+            value = typed(self.evaluate(statement.value, name), function.types[name])
             for used in self.used:
                 readers.setdefault(used, {})[id(statement)] = statement
             if (value := joined(self.values.get(name), value)) != self.values.get(name):
@@ -147,16 +137,16 @@ class Trace:
         given = [(self.function.types[v.name], self[v]) for v in call.args]
         if call.vararg:
             spread, items = self.function.types[call.vararg.name], self[call.vararg]
-            given += zip(spread, _items(items, len(spread)), strict=True)
+            given += zip(spread, items_of(items, len(spread)), strict=True)
         return given + [(self.function.types[v.name], self[v]) for v in dict(call.kws).values()]
 
     def evaluate(self, source: Any, name: str) -> Value:
         if isinstance(source, ir.var_types):
             return self[source]
         if isinstance(source, ir.arg_types):
-            return self.arguments[source.index]
+            return self.arguments[int(source.index)]
         if isinstance(source, ir.const_types + ir.global_types + ir.freevar_types):
-            return _captured(source.value)
+            return captured(source.value)
         match getattr(source, "op", None):
             case "call":
                 return self.call(source, name)
@@ -173,7 +163,7 @@ class Trace:
             case "static_getitem":
                 whole = self[source.value]
                 if isinstance(whole, list) and isinstance(source.index, int | slice):
-                    return whole[source.index]  # type: ignore[no-any-return]
+                    return whole[source.index]
                 # What Numba takes for a constant index may hold the property `threadIdx.x`.
                 index = self[source.index_var] if source.index_var else UNKNOWN
                 return self.item(source.value, index, name)
@@ -193,7 +183,7 @@ class Trace:
             return reduce(joined, whole or (), None)
         if not whole.addresses:
             return whole
-        if isinstance(type, POINTERS):
+        if is_address(type):
             return whole._replace(stride=1, steps=())
         return self.program.element(whole) if isinstance(type, types.Integer) else UNKNOWN
 
@@ -204,7 +194,7 @@ class Trace:
         source = self.function.types[variable.name]
         if isinstance(whole, Known) and isinstance(source, types.Array) and type != source.dtype:
             return (
-                _sliced(whole, source, index, type.ndim)
+                sliced(whole, source, index, type.ndim)
                 if isinstance(type, types.Array)
                 else UNKNOWN
             )
@@ -219,8 +209,8 @@ class Trace:
         if isinstance(owner, types.Array) and source.attr in _VIEWS:
             return whole._replace(steps=())
         type = self.function.types[name]
-        is_part = isinstance(owner, types.Record) or isinstance(type, POINTERS)
-        if is_part and isinstance(owner, POINTERS):
+        is_part = isinstance(owner, types.Record) or is_address(type)
+        if is_part and is_address(owner):
             return self.any_item(whole, type)
         # A thread's index or an array's shape.
         return Known() if isinstance(owner, types.Array | types.Dim3 | types.Module) else UNKNOWN
@@ -244,7 +234,7 @@ class Trace:
         if isinstance(callee, types.NamedTupleClass) and not call.kws:
             return values
         if key is slice:
-            return _slice(given)
+            return slice_of(given)
         if key is range:
             return _range(values)
         if key is cuda.const.array_like:
@@ -253,58 +243,18 @@ class Trace:
             split = len(given) - len(call.kws)
             named = dict(zip(("shape", "dtype", "alignment"), values[:split], strict=False))
             named |= zip(dict(call.kws), values[split:], strict=True)
-            return _allocated(_ALLOCATORS[key], call, self.function.types[name], named)
+            return allocated(_ALLOCATORS[key], call, self.function.types[name], named)
         return Known() if key in (cuda.grid, cuda.gridsize, len) else unknown(*values)
 
 
 def _is_followed(type: Any) -> bool:
     if isinstance(type, types.BoundFunction):
         return isinstance(type.this, types.Array)
-    return isinstance(type, _FOLLOWED)
-
-
-_FOLLOWED = (
-    types.Integer | POINTERS | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
-)
-
-
-def _typed(value: Value, type: Any) -> Value:
-    """Add what the type tells."""
-    if isinstance(type, types.IntegerLiteral):
-        return constant(type.literal_value)
-    if isinstance(value, Known) and isinstance(type, types.Integer) and type.bitwidth <= 32:
-        return value._replace(narrow=True)
-    return value
-
-
-def _start(origin: Origin) -> Known:
-    return Known(frozenset({origin}), stride=0)
-
-
-def _items(value: Value, count: int) -> list[Value]:
-    return value if isinstance(value, list) else [value] * count
+    return is_address(type) or isinstance(type, _FOLLOWED)
 
 
 def _frozen(value: Value) -> Hashable:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _captured(value: object) -> Value:
-    if isinstance(value, int | np.integer):
-        return constant(int(value))
-    if isinstance(value, tuple):
-        return list(map(_captured, value))
-    if isinstance(value, slice):
-        return constant(value.start or 0)._replace(steps=(value.step or 1,))
-    # Numba copies a captured NumPy array into constant memory.
-    return _start(Origin(generic_ptr, const_ptr)) if isinstance(value, np.ndarray) else UNKNOWN
-
-
-def _slice(given: Sequence[tuple[Any, Value]]) -> Value:
-    parts = [None if type == types.none else value for type, value in given]
-    start, _, step = (*parts, None)[:3] if parts[1:] else (None, None, None)
-    by = getattr(step or constant(1), "constant", None)
-    return (start if isinstance(start, Known) else constant(0))._replace(steps=(by,))
 
 
 def _range(values: Sequence[Value]) -> Value:
@@ -330,46 +280,13 @@ def _by_position(function: Function, values: list[Value], keywords: list[str]) -
     return [named.get(name, UNKNOWN) for name in function.parameters]
 
 
-def _allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Known:
-    sizes = [getattr(size, "constant", None) for size in _items(named["shape"], 1)]
-    size = _item_size(type)
-    alignment = getattr(named.get("alignment"), "constant", None) or size
-    if isinstance(type.dtype, types.Complex) and "alignment" not in named:
-        alignment = size and size // 2
-    if sizes == [0] and alignment:
-        alignment = max(alignment, _DYNAMIC_ALIGNMENT)
-    # All dynamic arrays are the same memory.
-    start = _start(Origin(generic_ptr, memory, alignment, "dynamic" if sizes == [0] else call))
-    if size is None or None in sizes:
-        return start
-    return start._replace(steps=tuple(size * prod(sizes[n + 1 :]) for n in range(len(sizes))))  # type: ignore[arg-type]
-
-
-def _item_size(array: Any) -> int | None:
-    return 1 if array.dtype == types.boolean else getattr(array.dtype, "bitwidth", 0) // 8 or None
-
-
-def _sliced(array: Known, type: Any, index: Value, ndim: int) -> Known:
-    last = _item_size(type) if type.layout == "C" else None
-    steps = array.steps or (*[None] * (type.ndim - 1), last)
-    indices = _items(index, 1)
-    kept = []
-    for step, start in zip(steps, indices, strict=False):
-        if not isinstance(start, Known) or not all(by and by > 0 for by in start.steps):
-            return added(array, unknown(index))
-        kept += [step and by and step * by for by in start.steps]
-        if (start.constant or 0) < 0:  # It counts from the end.
-            start = Known()
-        array = added(array, multiplied(start, constant(step) if step else Known()))
-    steps = (*kept, *steps[len(indices) :])
-    return array._replace(steps=steps) if len(steps) == ndim else added(array, unknown(index))
-
-
 def _result_of(callee: FunctionType, given: Sequence[tuple[Any, Value]]) -> Value:
     function = callee.function
     if function is address_of:
         named = callee.by_name(given)
-        array, space = named["array"][1], pointer_to(named["space"][0].literal_value)
+        array, space = named["array"][1], address_of.pointer_type(named["space"][0])
+        if not isinstance(array, Known):
+            return UNKNOWN
         space = shared_ptr if space is cluster_ptr else space  # It is this block's own.
         origins = [o._replace(space=space) if o.space else Origin(space) for o in array.origins]
         return array._replace(origins=frozenset(origins), steps=())
@@ -378,6 +295,6 @@ def _result_of(callee: FunctionType, given: Sequence[tuple[Any, Value]]) -> Valu
     results: list[Value] = []
     number = unknown(*(value for _, value in given))
     for result in function.snippet.results:
-        address = _start(Origin(result.type))
+        address = start_of(Origin(result.type))
         results.append(address if result.type.space and not result.count else number)
     return results[0] if len(results) == 1 else results

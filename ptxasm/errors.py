@@ -95,7 +95,10 @@ def shown(value: object) -> str:
     """A value as a message quotes it, cut short if it is long."""
     if isinstance(value, int) and value.bit_length() > 256:
         return f"a number of {value.bit_length()} bits"
-    text = repr(value)
+    try:
+        text = repr(value)
+    except ValueError:  # Python prints no integer of thousands of digits, even inside a list.
+        return f"a {type(value).__name__} that holds a huge number"
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -1,6 +1,7 @@
 """Whatever is given to a public argument, the call works or raises a `PtxError`."""
 
 import enum
+import fractions
 
 import numpy as np
 import pytest
@@ -36,6 +37,12 @@ JUNK = {
     "a scalar array of a class": np.array(int),
     "huge": HUGE,
     "minus huge": -HUGE,
+    "huge in a list": [HUGE],
+    "huge in a tuple": (HUGE, HUGE),
+    "huge as a key": {HUGE: HUGE},
+    "huge as a fraction": fractions.Fraction(HUGE, 3),
+    "a huge range": range(HUGE),
+    "a huge slice": slice(HUGE),
     "a slice of arrays": slice(np.arange(2), None, np.arange(2)),
     "many digits": "9" * 5000,
     "nan": float("nan"),

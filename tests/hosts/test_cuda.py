@@ -123,6 +123,11 @@ def test_bits_pass_through_floats_and_halves_unconverted():
         ("cp.async.ca.shared.global [d], [a], n;", "bound<12>(s, u);", "n takes 4, 8 or 16"),
         ("st.shared.u32 [a+n], 1;", "bound<(1LL << 32)>(s);", "n takes -2147483648 to"),
         ("neg.f16x2 d, a;", "bound(u[0], f[0]);", "a is f16x2, so it takes an integer or struct"),
+        ("red.global.max.s32 [a], x;", "bound(u, f[0]);", "x is s32, so it takes an integer"),
+        ("add.f32 d, a, a;", "bound(f[0], u[0]);", "a is f32, so it takes f32"),
+        ("@p st.global.u32 [a], 1;", "bound(u, f[0]);", "p is pred"),
+        ("red.global.max.s32 [a], x;", "bound(f, 1);", "takes what a points to for s32"),
+        ("ldmatrix.sync.aligned.m8n8.x1.b16 {d}, [a];", "bound(u[0], u[1]);", "a is generic_ptr"),
         ("mov.b32 d, a;", "bound(u[0], 1.0);", "a is b32"),
         ("mov.b64 d, a;", "bound(u[0], 1);", "d is b64"),
         ("add.u32 d, a, 1;", "bound(f[0], 1);", "d is u32, so it takes an integer of 32 bits"),
@@ -133,6 +138,32 @@ def test_bits_pass_through_floats_and_halves_unconverted():
 def test_refusals_name_the_operand(text, call, message):
     with pytest.raises(CompileError, match=message):
         ptx_of(call, bound=text)
+
+
+def test_a_half_is_not_converted_to_an_integer():
+    headers = program("cuda_fp16.h", "nvidia-cuda-runtime").parent
+    source = source_of("store(u, __half(f[0]));", store="st.global.v2.u16 [a], {x, x};")
+    with pytest.raises(CompileError, match="x is u16"):
+        compile_cpp("#include <cuda_fp16.h>\n" + source, "sm_90a", f"-I{headers}")
+
+
+def test_a_constant_of_an_empty_class_is_an_integer():
+    body = "struct Three { __device__ operator int() const { return 3; } }; store(u, Three());"
+    assert re.search(r"%r\d+, 3;", ptx_of(body, store="st.global.u32 [a], x;"))
+
+
+@pytest.mark.parametrize("pointer", ["s", "s + i"])
+def test_a_shared_array_in_a_global_slot_keeps_its_address_and_so_faults(pointer):
+    assert "cvta.shared" in ptx_of(f"store({pointer}, 1);", store="st.global.u32 [a], x;")
+
+
+@pytest.mark.parametrize(
+    ("space", "pointer"), [("shared", "u"), ("shared", "l + i"), ("local", "s"), ("local", "u")]
+)
+def test_a_pointer_into_another_space_becomes_an_address_that_faults(space, pointer):
+    body = f"{'unsigned l[4];' * ('l' in pointer)} store({pointer}, 1);"
+    ptx = ptx_of(body, store=f"st.{space}.u32 [a], x;")
+    assert str(0x7F000000) in ptx and "cvta.to" not in ptx
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@
 import functools
 import itertools
 import re
+import subprocess
+import sys
 
 import cutlass
 import pytest
 from cutlass import cute
+from cutlass.cute.runtime import make_ptr
 
 from ptxasm import PtxError
 from ptxasm.hosts.cute import bind
@@ -117,3 +120,28 @@ def test_a_call_outside_a_kernel_is_refused():
 def test_bad_dtypes_are_refused():
     with pytest.raises(PtxError, match="operand d: it takes f32, not s32"):
         bind("neg.f32 d, x;", dtypes=cutlass.Int32)
+
+
+def test_a_tensor_in_registers_is_no_global_address():
+    body = "r = cute.make_rmem_tensor(4, cutlass.Float32)\nb[i] = f(r)"
+    with pytest.raises(PtxError, match=r"operand p: .*this one is in local memory"):
+        ptx("ld.global.f32 x, [p];", body)
+
+
+def test_a_pair_takes_a_value_and_a_constant():
+    body = "b[i] = cutlass.Float32(f((a[i], 3.0), (a[i], a[0]), (1.0, 2.0)))"
+    assert "fma.rn.f32x2" in ptx("fma.rn.f32x2 d, x, y, z;", body, target="sm_100a")
+
+
+def test_a_target_that_cute_writes_under_its_old_name(tmp_path):
+    function = launcher("b[i] = f(a[i])", f=bind("ex2.approx.f32 d, x;"))
+    floats = make_ptr(cutlass.Float32, 0, cutlass.AddressSpace.gmem)
+    options = f"--gpu-arch sm_110a --keep-ptx --dump-dir {tmp_path}"
+    cute.compile(function, floats, floats, options=options)
+    assert "ex2.approx" in next(tmp_path.glob("*.ptx")).read_text()
+
+
+def test_a_hook_that_has_moved_is_an_error():
+    code = "import cutlass; del cutlass.CUDA_VERSION; import ptxasm.hosts.cute"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "does not know this release of CuTe DSL" in done.stderr

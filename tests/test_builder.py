@@ -366,3 +366,14 @@ def test_threads_get_their_own_results_while_the_caches_turn_over():
     [thread.join() for thread in threads]
     assert not wrong
     assert len(ptxasm.text.reader._SNIPPETS) <= 4096
+
+
+def test_an_op_that_says_only_that_it_touches_memory_is_taken_to_store():
+    from ptxasm.model import MEMORY, Op, address, instruction, read
+
+    @instruction("st global.b32", MEMORY)
+    class Store(Op):
+        def __call__(self, a, x):
+            return self.operands(address(a, "global"), read(x, "b32"))
+
+    assert ptxasm.Effect.STORES in Store().effects

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import attrs
 
 from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
-from ptxasm.model.effects import IMPLIED, Effect
+from ptxasm.model.effects import ATOMIC, IMPLIED, MEMORY, Effect
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
@@ -113,11 +113,22 @@ class Declaration:
         rules: list[Rule] = [self.effects, (self.head, self.needs)]
         rules += [(f".{q} of {self.head}", self.since[q]) for q in qualifiers if q in self.since]
         rules += [IMPLIED[q] for q in qualifiers if q in IMPLIED]
+        layout = op.signature.layout(op)
+        if [rule for rule in rules + own if isinstance(rule, Effect)] in ([MEMORY], [ATOMIC]):
+            rules.append(_plain_access(layout))
         try:
             traits = Traits(opcode, rules + own)
         except TargetError as error:
             raise QualifierError(error.message) from None
-        return Form(FormKind.INSTRUCTION, opcode, op.signature.layout(op), traits, op, check)
+        return Form(FormKind.INSTRUCTION, opcode, layout, traits, op, check)
+
+
+def _plain_access(layout: Layout) -> Effect:
+    """The safe reading of a declaration that does not say what it does at its address."""
+    slots = [s for item in layout for s in (item.slots if isinstance(item, Group) else (item,))]
+    if not any(slot.address for slot in slots):
+        return Effect.NONE
+    return Effect.LOADS if any(slot.direction != "read" for slot in slots) else Effect.STORES
 
 
 def _choices(domain: Domain) -> str:

@@ -33,7 +33,9 @@ class _Sync(_InBlock):
         return self.operands(*_which(a, b))
 
 
-class _Arrive(_InBlock):
+class _Arrive(Op):
+    cta: bool = False
+
     def __call__(self, a: Operand, b: Operand) -> Instruction:
         return self.operands(*_which(a, b, optional=False))
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from ptxasm.model import COLLECTIVE, VOLATILE, Effect, Given, Instruction, Op, Operand, Result
 from ptxasm.model import Rules, control, instruction, members, needs, pair, read, write
-from ptxasm.types import b32, pred, u32
+from ptxasm.model import constant_in, type_in
+from ptxasm.types import b32, f32, pred, u32
 
 
 @instruction("shfl sync.{mode}.b32", COLLECTIVE)
@@ -110,16 +111,19 @@ class Redux(Op):
     nan: bool = False
 
     def __call__(self, dst: Result, src: Operand, membermask: Operand) -> Instruction:
-        # Here ptxas takes no float register for .b32.
-        type = "u32" if self.type == "b32" else self.type
-        data = read(src, type, use="bitwise" if self.type == "b32" else "value")
-        return self.operands(write(dst, type), data, members(membermask))
+        data = read(src, self.type, use="bitwise" if self.type == "b32" else "value")
+        return self.operands(write(dst, self.type), data, members(membermask))
 
     def rules(self) -> Rules:
         if self.type not in _REDUCIBLE[self.op]:
             yield f".{self.op} takes .{' or .'.join(_REDUCIBLE[self.op])}"
         if (self.abs or self.nan) and self.type != "f32":
             yield ".abs and .NaN are for .f32"
+
+    def check(self, given: Given) -> Rules:
+        has_float = f32 in (type_in(given, "dst"), type_in(given, "src"))
+        if self.type == "b32" and (has_float or isinstance(constant_in(given, "src"), float)):
+            yield "here ptxas takes no float for .b32; move it into a b32 register"
 
 
 @instruction("elect sync", COLLECTIVE | Effect.ELECTS, needs("sm_90+", "8.0"))

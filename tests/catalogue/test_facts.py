@@ -113,7 +113,11 @@ def test_the_ordering_that_no_qualifier_states(text, order):
     assert asm(text).effects & ORDER == order
 
 
-@pytest.mark.parametrize("opcode", ["bar.sync", "bar.arrive", "barrier.sync"])
+def test_an_arrival_waits_for_no_other_warp():
+    assert asm("bar.arrive 1, 64;").effects & MEETS == Effect.MEETS_WARP
+
+
+@pytest.mark.parametrize("opcode", ["bar.sync", "barrier.sync"])
 def test_only_a_barrier_of_32_threads_needs_no_other_warp(opcode):
     assert asm(f"{opcode} 1, 32;").effects & MEETS == Effect.MEETS_WARP
     assert asm(f"{opcode} 1, 64;").effects & MEETS == MEETS

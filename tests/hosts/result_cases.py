@@ -91,7 +91,7 @@ CASES = {
         "f32", lambda a: a[EACH & ~31],
     ),
     "not a shift count": Case(
-        "shl.b32 d, u, by;", "f(u=x, by=n // 128 + 1)", "u32", "u32", lambda a: a << 1
+        "shl.b32 d, u, by;", "f(u=x, by=n // 128)", "f32", "f32", same
     ),
     "a double in halves": Case(
         """mov.b64 {$lo, $hi}, u;
@@ -143,7 +143,7 @@ CASES = {
     "integer arithmetic on a float": Case(
         EXP2, "f(x, 12582912.0, 0x3F800000)", "f32", r"operand d: .* f32 .* s32 .*dtypes=\{'d'"
     ),
-    "a float or an integer": Case(SELECT, "f(x, n, q)", "f32", r"operand d: .* f32 \(u\) .* s32 \(v\)"),
+    "a float or an integer": Case(SELECT, "f(x, n, q)", "f32", r"d: .* f32 \(u\) .* s32 \(v\)"),
     "a float or 1": Case(SELECT, "f(x, 1, q)", "f32", r"operand d: .*\(v=1\)"),
     "an integer or 1.0": Case(SELECT, "f(x, 1.0, q)", "s32", r"operand d: .*\(v=1\.0\)"),
     "an integer or a loaded float": Case(

@@ -95,7 +95,7 @@ PACKED = {
     ),
     "four beside another result": Packed(
         QUAD.format("x...") + SIZES, {"pack": 4}, "f(x, 0)[1]", "fp32 fp32", np.abs,
-        r"abs.f32 (__t\d+), {0};(?s:.*)mov.f32 %r\d+, \1;\s+(mov.f32.*\s+){{3}}\}}", 100,
+        r"abs.f32 (__t\d+), {0};(?s:.*)mov.f32 (__t\d+), \1;(?s:.*)(\s+mov.f32 %r\d+, \2;)", 100,
     ),
     "the four themselves": Packed(
         QUAD.format("x...") + SIZES, {"pack": 4}, "f(x, 0)[0]" + AS_BYTES, "fp32 u8", fp8,
@@ -133,18 +133,48 @@ def test_a_packed_call_equals_numpy(name):
 
 SWAPPED = "mov.b32 {$a, $b}, x; mov.b32 d, {$b, $a};"
 REFUSED = [
-    ("add.f32 d[0], x[0], x[1]; neg.f32 d[1], x[1];", {"pack": 2}, "f(x)", "fp32", "element 0 comes from element 1"),
-    ("neg.f32 d[0], x[1]; neg.f32 d[1], x[0];", {"pack": 2}, "f(x)", "fp32", "element 0 comes from element 1"),
+    (
+        "add.f32 d[0], x[0], x[1]; neg.f32 d[1], x[1];",
+        {"pack": 2},
+        "f(x)",
+        "fp32",
+        "element 0 comes from element 1",
+    ),
+    (
+        "neg.f32 d[0], x[1]; neg.f32 d[1], x[0];",
+        {"pack": 2},
+        "f(x)",
+        "fp32",
+        "element 0 comes from element 1",
+    ),
     (SWAPPED, {"pack": 2}, "f(x)", "fp16", "element 0 comes from element 1"),
-    (PAIR + " d, x[0], x[0]; abs.f32 $t, x[1];", {"pack": 2}, "f(x)", "fp32", "element 1 comes from element 0"),
-    (PAIR + " $t, x[0], x[1]; shr.b16 d, $t, 1;", {"pack": 2, "dtypes": None}, "f(x)", "fp32", "packs its lanes from the top"),
+    (
+        PAIR + " d, x[0], x[0]; abs.f32 $t, x[1];",
+        {"pack": 2},
+        "f(x)",
+        "fp32",
+        "element 1 comes from element 0",
+    ),
+    (
+        PAIR + " $t, x[0], x[1]; shr.b16 d, $t, 1;",
+        {"pack": 2},
+        "f(x)",
+        "fp32",
+        "packs its lanes from the top",
+    ),
     ("and.b32 d, x, 0x7fff;", {"pack": 2}, "f(x)", "fp16", "the constant 0x7fff has 32 bits"),
     ("max.s16x2 d, x, c;", {}, "f(x, 70000)", "i16", "operand c has 32 bits"),
     ("max.s16x2 d, x, c;", {}, "f(x, tl.program_id(0))", "i16", "pass one s16 value"),
     ("max.s16x2 d, x, c;", {}, "f(x, 1.0)", "i16", "operand c: the float 1.0 is not a s16"),
     (ptxasm.asm("max.s16x2 d, x, c;", constants={"c": 5}), {}, "f(x)", "i16", "the constant 5"),
-    ("and.b32 $t, x, m; shl.b32 d, $t, 4;", {"pack": 4}, "f(x, 15)", "i8", "operand m has 32 bits.*bit trick"),
-]  # fmt: skip
+    (
+        "and.b32 $t, x, m; shl.b32 d, $t, 4;",
+        {"pack": 4},
+        "f(x, 15)",
+        "i8",
+        "operand m has 32 bits.*bit trick",
+    ),
+]
 
 
 @pytest.mark.parametrize(("text", "options", "call", "type", "message"), REFUSED)
@@ -157,7 +187,7 @@ def test_a_call_that_cannot_be_put_right_is_refused(text, options, call, type, m
 @pytest.mark.parametrize(
     ("text", "call", "kept"),
     [
-        (SWAPPED, "f(x)", r"\{(__t\d), (__t\d)\}, %r\d+;\s+mov.b32 %r\d+, \{\2, \1\}"),
+        (SWAPPED, "f(x)", r"\{(__t\d), (__t\d)\}, %r\d+;(?s:.*?)mov.b32 %r\d+, \{\2, \1\}"),
         ("and.b32 d, x, 0x7fff;", "f(x)", "0x7fff;"),
         ("and.b32 $t, x, m; shl.b32 d, $t, 16;", "f(x, 0xFFFF)", "65535;"),
     ],

@@ -133,3 +133,14 @@ def test_llvm_converts_nothing_so_an_open_result_is_an_integer():
     assert (
         llvmlite.bind(SELECT, dtypes=ir.FloatType())(builder, *function.args).type == parameters[0]
     )
+
+
+def test_a_constant_address_is_held_to_the_alignment_of_its_access():
+    f = triton.bind("ld.global.v2.b32 {v...}, [p];")
+    with pytest.raises(CompilationError, match="operand p: it must be aligned to 8 bytes"):
+        triton_kernels.compiled(triton_kernels.kernel("f(4)", f=f))
+
+
+def test_a_boolean_is_no_lane():
+    with pytest.raises(PtxError, match="operand d: it takes b64, not pred"):
+        triton.bind("xor.b64 d, x, y;", dtypes=tl.int1, pack=8)

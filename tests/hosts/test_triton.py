@@ -228,7 +228,7 @@ REFUSALS = [
     (ATOM, {"threads": "one_per_warp"}, "f(a, 1)", "each warp its own old"),
     (SHUFFLE, {"threads": "one"}, "f(1)", "threads that shfl.sync.idx.b32 waits for"),
     ("st.global.f32 [p], x;", {}, "f(a, tl.load(a) + 1)", "st.global.f32 must not be repeated"),
-    ("barrier.arrive 1, 32;", {"threads": "one"}, "f()", "waits for.*threads='one_warp'"),
+    ("barrier.arrive 1, 64;", {"threads": "one"}, "f()", "waits for.*threads='one_warp'"),
     (
         "ld.global.s32 x, [p]; add.s32 x, x, 1; st.global.s32 [p], x;", {}, "f(a)",
         "st.global.s32 must not be repeated",

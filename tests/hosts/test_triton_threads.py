@@ -223,7 +223,7 @@ def test_a_gluon_cluster_meets_before_one_thread_releases():
         (INIT, "f(64)", 32, ["one"]),
         ("mbarrier.inval.shared.b64 [bar];", "f(64)", 32, ["one"]),
         ("mbarrier.init.b64 [bar], 1;", "f(tl.load(a).to(tl.int64))", 32, ["one"]),
-        ("bar.arrive 1, 256;", "f()", 32, ["all"]),
+        ("bar.arrive 1, 256;", "f()", 32, ["one_warp", "all"]),
         (STORE + "bar.warp.sync -1;", "f(b, tl.load(b) + 1)", 32, []),
         (STORE + "bar.sync 0;", "f(b + i, i)", 32, []),
         (SHUFFLED_SUM, "f(b + i)", 16, []),

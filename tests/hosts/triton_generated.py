@@ -185,7 +185,7 @@ def generated(seed):
             dtype=rarely(0.1, DTYPES, word.strip("*#") or "i32"),
             shape=rarely(0.2, own, shape),
             is_pointer=word.startswith("*") != (rng.random() < 0.02),
-            constant=rarely({"#": 0.9, "*": 0}.get(word[0], 0.08), CONSTANTS),
+            constant=rarely({"#": 0.9, "*": 0.03}.get(word[0], 0.08), CONSTANTS),
             repeats=rarely(0.05, (1, 2, 4), 0),
         )
 

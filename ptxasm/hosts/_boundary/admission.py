@@ -50,7 +50,7 @@ def admitted_lane(element: Element, type: Type, bits: int, host: Host) -> Elemen
         found = element
     elif lane and lane.bits == bits and (lane.is_integer or bits > 8):
         found = _in_register(element, type_named(lane.name), host)
-    elif type.kind in ("bits", "int") and (element.bits == bits or type.bits == 128):
+    elif type.kind in ("bits", "int") and bits >= 8 and (element.bits == bits or type.bits == 128):
         part = bits_type(bits) if type.kind == "bits" else type_named(f"u{bits}")
         found = _in_register(element, part, host)
     if found and found.bits == bits:

@@ -7,6 +7,7 @@ from itertools import repeat
 
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.errors import OperandError
+from ptxasm.hosts._boundary.addresses import Address, alignment_needs, check_alignment
 from ptxasm.hosts._boundary.admission import admitted, admitted_lane, check_pointee, described
 from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts._boundary.elements import (
@@ -117,6 +118,9 @@ class Invocation:
         if isinstance(piece, Held):
             type = as_float if as_float and piece.element in (F32, F64) else type
             return piece._replace(element=admitted(piece.element, type, self.host))
+        if type.space and isinstance(piece, int):
+            address = Address(alignment=1 << 64, offset=piece)
+            check_alignment(address, alignment_needs(self.snippet).get(parameter, ()), "")
         if as_float and (isinstance(piece, float) or is_number(piece, type.bits)):
             return lane_bits(piece, whole(as_float))
         # Beside a register that is given lane by lane, a small number is one lane's.

@@ -53,8 +53,8 @@ class LaneFlow:
 
     def __init__(self, call: Invocation) -> None:
         self.meetings: list[Meeting] = []
-        #: Whether a conversion packs lanes, which it may do from the top.
-        self.converts = False
+        #: Whether a conversion has packed elements against their order.
+        self.reverses = False
         #: Whether all instructions name only bits.
         self.is_untyped = True
         self._types = {n: o.type for o, numbers in call.registers.items() for n in numbers}
@@ -87,7 +87,6 @@ class LaneFlow:
         ]
         for slot, _, lanes in sources:
             self.is_untyped &= slot.type is not None and slot.type.kind == "bits"
-            self.converts |= bool(slot.lanes and slot.type and slot.type.kind != "bits")
             if slot.type and (lane := lane_of(slot.type)):
                 self.meetings += [Meeting(s, lane, slot.type.bits, True) for s in lanes.scalars]
         return {
@@ -105,7 +104,10 @@ class LaneFlow:
         if slot.lanes:
             return _unpacked(each[0], slot.lanes[index], len(slot.lanes))
         if any(source.lanes for source, _, _ in sources):
-            return _packed(type, sources)
+            packed = _packed(type, sources)
+            elements = [min(place) for place in packed.places if place]
+            self.reverses |= type.kind != "bits" and elements != sorted(elements)
+            return packed
         if type.kind == "bits" and all(source.use != "shifted" for source, _, _ in sources):
             return self._side_by_side(each[index : index + 1] if slot.count else each)
         count, element = lane_count(type), lane_of(type) or whole(type)

@@ -53,7 +53,7 @@ class Placement:
         pack = self.call.pack
         straight = range(pack)
         if places is None:
-            if flow.converts and not is_stated:
+            if flow.reverses and not is_stated:
                 raise OperandError(
                     "a conversion packs its lanes from the top, and the order cannot be followed "
                     "through the bit trick beside it; write the lanes in their order, the highest "
@@ -67,7 +67,7 @@ class Placement:
             return straight if any(places) else None
         order = [min(place, default=-1) for place in places[:pack]]
         is_uniform = places == [{element} for element in order] * (len(places) // pack)
-        if flow.converts and is_uniform and sorted(order) == list(straight):
+        if flow.reverses and is_uniform and sorted(order) == list(straight):
             return order
         position, place = wrong[0]
         raise OperandError(

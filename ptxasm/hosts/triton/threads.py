@@ -167,7 +167,7 @@ class ThreadChoice:
                 for statement, guard in self.steps
                 if _UNREPEATABLE & statement.traits.effects
             ),
-            "all": all(Effect.MEETS_WARPS in s.traits.effects for s in self.unrepeatable),
+            "all": all(map(_counts_threads, self.unrepeatable)),
         }
         choices = [
             f"threads={threads!r} ({_MEANINGS[threads]})"
@@ -208,3 +208,10 @@ class ThreadChoice:
             for statement in self._having(Effect.STORES)
             if any(slot.address and slot.type in spaces for slot in statement.form.slots)
         ]
+
+
+def _counts_threads(statement: Statement) -> bool:
+    """A barrier or its arrival, of which each warp's run is meant to count."""
+    effects = statement.traits.effects
+    is_arrival = Effect.MEETS_WARP | Effect.RELEASES in effects and Effect.STORES not in effects
+    return is_arrival or Effect.MEETS_WARPS in effects

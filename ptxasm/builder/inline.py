@@ -65,7 +65,8 @@ class _Inliner:
             try:
                 self.pass_operand(variable, name)
             except OperandError as error:
-                raise OperandError(f"operand {name} of the snippet: {error.message}") from None
+                cause = f"operand {name} of the snippet: {error.cause}"
+                raise OperandError(cause, error.correction) from None
         self.separate_aliases()
         for statement, guard in self.block.steps:
             arguments = {name: self.replace(a) for name, a in statement.arguments.items()}
@@ -74,6 +75,7 @@ class _Inliner:
         return self.steps
 
     def rename(self, ref: Ref, name: str) -> None:
+        """Give `ref` a new register of the caller's block."""
         own = self.declare(name, ref)
         self.atoms.update({number: own.element(i) for i, number in enumerate(ref.numbers)})
 

@@ -1,5 +1,7 @@
 """A checked block: its steps, and the direction of each of its operands."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -53,31 +55,32 @@ class Block:
         if has_labels:
             checker.check_labels()
         self.traits = checker.traits(flow)
+        #: In the order of declaration, with those that are only guards last.
+        self.operands = self._operands(checker, read, exposed)
 
+    def _operands(self, checker: Checker, read: int, exposed: int) -> tuple[Variable, ...]:
+        """An output is read-write unless every path replaces all of it without reading it."""
         operands: list[Variable] = []
         only_guards: list[Variable] = []
-        for position, ref in enumerate(declared):
-            if ref.role == "temp" or ref.role == "label":
+        for position, ref in enumerate(self.declared):
+            role = ref.role
+            if role == "temp" or role == "label":
                 continue
             mask = ref.mask
             if not mask & self.used:
-                raise FlowError(
-                    f"the {ref.role} {checker.name(ref)} is unused", "use it or remove it"
-                )
-            if ref.role == "input":
+                raise FlowError(f"the {role} {checker.name(ref)} is unused", "use it or remove it")
+            if role == "input":
                 (operands if mask & read else only_guards).append(Variable(position, ref, "read"))
-            elif not mask & written:
-                raise FlowError(
-                    f"the output {checker.name(ref)} is never written", "make it an input"
-                )
-            else:
-                is_replaced = mask & written & flow.written & ~exposed == mask
+            elif mask & self.written:
+                is_replaced = mask & self.written & self.flow.written & ~exposed == mask
                 operands.append(Variable(position, ref, "write" if is_replaced else "read-write"))
+            else:
+                name = checker.name(ref)
+                raise FlowError(f"the output {name} is never written", "make it an input")
             exposed &= ~mask
-        #: In the order of declaration, with those that are only guards last.
-        self.operands = (*operands, *only_guards)
         if exposed:  # What is left is not an operand's, so it has no first value.
-            raise checker.unset_error(*next(checker.unset_reads(flow)))
+            raise checker.unset_error(*next(checker.unset_reads(self.flow)))
+        return (*operands, *only_guards)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.declared, self.steps)

@@ -45,6 +45,8 @@ class Flow:
         while not self._follow(from_below):
             if (passes := passes + 1) > limits.NESTING:
                 raise LimitError(_TOO_DEEP)
+        if self.loops:
+            _ = self.hazards  # This can pass the limit too, which is better told now.
 
     def early(self, readers: int) -> int:
         """The registers after whose write the first value of another of `readers` can be read."""

@@ -3,7 +3,7 @@ import pytest
 import ptxasm
 from ptxasm import Builder, PtxError, asm, u32
 from ptxasm.model.form import FormKind
-from ptxasm.ops import tma, wgmma
+from ptxasm.ops import integer, tma, wgmma
 from tests.compilers import _machine, compiled, cuda_to_ptx
 from tools import sass
 
@@ -106,9 +106,12 @@ def test_a_register_in_plain_ptx_hides_no_variable_of_the_module(text, code):
 @pytest.mark.parametrize("name", ["t", "new"])
 def test_an_inner_temporary_takes_no_name_from_an_operand(name, dialect):
     def code(temporary):
+        inner = Builder()
+        d, a, t = inner.output("d", u32), inner.input("a", u32), inner.temp(temporary, u32)
+        inner.emit(integer.Add(type="u32")(t, a, 1))
+        inner.emit(integer.Add(type="u32")(d, t, 1))
         b = Builder()
-        d, a = b.output("d", u32), b.input("a", u32)
-        b.emit(asm(f"add.u32 ${temporary}, a, 1; add.u32 d, ${temporary}, 1;")(a=a, d=d))
+        b.emit(inner.build()(b.output("d", u32), b.input("a", u32)))
         b.input(name, u32)
         b.emit(f"add.u32 d, d, {name};")
         return b.build().render(dialect).code

@@ -43,7 +43,7 @@ class Dialect:
                 text += f"{mode}{letter}," * run.count
         for run in inputs:
             if run.ties:
-                text += "%d," * run.count % tuple(run.ties)
+                text += "%d," * len(run.ties) % tuple(run.ties)
             else:
                 text += f"{run.type.letter}," * run.count
         return text + "~{memory}" if memory else text[:-1]

@@ -223,7 +223,7 @@ FLOATS = "t = cuda.shared.array(64, np.float32); a = address_of(t, 'shared')\n"
     [
         "f[0] = load(a)",
         "f[0] = load((4 * i + a - 4 ^ 16) & ~3)",
-        "f[0] = load(stage(a, i))",
+        "u[0] = stage(np.uint32(a), i); f[0] = load(stage(a, i))",
         "for k in range(i):\n  f[k] = load(a)\n  a += 4",
         "f[0] = load((a, a)[i]) + load((a, i)[0])",
         "b, c = a, a + 4; f[0] = load(b) + load(c)",

@@ -70,6 +70,7 @@ NumbaError = _private("core.errors", "NumbaError")
 TypingError = _private("core.errors", "TypingError")
 lower_constant = _private("core.imputils", "lower_constant")
 CUDADispatcher = _private("dispatcher", "CUDADispatcher")
+Conversion = _private("typeconv", "Conversion")
 ArgHint = _private("args", "ArgHint")
 
 
@@ -96,9 +97,9 @@ class Function:
     def find_callees(self, context: Any) -> None:
         for call in self.calls:
             callee = self.types[call.func.name]
-            if isinstance(callee, types.Dispatcher) or _is_overloaded(callee):
+            if isinstance(callee, types.Dispatcher) or _is_overload(callee, self.signatures[call]):
                 implementation = context.get_function(callee, self.signatures[call])
-                for library in getattr(implementation, "libs", ()):
+                for library in _part(implementation, "libs"):
                     # A library's first module is its own. One of external code has none.
                     for module in list(_part(library, "modules"))[:1]:
                         if module in _functions:
@@ -114,8 +115,9 @@ def is_inlined(temporary: str) -> bool:
     return not temporary.startswith("$")
 
 
-def _is_overloaded(callee: Any) -> bool:
-    return any(hasattr(template, "_overload_func") for template in getattr(callee, "templates", ()))
+def _is_overload(callee: Any, signature: Any) -> bool:
+    """Whether a call goes to compiled Python, whose key is its entry point and not a function."""
+    return isinstance(callee, types.Function) and isinstance(callee.get_impl_key(signature), int)
 
 
 # By LLVM module, of which each function has its own.

@@ -10,7 +10,7 @@ from numba.cuda import types
 from numba.cuda.extending import core_models, register_model
 from numba.cuda.typing import signature
 
-from ptxasm.hosts.numba.hooks import type_first
+from ptxasm.hosts.numba.hooks import Conversion, type_first
 
 _SUBTRACTIONS = operator.sub, operator.isub
 _OPERATORS = (
@@ -32,7 +32,9 @@ class IntegerAddress(types.Integer):  # type: ignore[misc]
     def can_convert_to(self, context: Any, other: Any) -> Any:
         if isinstance(other, IntegerAddress) and other.pointee != self.pointee:
             return None
-        return context.can_convert(self.plain, types.unliteral(other))
+        # Never exact, or a function that is compiled for the plain integer too would tie.
+        conversion = context.can_convert(self.plain, types.unliteral(other))
+        return conversion and max(conversion, Conversion.promote)
 
     def unify(self, context: Any, other: Any) -> Any:
         if isinstance(other, IntegerAddress) and other.pointee == self.pointee:

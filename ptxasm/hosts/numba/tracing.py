@@ -45,6 +45,8 @@ from ptxasm.types import (
 
 _ALLOCATORS = {cuda.shared.array: shared_ptr, cuda.local.array: local_ptr}
 _FOLLOWED = types.Integer | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
+# Nested calls with constants could need exponentially many. Further ones keep only the origins.
+_EXACT_TRACES = 64
 _VIEWS = ("T", "ravel", "real", "reshape", "transpose", "view")
 
 
@@ -59,14 +61,18 @@ class Program:
         self.stale = True
         while self.stale:
             self.stale = False
-            self.traces: dict[Hashable, Trace] = {}
+            self.traces: dict[Function, dict[Hashable, Trace]] = {}
             self.root = self.trace(function, arguments)
 
     def trace(self, function: Function, arguments: Sequence[Value]) -> Trace:
-        key = function, _frozen(list(arguments))
-        if key not in self.traces:
-            self.traces[key] = Trace(self, function, arguments)
-        return self.traces[key]
+        traces = self.traces.setdefault(function, {})
+        key = _frozen(list(arguments))
+        if key not in traces and len(traces) >= _EXACT_TRACES:
+            arguments = list(map(_without_offsets, arguments))
+            key = _frozen(arguments)
+        if key not in traces:
+            traces[key] = Trace(self, function, arguments)
+        return traces[key]
 
     def store(self, array: Known, number: Known) -> None:
         for origin in array.addresses:
@@ -251,6 +257,12 @@ def _is_followed(type: Any) -> bool:
     if isinstance(type, types.BoundFunction):
         return isinstance(type.this, types.Array)
     return is_address(type) or isinstance(type, _FOLLOWED)
+
+
+def _without_offsets(value: Value) -> Value:
+    if isinstance(value, list):
+        return list(map(_without_offsets, value))
+    return value and value._replace(offset=0, stride=1, narrow=False)
 
 
 def _frozen(value: Value) -> Hashable:

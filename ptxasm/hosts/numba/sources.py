@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numba.cuda import types
 
-from ptxasm.hosts.numba.origins import (
+from ptxasm.hosts.numba.known import (
     UNKNOWN,
     Known,
-    Origin,
+    Root,
     Value,
     added,
     constant,
@@ -31,7 +31,7 @@ def argument(type: Any, memory: Type | None, allocation: Hashable) -> Value:
     if isinstance(type, types.BaseTuple):
         return [argument(item, memory, (allocation, index)) for index, item in enumerate(type)]
     if is_address(type):
-        return start_of(Origin(generic_ptr, memory, None, allocation))
+        return start_of(Root(generic_ptr, memory, None, allocation))
     # A kernel's caller cannot know where its shared arrays will be.
     return typed(UNKNOWN._replace(may_pad=memory is None), type)
 
@@ -47,8 +47,8 @@ def typed(value: Value, type: Any) -> Value:
     return value
 
 
-def start_of(origin: Origin) -> Known:
-    return Known(frozenset({origin}), stride=0)
+def start_of(root: Root) -> Known:
+    return Known(frozenset({root}), stride=0)
 
 
 def items_of(value: Value, count: int) -> list[Value]:
@@ -63,7 +63,7 @@ def captured(value: object) -> Value:
     if isinstance(value, slice):
         return constant(value.start or 0)._replace(steps=(value.step or 1,))
     # Numba copies a captured NumPy array into constant memory.
-    return start_of(Origin(generic_ptr, const_ptr)) if isinstance(value, np.ndarray) else UNKNOWN
+    return start_of(Root(generic_ptr, const_ptr)) if isinstance(value, np.ndarray) else UNKNOWN
 
 
 def allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Known:
@@ -75,7 +75,7 @@ def allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Kn
     if sizes == [0] and alignment:
         alignment = max(alignment, _DYNAMIC_ALIGNMENT)
     # All dynamic arrays are the same memory.
-    start = start_of(Origin(generic_ptr, memory, alignment, "dynamic" if sizes == [0] else call))
+    start = start_of(Root(generic_ptr, memory, alignment, "dynamic" if sizes == [0] else call))
     if size is None or None in sizes:
         return start
     return start._replace(steps=tuple(size * prod(sizes[n + 1 :]) for n in range(len(sizes))))  # type: ignore[arg-type]

@@ -20,7 +20,7 @@ from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.helpers import address_of
 from ptxasm.hosts.numba.hooks import Function
-from ptxasm.hosts.numba.origins import Known, Origin, Value
+from ptxasm.hosts.numba.known import Known, Root, Value
 from ptxasm.hosts.numba.sources import argument
 from ptxasm.hosts.numba.tracing import Program
 from ptxasm.hosts.numba.values import is_address
@@ -66,22 +66,20 @@ def _check_call(given: dict[str, tuple[Any, Value]], slots: _Slots) -> None:
 
 
 def _check(type: Any, value: Known, wanted: Type, needs: Sequence[Need]) -> None:
-    """The program may choose rightly among several origins, so one that will do is enough."""
+    """The program may choose rightly among several roots, so one that will do is enough."""
     refusals = []
-    for origin in value.origins or [Origin()]:
+    for root in value.roots or [Root()]:
         try:
-            _check_origin(type, value, origin, wanted, needs)
+            _check_root(type, value, root, wanted, needs)
             return
         except OperandError as refusal:
             refusals.append(refusal)
     raise min(refusals, key=str)
 
 
-def _check_origin(
-    type: Any, value: Known, origin: Origin, wanted: Type, needs: Sequence[Need]
-) -> None:
+def _check_root(type: Any, value: Known, root: Root, wanted: Type, needs: Sequence[Need]) -> None:
     is_pointer = is_address(type)
-    if origin.is_element and not _may_hold(origin.memory, wanted):
+    if root.is_element and not _may_hold(root.memory, wanted):
         raise OperandError(
             f"it takes a {wanted.space} address, but this is the value of an array's element; for "
             "the element's address, slice: a[i:]"
@@ -89,13 +87,13 @@ def _check_origin(
     bits = 32 if value.narrow else 64
     if not is_pointer:
         bits = min(bits, getattr(type, "bitwidth", 1))
-    memory = None if origin.is_element else origin.memory
-    address = Address(origin.space, memory, bits, origin.alignment, value.offset, value.stride)
+    memory = None if root.is_element else root.memory
+    address = Address(root.space, memory, bits, root.alignment, value.offset, value.stride)
     # A generic address of global memory is the global address.
     if conversion(address, wanted) not in (None, global_ptr) and not is_pointer:
-        assert origin.space
+        assert root.space
         raise OperandError(
-            f"it takes a {wanted.space} address, but this integer is a {origin.space.space} one; "
+            f"it takes a {wanted.space} address, but this integer is a {root.space.space} one; "
             f"give the array itself or address_of(array, {wanted.space!r}), or use the "
             "instruction's form for that space"
         )

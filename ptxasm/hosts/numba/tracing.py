@@ -17,10 +17,10 @@ from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType
 from ptxasm.hosts.numba.helpers import address_of
 from ptxasm.hosts.numba.hooks import Function, ir
-from ptxasm.hosts.numba.origins import (
+from ptxasm.hosts.numba.known import (
     UNKNOWN,
     Known,
-    Origin,
+    Root,
     Value,
     computed,
     constant,
@@ -45,7 +45,7 @@ from ptxasm.types import (
 
 _ALLOCATORS = {cuda.shared.array: shared_ptr, cuda.local.array: local_ptr}
 _FOLLOWED = types.Integer | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
-# Nested calls with constants could need exponentially many. Further ones keep only the origins.
+# Nested calls with constants could need exponentially many. Further ones keep only the roots.
 _EXACT_TRACES = 64
 _VIEWS = ("T", "ravel", "real", "reshape", "transpose", "view")
 
@@ -54,8 +54,8 @@ class Program:
     """A function and all that it calls, each traced once for each set of arguments."""
 
     def __init__(self, function: Function, arguments: Sequence[Value]) -> None:
-        #: The origins of the numbers that are stored in each allocation.
-        self.stored: dict[Hashable, frozenset[Origin]] = {}
+        #: The roots of the numbers that are stored in each allocation.
+        self.stored: dict[Hashable, frozenset[Root]] = {}
         #: The allocations whose elements are read.
         self.read: set[Hashable] = set()
         self.stale = True
@@ -75,18 +75,18 @@ class Program:
         return traces[key]
 
     def store(self, array: Known, number: Known) -> None:
-        for origin in array.addresses:
-            before = self.stored.get(origin.allocation, frozenset())
-            if not number.origins <= before:
-                self.stored[origin.allocation] = before | number.origins
-                self.stale |= origin.allocation in self.read
+        for root in array.addresses:
+            before = self.stored.get(root.allocation, frozenset())
+            if not number.roots <= before:
+                self.stored[root.allocation] = before | number.roots
+                self.stale |= root.allocation in self.read
 
     def element(self, array: Known) -> Known:
-        origins = {Origin(memory=origin.memory, is_element=True) for origin in array.origins}
-        for origin in array.addresses:
-            self.read.add(origin.allocation)
-            origins |= self.stored.get(origin.allocation, frozenset())
-        return Known(frozenset(origins))
+        roots = {Root(memory=root.memory, is_element=True) for root in array.roots}
+        for root in array.addresses:
+            self.read.add(root.allocation)
+            roots |= self.stored.get(root.allocation, frozenset())
+        return Known(frozenset(roots))
 
 
 class Trace:
@@ -300,13 +300,13 @@ def _result_of(callee: FunctionType, given: Sequence[tuple[Any, Value]]) -> Valu
         if not isinstance(array, Known):
             return UNKNOWN
         space = shared_ptr if space is cluster_ptr else space  # It is this block's own.
-        origins = [o._replace(space=space) if o.space else Origin(space) for o in array.origins]
-        return array._replace(origins=frozenset(origins), steps=())
+        roots = [o._replace(space=space) if o.space else Root(space) for o in array.roots]
+        return array._replace(roots=frozenset(roots), steps=())
     if not isinstance(function, Bound):
         return UNKNOWN
     results: list[Value] = []
     number = unknown(*(value for _, value in given))
     for result in function.snippet.results:
-        address = start_of(Origin(result.type))
+        address = start_of(Root(result.type))
         results.append(address if result.type.space and not result.count else number)
     return results[0] if len(results) == 1 else results

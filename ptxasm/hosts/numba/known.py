@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ptxasm.types import Type
 
 
-class Origin(NamedTuple):
+class Root(NamedTuple):
     """Something from which a value may be counted. With no fields, it could be anything."""
 
     #: The space that an address counts in. A number has none.
@@ -24,9 +24,9 @@ class Origin(NamedTuple):
 
 
 class Known(NamedTuple):
-    """A value that is one of `origins`, if it has any, plus `offset` and a multiple of `stride`."""
+    """A value that is one of `roots`, if it has any, plus `offset` and a multiple of `stride`."""
 
-    origins: frozenset[Origin] = frozenset()
+    roots: frozenset[Root] = frozenset()
     offset: int = 0
     stride: int = 1
     #: It is made of numbers of at most 32 bits, though Numba may have widened it.
@@ -38,23 +38,23 @@ class Known(NamedTuple):
     steps: tuple[int | None, ...] = ()
 
     @property
-    def addresses(self) -> frozenset[Origin]:
-        return frozenset(origin for origin in self.origins if origin.space)
+    def addresses(self) -> frozenset[Root]:
+        return frozenset(root for root in self.roots if root.space)
 
     @property
     def constant(self) -> int | None:
-        return None if self.origins or self.stride else self.offset
+        return None if self.roots or self.stride else self.offset
 
     @property
     def factor(self) -> int:
         """A number of which it is a multiple."""
-        return 1 if self.origins else gcd(self.offset, self.stride)
+        return 1 if self.roots else gcd(self.offset, self.stride)
 
 
 #: A tuple is a list. None is what nothing has been assigned to so far.
 Value = Known | list[Any] | None
 
-UNKNOWN = Known(frozenset({Origin()}), may_pad=True)
+UNKNOWN = Known(frozenset({Root()}), may_pad=True)
 # No instruction needs more alignment. The bound also ends the analysis of a loop.
 _PERIOD = 1 << 12
 # Scaling 32 bits by up to this much makes an offset, and not a 64-bit address.
@@ -81,7 +81,7 @@ def joined(one: Value, other: Value) -> Value:
     stride = gcd(one.stride, other.stride, one.offset - other.offset)
     stride = stride and gcd(stride, _PERIOD)
     return Known(
-        one.origins | other.origins,
+        one.roots | other.roots,
         one.offset % stride if stride else one.offset,
         stride,
         one.narrow and other.narrow,
@@ -96,23 +96,23 @@ def added(one: Known, other: Known) -> Known:
     narrow, offset = one.narrow and other.narrow, one.offset + other.offset
     if not one.addresses:
         stride, may_pad = gcd(one.stride, other.stride), one.may_pad or other.may_pad
-        return Known(one.origins | other.origins, offset, stride, narrow, may_pad)
+        return Known(one.roots | other.roots, offset, stride, narrow, may_pad)
     if other.addresses:
         return UNKNOWN
-    stride = gcd(one.stride, 1 if other.origins else other.stride)
-    origins = one.origins
+    stride = gcd(one.stride, 1 if other.roots else other.stride)
+    roots = one.roots
     if other.may_pad:
         # Padding in units that are coarser than the alignment cannot make up for it.
         unit = gcd(other.stride, _PERIOD)
-        origins = frozenset(_unaligned(o) if unit <= (o.alignment or 0) else o for o in origins)
-    return Known(origins, offset, stride, narrow, one.may_pad)
+        roots = frozenset(_unaligned(o) if unit <= (o.alignment or 0) else o for o in roots)
+    return Known(roots, offset, stride, narrow, one.may_pad)
 
 
 def multiplied(one: Known, other: Known) -> Known:
     if one.constant is not None:
         one, other = other, one
     by = other.constant
-    if by is None or one.origins:
+    if by is None or one.roots:
         offset, stride = 0, gcd(one.factor * other.factor, _PERIOD)
     else:
         offset, stride = one.offset * by, abs(one.stride * by)
@@ -137,7 +137,7 @@ def _masked(one: Known, other: Known) -> Known:
         one, other = other, one
     # A mask that keeps the high bits rounds an address. Any other takes a part of it.
     if one.addresses and other.constant is not None and not 0 <= other.offset < 1 << 31:
-        return one._replace(origins=frozenset(map(_unaligned, one.origins)), offset=0, stride=1)
+        return one._replace(roots=frozenset(map(_unaligned, one.roots)), offset=0, stride=1)
     return _derived(one, other)
 
 
@@ -162,8 +162,8 @@ def _may_pad(*values: Value) -> bool:
     )
 
 
-def _unaligned(origin: Origin) -> Origin:
-    return origin._replace(alignment=None)
+def _unaligned(root: Root) -> Root:
+    return root._replace(alignment=None)
 
 
 _OPERATORS: dict[Any, Callable[[Known, Known], Known]] = {

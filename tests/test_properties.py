@@ -325,4 +325,4 @@ def test_the_properties_notice_a_broken_builder(sabotage, property, monkeypatch)
     sabotage(monkeypatch)
     # A RuntimeError is LLVM refusing the IR.
     with pytest.raises((AssertionError, KeyError, RuntimeError)):
-        property(max_examples=600, phases=[Phase.generate], report_multiple_bugs=False)()
+        property(max_examples=6000, phases=[Phase.generate], report_multiple_bugs=False)()

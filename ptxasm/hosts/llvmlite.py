@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ptxasm.boundary.addresses import POINTER_IN
+from ptxasm.boundary.binding import Binding, stated_elements
+from ptxasm.boundary.common import Bindable, as_snippet, extra
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece, integer
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts._boundary.addresses import POINTER_IN
-from ptxasm.hosts._boundary.binding import Binding, stated_elements
-from ptxasm.hosts._boundary.common import Bindable, as_snippet, extra
-from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece, integer
 from ptxasm.types import Type, imm, local_ptr
 
 with extra("llvmlite"):

@@ -6,10 +6,10 @@ from functools import partial
 
 from llvmlite import ir
 
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Arguments, Element, Held, whole
+from ptxasm.boundary.packing import Plan
 from ptxasm.dialects.llvm import escaped
 from ptxasm.dialects.lowering import Lowering
-from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Arguments, Element, Held, whole
-from ptxasm.hosts._boundary.packing import Plan
 from ptxasm.hosts._llvm.intrinsic import call_intrinsic, usable_intrinsic
 from ptxasm.types import Type
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from llvmlite import ir
 
-from ptxasm.hosts._boundary.addresses import POINTER_IN, SPACES, Address, conversion
+from ptxasm.boundary.addresses import POINTER_IN, SPACES, Address, conversion
 from ptxasm.hosts._llvm.call import resized
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, local_ptr
 

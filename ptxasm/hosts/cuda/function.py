@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ptxasm import limits
+from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.origins import Provenance
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects.cuda import Cuda
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.errors import OperandError, listed, shown
-from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.origins import Provenance
 from ptxasm.hosts.cuda import kinds
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import elements

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ptxasm.boundary.addresses import SPACES
+from ptxasm.boundary.admission import admitted, check_pointee, described
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Host, integer
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
-from ptxasm.hosts._boundary.addresses import SPACES
-from ptxasm.hosts._boundary.admission import admitted, check_pointee, described
-from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Element, Host, integer
 from ptxasm.types import Type, cluster_ptr, const_ptr, local_ptr, shared_ptr, tmem_ptr
 
 HOST = Host("float", widens=True, lacks_halves=True, predicates=False)

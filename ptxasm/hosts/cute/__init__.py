@@ -1,6 +1,6 @@
 """Snippets in the kernels of CuTe DSL."""
 
-from ptxasm.hosts._boundary.common import extra
+from ptxasm.boundary.common import extra
 
 with extra("cute"):
     from ptxasm.hosts.cute.bound import bind

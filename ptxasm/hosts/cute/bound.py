@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ptxasm.boundary.binding import Binding, stated_elements
+from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.elements import Element, Held
+from ptxasm.boundary.packing import Plan
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
-from ptxasm.hosts._boundary.binding import Binding, stated_elements
-from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import Element, Held
-from ptxasm.hosts._boundary.packing import Plan
 from ptxasm.hosts.cute.hooks import PTX_VERSION, current_target, ir, llvm
 from ptxasm.hosts.cute.values import (
     HOST,

@@ -8,9 +8,9 @@ from typing import Any
 import cutlass
 from cutlass import cute
 
+from ptxasm.boundary.addresses import POINTER_IN, SPACES, Address, conversion
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts._boundary.addresses import POINTER_IN, SPACES, Address, conversion
-from ptxasm.hosts._boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece
 from ptxasm.hosts.cute.hooks import arith, ir, llvm
 from ptxasm.types import Type, imm, local_ptr
 

@@ -1,6 +1,6 @@
 """Snippets in Numba's CUDA kernels, and what launching those kernels takes."""
 
-from ptxasm.hosts._boundary.common import extra
+from ptxasm.boundary.common import extra
 
 with extra("numba"):
     # Without it, `numba.cuda` is the older target that Numba itself ships.

@@ -8,11 +8,11 @@ from typing import Any
 
 from numba.cuda import types
 
+from ptxasm.boundary.binding import Binding, stated_elements
+from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.elements import Element, whole
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
-from ptxasm.hosts._boundary.binding import Binding, stated_elements
-from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import Element, whole
 from ptxasm.hosts._llvm.call import call_plan
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.hooks import target

@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba.cuda import types
 
 from ptxasm import limits
+from ptxasm.boundary.common import naming
 from ptxasm.errors import LimitError, OperandError, listed, shown
-from ptxasm.hosts._boundary.common import naming
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.integer_addresses import IntegerAddress
 from ptxasm.hosts.numba.values import Values, is_address, numba_type

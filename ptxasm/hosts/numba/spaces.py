@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
-from ptxasm.errors import OperandError
-from ptxasm.hosts._boundary.addresses import (
+from ptxasm.boundary.addresses import (
     Address,
     Need,
     address_types,
@@ -15,7 +14,8 @@ from ptxasm.hosts._boundary.addresses import (
     check_alignment,
     conversion,
 )
-from ptxasm.hosts._boundary.common import naming
+from ptxasm.boundary.common import naming
+from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.helpers import address_of

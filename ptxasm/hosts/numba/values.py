@@ -8,8 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numba.cuda import types
 
+from ptxasm.boundary.elements import F32, F64, Element, Held, Host, Piece, whole
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts._boundary.elements import F32, F64, Element, Held, Host, Piece, whole
 from ptxasm.hosts._llvm.pointers import address_in
 from ptxasm.types import Type, b64
 

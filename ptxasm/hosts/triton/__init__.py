@@ -1,6 +1,6 @@
 """Snippets in Triton's and Gluon's kernels."""
 
-from ptxasm.hosts._boundary.common import extra
+from ptxasm.boundary.common import extra
 
 with extra("triton"):
     from ptxasm.hosts.triton.bound import bind

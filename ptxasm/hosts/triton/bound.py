@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 
 import triton.language as tl
 
+from ptxasm.boundary.binding import Binding, stated_elements
+from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.elements import Arguments, Element, Held, integer
+from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts._boundary.binding import Binding, stated_elements
-from ptxasm.hosts._boundary.common import Bindable, as_snippet
-from ptxasm.hosts._boundary.elements import Arguments, Element, Held, integer
-from ptxasm.hosts._boundary.packing import GUARD, Passed, Plan
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names

@@ -7,8 +7,8 @@ from typing import Any
 
 import triton.language as tl
 
+from ptxasm.boundary.elements import Element, Held, Host, Piece, integer
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts._boundary.elements import Element, Held, Host, Piece, integer
 from ptxasm.types import Type
 
 HOST = Host("tl.float32", typed_spaces=True, packs=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
+from ptxasm.boundary.elements import Element, integer, lane_of, whole
+from ptxasm.boundary.tracing import operands, trace
 from ptxasm.flow.block import Block
-from ptxasm.hosts._boundary.elements import Element, integer, lane_of, whole
-from ptxasm.hosts._boundary.tracing import operands, trace
 from ptxasm.model.operands import Atom, Constant, Ref, Special
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement

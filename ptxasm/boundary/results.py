@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from ptxasm.boundary.arguments import Invocation, is_number
+from ptxasm.boundary.elements import F32, F64, Element, Held, integer, lane_of, whole
+from ptxasm.boundary.origins import Origin
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
-from ptxasm.hosts._boundary.arguments import Invocation, is_number
-from ptxasm.hosts._boundary.elements import F32, F64, Element, Held, integer, lane_of, whole
-from ptxasm.hosts._boundary.origins import Origin
 from ptxasm.model.operands import Constant
 from ptxasm.types import Type
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import repeat
 
-from ptxasm.builder.snippet import Asm, Parameter
-from ptxasm.errors import OperandError
-from ptxasm.hosts._boundary.addresses import Address, alignment_needs, check_alignment
-from ptxasm.hosts._boundary.admission import admitted, admitted_lane, check_pointee, described
-from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._boundary.elements import (
+from ptxasm.boundary.addresses import Address, alignment_needs, check_alignment
+from ptxasm.boundary.admission import admitted, admitted_lane, check_pointee, described
+from ptxasm.boundary.common import naming
+from ptxasm.boundary.elements import (
     F32,
     F64,
     Arguments,
@@ -21,7 +19,9 @@ from ptxasm.hosts._boundary.elements import (
     lane_of,
     whole,
 )
-from ptxasm.hosts._boundary.origins import Provenance
+from ptxasm.boundary.origins import Provenance
+from ptxasm.builder.snippet import Asm, Parameter
+from ptxasm.errors import OperandError
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant, to_atom
 from ptxasm.types import Type, bits_type, type_named
@@ -179,5 +179,5 @@ class Invocation:
                     with naming(self.sources[origin.source][0]):
                         if element.is_pointer and wanted and not origin.converted:
                             admitted(element, wanted, self.host)
-                        if element.pointee and holds and access.is_single:
+                        if element.is_pointer and element.pointee and holds and access.is_single:
                             check_pointee(element.pointee, holds, access.opcode)

@@ -7,19 +7,19 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from ptxasm.boundary.admission import admitted, admitted_lane, described
+from ptxasm.boundary.arguments import Invocation, implied_pack
+from ptxasm.boundary.common import naming
+from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece
+from ptxasm.boundary.origins import Provenance
+from ptxasm.boundary.packing import Packer, Plan
+from ptxasm.boundary.placement import Placement
+from ptxasm.boundary.results import result_element
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.builder.wrapping import declare_like
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed
-from ptxasm.hosts._boundary.admission import admitted, admitted_lane, described
-from ptxasm.hosts._boundary.arguments import Invocation, implied_pack
-from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._boundary.elements import Arguments, Element, Held, Host, Piece
-from ptxasm.hosts._boundary.origins import Provenance
-from ptxasm.hosts._boundary.packing import Packer, Plan
-from ptxasm.hosts._boundary.placement import Placement
-from ptxasm.hosts._boundary.results import result_element
 from ptxasm.model.arguments import check_names, match_arguments
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ptxasm.errors import OperandError, listed
-from ptxasm.hosts._boundary.addresses import Address, conversion
-from ptxasm.hosts._boundary.elements import (
+from ptxasm.boundary.addresses import Address, conversion
+from ptxasm.boundary.elements import (
     F32,
     F64,
     PREDICATE,
@@ -15,6 +14,7 @@ from ptxasm.hosts._boundary.elements import (
     lane_of,
     whole,
 )
+from ptxasm.errors import OperandError, listed
 from ptxasm.types import Type, bits_type, fits, imm, tmem_ptr, type_named
 
 
@@ -112,7 +112,7 @@ def check_pointee(pointee: Element, accessed: Type, opcode: str) -> None:
     """Refuse an instruction that takes one element of an array for something that it is not."""
     lane = lane_of(accessed)
     holds_bits = pointee.is_integer and pointee.bits == accessed.bits and accessed.kind != "float"
-    is_storage = pointee.bits <= 8 and not pointee.is_float
+    is_storage = accessed.bits == 8 or (pointee.bits <= 8 and not pointee.is_float)
     is_same = pointee.name in (accessed.name, lane and lane.name)
     if not (accessed.kind == "bits" or holds_bits or is_storage or is_same):
         raise OperandError(

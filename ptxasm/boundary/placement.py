@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
+from ptxasm.boundary.arguments import Invocation, fits_lane, in_every_lane, lane_bits
+from ptxasm.boundary.common import naming
+from ptxasm.boundary.elements import Element, Held, Piece, integer
+from ptxasm.boundary.lanes import LaneFlow, Meeting, Place
 from ptxasm.errors import OperandError
-from ptxasm.hosts._boundary.arguments import Invocation, fits_lane, in_every_lane, lane_bits
-from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._boundary.elements import Element, Held, Piece, integer
-from ptxasm.hosts._boundary.lanes import LaneFlow, Meeting, Place
 from ptxasm.model.operands import Constant
 
 #: For each position of a pack, the position to take its element from.

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ptxasm.boundary.arguments import Invocation
+from ptxasm.boundary.elements import Element, Held, integer, lane_count, lane_of, whole
+from ptxasm.boundary.tracing import operands, trace
 from ptxasm.builder.snippet import Parameter
-from ptxasm.hosts._boundary.arguments import Invocation
-from ptxasm.hosts._boundary.elements import Element, Held, integer, lane_count, lane_of, whole
-from ptxasm.hosts._boundary.tracing import operands, trace
 from ptxasm.model.operands import Atom, Constant, Ref
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement

@@ -10,6 +10,10 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ptxasm.boundary.arguments import Invocation
+from ptxasm.boundary.common import naming
+from ptxasm.boundary.elements import PREDICATE, Element, Held, Piece, integer
+from ptxasm.boundary.placement import Order, Placement
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects.llvm import Llvm
@@ -17,10 +21,6 @@ from ptxasm.dialects.lowering import Lowering
 from ptxasm.errors import OperandError
 from ptxasm.flow.numbering import Port
 from ptxasm.flow.steps import move_form
-from ptxasm.hosts._boundary.arguments import Invocation
-from ptxasm.hosts._boundary.common import naming
-from ptxasm.hosts._boundary.elements import PREDICATE, Element, Held, Piece, integer
-from ptxasm.hosts._boundary.placement import Order, Placement
 from ptxasm.model.call import call
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Constant, Value, to_atom

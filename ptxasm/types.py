@@ -29,7 +29,8 @@ class Type:
 
     @register.default
     def _register(self) -> str:
-        if not (isinstance(self.bits, int) and isinstance(self.kind, str)):
+        has_width = isinstance(self.bits, int) and 0 < self.bits <= 128
+        if not (has_width and isinstance(self.kind, str)):
             raise OperandError("use one of the types that ptxasm exports, such as ptxasm.u32")
         return self.name if self.kind in ("pred", "float") else f"b{self.bits}"
 

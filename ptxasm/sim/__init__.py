@@ -1,0 +1,1 @@
+"""Runs snippets and compiled kernels on the CPU."""

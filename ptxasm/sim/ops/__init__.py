@@ -1,0 +1,1 @@
+"""What each instruction does. A module has the name of its family in `ptxasm.ops`."""

@@ -7,7 +7,7 @@ from ptxasm.builder import snippet as _snippet
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects import DIALECTS
-from ptxasm.dialects.rendered import Rendered
+from ptxasm.dialects.rendered import Rendered, RenderedRegister
 from ptxasm.errors import (
     FlowError,
     LimitError,
@@ -78,9 +78,9 @@ _snippet.find_intrinsic = _intrinsic_of
 __all__ = [
     "DIALECTS", "TARGETS", "Asm", "Builder", "Effect", "Finding", "FlowError", "LimitError", "Op",
     "OperandError", "Parameter", "ParseError", "PtxError", "QualifierError", "Rendered",
-    "TargetError", "Type", "UnknownInstructionError", "Value", "asm", "b8", "b16", "b32", "b64",
-    "b128", "bf16", "bf16x2", "check", "cluster_ptr", "const_ptr", "f16", "f16x2", "f32", "f32x2",
-    "f64", "from_intrinsic", "generic_ptr", "global_ptr", "imm", "lift", "local_ptr", "param_ptr",
-    "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol", "tmem_ptr", "u8", "u16",
-    "u32", "u64",
+    "RenderedRegister", "TargetError", "Type", "UnknownInstructionError", "Value", "asm", "b8",
+    "b16", "b32", "b64", "b128", "bf16", "bf16x2", "check", "cluster_ptr", "const_ptr", "f16",
+    "f16x2", "f32", "f32x2", "f64", "from_intrinsic", "generic_ptr", "global_ptr", "imm", "lift",
+    "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol",
+    "tmem_ptr", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

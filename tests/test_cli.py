@@ -40,11 +40,14 @@ def test_render_json_with_types_and_constants(run):
     out = run(
         "render", "add.f32 d, a, k", "--json", "--dialect=cuda", "--type=a=b32", "--constant=k=-1.5"
     )
+    plain = {"index": None, "half": None, "tie": None}
     assert json.loads(out) == {
         "template": "add.f32 %0, %1, 0fBFC00000;",
         "constraints": "=f,r",
         "outputs": ["d"],
         "inputs": ["a"],
+        "output_registers": [{"operand": "d", "type": "f32", "carrier": "f32", **plain}],
+        "input_registers": [{"operand": "a", "type": "b32", "carrier": "b32", **plain}],
         "side_effects": False,
         "convergent": False,
         "code": 'asm("add.f32 %0, %1, 0fBFC00000;" : "=f"(d) : "r"(a));',

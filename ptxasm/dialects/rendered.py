@@ -2,13 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
 
 from ptxasm.dialects.lowering import Lowering
+from ptxasm.flow.numbering import Half, Port
+from ptxasm.types import Type
+
+
+@attrs.frozen
+class RenderedRegister:
+    """What one constraint passes."""
+
+    #: The name of the operand that it belongs to.
+    operand: str
+    #: Its place in that operand, if that is a vector.
+    index: int | None
+    #: The operand's type.
+    type: Type
+    #: The type to pass. It is another where the dialect cannot pass `type`.
+    carrier: Type
+    #: Which half of a 128-bit value it is, where that travels in two registers.
+    half: Half
+    #: For the first value of a read-write operand, the number of the output that it is tied to.
+    tie: int | None
+
+
+def _code(source: tuple[Lowering, Sequence[str]]) -> str:
+    return source[0].dialect.code(*source)
 
 
 @attrs.frozen(slots=False)
@@ -25,26 +49,52 @@ class Rendered:
     inputs: tuple[str, ...]
     side_effects: bool
     convergent: bool
-    # Most callers never ask for the code, which takes longer to write than all the rest.
-    _write_code: Callable[[], str] = attrs.field(repr=False, eq=lambda write: write())
+    # The rest takes longer to work out than all of the above, so it waits until it is read.
+    _source: tuple[Lowering, Sequence[str]] = attrs.field(repr=False, eq=_code)
 
     @property
     def code(self) -> str:
         """A statement to paste, with the operands' names as its variables."""
-        return self._write_code()
+        return _code(self._source)
+
+    @cached_property
+    def output_registers(self) -> tuple[RenderedRegister, ...]:
+        """What each of `outputs` is."""
+        return tuple(map(self._register, self._source[0].outputs))
+
+    @cached_property
+    def input_registers(self) -> tuple[RenderedRegister, ...]:
+        """What each of `inputs` is."""
+        return tuple(map(self._register, self._source[0].inputs))
 
     def as_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "_write_code"}
+        """The fields as JSON can hold them."""
+        fields = attrs.asdict(self, filter=lambda field, _: field.name != "_source")
+        for name in ("output_registers", "input_registers"):
+            fields[name] = [
+                attrs.asdict(r, recurse=False) | {"type": r.type.name, "carrier": r.carrier.name}
+                for r in getattr(self, name)
+            ]
         return {**fields, "code": self.code}
+
+    def _register(self, port: Port) -> RenderedRegister:
+        variable, names = port.variable, self._source[1]
+        return RenderedRegister(
+            names[variable.position],
+            port.element,
+            variable.ref.type,
+            port.type,
+            port.half,
+            port.tie,
+        )
 
 
 def with_names(lowering: Lowering, names: Sequence[str]) -> Rendered:
-    dialect = lowering.dialect
     return Rendered(
-        dialect.named_template(lowering, names),
+        lowering.dialect.named_template(lowering, names),
         lowering.constraints,
         *lowering.port_names(names),
         lowering.side_effects,
         lowering.convergent,
-        partial(dialect.code, lowering, names),
+        (lowering, names),
     )

@@ -20,7 +20,8 @@ _MAP_BYTES = 128
 # The driver's names. A type that it lacks travels as the unsigned integer of its size.
 _DATA_TYPES = {
     "s32": "INT32", "s64": "INT64", "f16": "FLOAT16", "bf16": "BFLOAT16", "tf32": "TFLOAT32",
-    "f32": "FLOAT32", "f64": "FLOAT64",
+    "f32": "FLOAT32", "f64": "FLOAT64", "b4x16": "16U4_ALIGN8B", "b4x16_p64": "16U4_ALIGN16B",
+    "b6x16_p32": "16U6_ALIGN16B",
 }  # fmt: skip
 _SWIZZLES = {None: "NONE", 32: "32B", 64: "64B", 128: "128B"}
 _PROMOTIONS = {None: "NONE", 64: "L2_64B", 128: "L2_128B", 256: "L2_256B"}
@@ -92,13 +93,13 @@ def tensor_map(
         getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_{data_type}"),
         len(shape),
         layout.address,
-        [driver.cuuint64_t(n) for n in reversed(shape)],
+        [driver.cuuint64_t(n) for n in reversed(layout.in_elements(shape))],
         # The bindings read one stride even for a vector, which has none.
         [driver.cuuint64_t(n) for n in reversed(layout.outer_strides or (0,))],
-        [driver.cuuint32_t(n) for n in reversed(box)],
+        [driver.cuuint32_t(n) for n in reversed(layout.in_elements(box))],
         [driver.cuuint32_t(1) for _ in box],
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{_SWIZZLES[swizzle]}"),
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{_SWIZZLES[layout.swizzle]}"),
         getattr(
             driver.CUtensorMapL2promotion, f"CU_TENSOR_MAP_L2_PROMOTION_{_PROMOTIONS[l2_promotion]}"
         ),

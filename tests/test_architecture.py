@@ -21,8 +21,8 @@ PACKAGE = ROOT / "ptxasm"
 # Each may import those before it.
 LAYERS = [
     "errors limits", "cache", "types targets", "model", "ops flow", "dialects", "builder", "text",
-    "descriptors", "idioms intrinsics", "lint boundary", "sim", "hosts", "__init__", "cli",
-    "__main__",
+    "descriptors fragments", "idioms intrinsics", "lint boundary", "sim", "hosts", "__init__",
+    "cli", "__main__",
 ]  # fmt: skip
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
 

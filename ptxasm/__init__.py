@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ptxasm.builder import snippet as _snippet
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
-from ptxasm.dialects import DIALECTS
+from ptxasm.dialects import DIALECTS, DialectName
 from ptxasm.dialects.rendered import Rendered, RenderedRegister
 from ptxasm.errors import (
     FlowError,
@@ -26,6 +26,7 @@ from ptxasm.targets import TARGETS
 from ptxasm.text.reader import asm
 from ptxasm.types import (
     Type,
+    TypeName,
     b8,
     b16,
     b32,
@@ -76,11 +77,11 @@ __version__ = "0.2.0"
 _snippet.find_intrinsic = _intrinsic_of
 
 __all__ = [
-    "DIALECTS", "TARGETS", "Asm", "Builder", "Effect", "Finding", "FlowError", "LimitError", "Op",
-    "OperandError", "Parameter", "ParseError", "PtxError", "QualifierError", "Rendered",
-    "RenderedRegister", "TargetError", "Type", "UnknownInstructionError", "Value", "asm", "b8",
-    "b16", "b32", "b64", "b128", "bf16", "bf16x2", "check", "cluster_ptr", "const_ptr", "f16",
-    "f16x2", "f32", "f32x2", "f64", "from_intrinsic", "generic_ptr", "global_ptr", "imm", "lift",
-    "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64", "shared_ptr", "sink", "symbol",
-    "tmem_ptr", "u8", "u16", "u32", "u64",
+    "DIALECTS", "TARGETS", "Asm", "Builder", "DialectName", "Effect", "Finding", "FlowError",
+    "LimitError", "Op", "OperandError", "Parameter", "ParseError", "PtxError", "QualifierError",
+    "Rendered", "RenderedRegister", "TargetError", "Type", "TypeName", "UnknownInstructionError",
+    "Value", "asm", "b8", "b16", "b32", "b64", "b128", "bf16", "bf16x2", "check", "cluster_ptr",
+    "const_ptr", "f16", "f16x2", "f32", "f32x2", "f64", "from_intrinsic", "generic_ptr",
+    "global_ptr", "imm", "lift", "local_ptr", "param_ptr", "pred", "s8", "s16", "s32", "s64",
+    "shared_ptr", "sink", "symbol", "tmem_ptr", "u8", "u16", "u32", "u64",
 ]  # fmt: skip

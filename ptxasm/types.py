@@ -9,6 +9,13 @@ import attrs
 from ptxasm.errors import OperandError, did_you_mean, shown
 
 Kind = Literal["pred", "bits", "int", "float", "half", "packed", "pointer", "imm", "label"]
+TypeName = Literal[
+    "pred", "b8", "b16", "b32", "b64", "b128", "u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64",
+    "f32", "f64", "f16", "bf16", "f16x2", "bf16x2", "f32x2", "generic_ptr", "global_ptr",
+    "shared_ptr", "cluster_ptr", "local_ptr", "const_ptr", "param_ptr", "tmem_ptr", "imm", "e2m1x2",
+    "e4m3x2", "e5m2x2", "e2m3x2", "e3m2x2", "ue8m0x2", "ue5m3x2", "s2f6x2", "e2m1x4", "tf32",
+    "e4m3x4", "e5m2x4", "e2m3x4", "e3m2x4", "e2m1p4x4", "ue8m0x4", "u16x2", "s16x2", "u8x4", "s8x4",
+]  # fmt: skip
 
 _BY_NAME: dict[str, Type] = {}
 _LETTERS = {1: "b", 8: "h", 16: "h", 32: "r", 64: "l", 128: "q"}
@@ -45,6 +52,10 @@ class Type:
 
     def __reduce__(self) -> tuple[object, ...]:
         return type_named, (self.name,)
+
+
+#: A type or its name. Any `str` passes a type checker, for `f"b{bits}"` and a vector's "f32[4]".
+TypeSpec = Type | TypeName | str
 
 
 def _define(name: str, bits: int, kind: Kind, space: str | None = None) -> Type:

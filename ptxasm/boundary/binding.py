@@ -17,7 +17,7 @@ from ptxasm.boundary.placement import Placement
 from ptxasm.boundary.results import result_element
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.builder.wrapping import declare_like
+from ptxasm.builder.wrapping import as_declared, declare_like, ordered_like
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed
 from ptxasm.model.arguments import check_names, match_arguments
@@ -98,9 +98,10 @@ class Binding:
         }
         pack = self.pack or (implied_pack(self.parameters, arguments) if self.host.packs else 1)
         call = Invocation(self.snippet, self.provenance, self.host, arguments, pack)
-        if pack > 1 and Effect.SIDE in self.snippet.effects:
+        if pack > 1 and self.snippet.effects & (Effect.SIDE | Effect.LOADS):
+            does = "has side effects" if Effect.SIDE in self.snippet.effects else "reads memory"
             raise OperandError(
-                f"the asm has side effects, so it cannot take {pack} elements at once: they need "
+                f"the asm {does}, so it cannot take {pack} elements at once: they need "
                 "not be neighbours, and some may be padding; give each register as an integer "
                 "that holds it, or as a tuple of its elements, the lowest first"
             )
@@ -128,12 +129,12 @@ class Binding:
         builder = Builder()
         operands = {
             operand.name: declare_like(builder, operand, 2 if operand == high else None)
-            for operand in self.snippet.operands
+            for operand in as_declared(self.snippet)
             if operand != low
         }
         operands[low], operands[high] = operands[high]
         builder.emit(self.snippet(**operands))
-        return Binding(builder.build(), self.host, self.dtypes, 2)
+        return Binding(ordered_like(self.snippet, builder.build()), self.host, self.dtypes, 2)
 
 
 def _key(arguments: Arguments) -> Hashable:

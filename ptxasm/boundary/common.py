@@ -2,15 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from keyword import iskeyword
+from typing import Any, Protocol, TypedDict, cast
+
+from typing_extensions import Unpack
 
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import OperandError, shown
+from ptxasm.builder.stating import Names, stated
+from ptxasm.errors import OperandError, did_you_mean, listed, shown
 from ptxasm.model.op import Op
 from ptxasm.text.reader import read_text
+from ptxasm.types import TypeSpec
 
 Bindable = Asm | Op | str
+
+
+class AsmOptions(TypedDict, total=False):
+    """The options of `asm`, which every `bind` takes too."""
+
+    parameters: Names | None
+    types: Mapping[str, TypeSpec] | None
+    constants: Mapping[str, int | float] | None
+    undefined: Names
+    pure: bool
+    target: str | None
+    ptx: str | None
+
+
+class BoundFunction(Protocol):
+    """What `bind` returns where that is a plain function."""
+
+    snippet: Asm
+
+    def __call__(self, /, *positional: Any, **named: Any) -> Any: ...
 
 
 @contextmanager
@@ -33,12 +60,61 @@ def naming(operand: str) -> Iterator[None]:
         raise OperandError(f"operand {operand}: {error.message}") from None
 
 
-def as_snippet(what: Bindable) -> Asm:
+def as_snippet(what: Bindable, /, **options: Unpack[AsmOptions]) -> Asm:
     """What `bind` was given, as a snippet. Operands that must be constants stay open, as `imm`."""
-    if isinstance(what, Asm):
-        return what
-    if isinstance(what, Op):
-        return what.asm()
+    known = AsmOptions.__annotations__
+    for name in options:
+        if name not in known:
+            hint = did_you_mean(name, known) or f"those of asm are {listed(known, 'and')}"
+            raise OperandError(f"there is no option {shown(name)}", hint)
     if isinstance(what, str):
-        return read_text(what, open_constants=True)
-    raise OperandError(f"bind takes an Asm, an op or text, not {shown(what)}")
+        return read_text(what, open_constants=True, **options)
+    types, constants = options.get("types"), options.get("constants")
+    if isinstance(what, Op):
+        snippet = what.asm(types=types, constants=constants)
+    elif not isinstance(what, Asm):
+        raise OperandError(f"bind takes an Asm, an op or text, not {shown(what)}")
+    elif types is not None:
+        raise OperandError("an Asm has its types already", "give types where it is made")
+    else:
+        snippet = what if constants is None else what.specialize(constants)
+    snippet.require(options.get("target"), options.get("ptx"))
+    return stated(
+        snippet, options.get("parameters"), options.get("undefined", ()), options.get("pure", False)
+    )
+
+
+def signature_of(
+    snippet: Asm, *, first: str | None = None, keywords: Sequence[str] = ()
+) -> inspect.Signature:
+    """The parameters with their PTX types, after the host's own `first` and before its `keywords`.
+
+    An operand keeps its name where one of those has it too.
+    """
+    entry, names = inspect.Parameter, snippet.parameters
+    entries = []
+    if first:
+        while first in names:
+            first += "_"
+        entries.append(entry(first, entry.POSITIONAL_ONLY))
+    # Python takes a name such as `in` only by position.
+    reserved = max((index for index, name in enumerate(names) if iskeyword(name)), default=-1)
+    for index, operand in enumerate(names):
+        kind = entry.POSITIONAL_ONLY if index <= reserved else entry.POSITIONAL_OR_KEYWORD
+        type = operand.type.name + (f"[{operand.count}]" if operand.count else "")
+        entries.append(entry(operand.name, kind, annotation=type))
+    entries += [entry(k, entry.KEYWORD_ONLY, default=None) for k in keywords if k not in names]
+    return inspect.Signature(entries)
+
+
+def bound_function(
+    function: Callable[..., Any],
+    snippet: Asm,
+    *,
+    first: str | None = None,
+    keywords: Sequence[str] = (),
+) -> BoundFunction:
+    """Give a plain function `.snippet`, and the signature that `signature_of` makes."""
+    signature = signature_of(snippet, first=first, keywords=keywords)
+    vars(function).update(snippet=snippet, __signature__=signature)
+    return cast(BoundFunction, function)

@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager
 
 from ptxasm.builder.draft import Draft, Guard
 from ptxasm.builder.snippet import Asm, Use
+from ptxasm.builder.stating import Names, stated
 from ptxasm.errors import OperandError, shown
 from ptxasm.flow.steps import JUMP, keep_form
 from ptxasm.model.call import Instruction, call
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Value, describe
-from ptxasm.types import Type, label
+from ptxasm.types import TypeSpec, label
 
 
 class Builder:
@@ -20,10 +21,11 @@ class Builder:
     With a `target` or a `ptx` version, `emit` refuses what that lacks.
     """
 
-    __slots__ = ("_draft",)
+    __slots__ = ("_draft", "_undefined")
 
     def __init__(self, target: str | None = None, ptx: str | None = None) -> None:
         self._draft = Draft(target, ptx)
+        self._undefined: tuple[str, ...] = ()
 
     @property
     def target(self) -> str | None:
@@ -33,15 +35,25 @@ class Builder:
     def ptx(self) -> str | None:
         return self._draft.ptx
 
-    def input(self, name: str, type: Type | str, count: int | None = None) -> Value:
+    def input(self, name: str, type: TypeSpec, count: int | None = None) -> Value:
         """Declare an operand that is only read. With a `count` it is a vector."""
         return self._draft.declare(name, type, count, "input")
 
-    def output(self, name: str, type: Type | str, count: int | None = None) -> Value:
-        """Declare an operand that is written. It becomes read-write if its first value matters."""
-        return self._draft.declare(name, type, count, "output")
+    def output(
+        self, name: str, type: TypeSpec, count: int | None = None, *, undefined: bool = False
+    ) -> Value:
+        """Declare an operand that is written. It becomes read-write if its first value matters.
 
-    def temp(self, name: str, type: Type | str, count: int | None = None) -> Value:
+        With `undefined`, it may hold anything where a guard keeps it from being written.
+        """
+        if undefined is not False and undefined is not True:
+            raise OperandError(f"undefined is True or False, not {shown(undefined)}")
+        value = self._draft.declare(name, type, count, "output")
+        if undefined:
+            self._undefined += (value.name,)
+        return value
+
+    def temp(self, name: str, type: TypeSpec, count: int | None = None) -> Value:
         """Declare a register that lives only within the snippet."""
         return self._draft.declare(name, type, count, "temp")
 
@@ -84,9 +96,12 @@ class Builder:
         """Run the statements of a `with` block only where `condition` holds on entering it."""
         return self._draft.guard(condition)
 
-    def build(self) -> Asm:
-        """Check the statements together, and work out each operand's direction."""
-        return self._draft.build()
+    def build(self, *, parameters: Names | None = None, pure: bool = False) -> Asm:
+        """Check the statements together, and work out each operand's direction.
+
+        The options are those of `asm`.
+        """
+        return stated(self._draft.build(), parameters, self._undefined, pure)
 
     def __repr__(self) -> str:
         draft = self._draft

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -57,6 +57,22 @@ def _variable(first: int, count: int | None, type: Type | str, role: Role) -> Re
     if (type is imm and (role != "input" or count)) or (type is label) != (role == "label"):
         raise OperandError(f"this {role} cannot be of type {type}")
     return Ref(first, count, type, role)
+
+
+def block_of(
+    declared: tuple[Ref, ...],
+    steps: tuple[Step, ...],
+    names: Sequence[str],
+    order: tuple[int, ...] = (),
+) -> Block:
+    """A `Block`, which serves every snippet of the same shape."""
+    block = _BLOCKS.get(key := (declared, steps, order))
+    if block is None:
+        if len(steps) > limits.STATEMENTS:
+            raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
+        block = Block(declared, steps, names, order)
+        _BLOCKS.remember(key, block, block.size)
+    return block
 
 
 class Draft:
@@ -166,13 +182,7 @@ class Draft:
 
     def build(self) -> Asm:
         """Check the statements together, and work out each operand's direction."""
-        key = declared, steps = tuple(self.declared), tuple(self.steps)
-        block = _BLOCKS.get(key)
-        if block is None:
-            if len(steps) > limits.STATEMENTS:
-                raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
-            block = Block(declared, steps, self.names)
-            _BLOCKS.remember(key, block, block.size)
+        block = block_of(tuple(self.declared), tuple(self.steps), self.names)
         snippet = Asm(block, tuple(self.names))
         if self.ptx and not self.target:
             snippet.require(None, self.ptx)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import attrs
 
-from ptxasm.dialects import dialect_named
+from ptxasm.dialects import DialectName, dialect_named
 from ptxasm.dialects.intrinsic import Intrinsic
 from ptxasm.dialects.lowering import Dialect, Lowering, lower
 from ptxasm.dialects.rendered import Rendered, with_names
@@ -46,7 +46,7 @@ class Asm:
     names: tuple[str, ...]
     _rendered: dict[str, Rendered] = attrs.field(factory=dict, init=False)
 
-    def render(self, dialect: str = "llvm") -> Rendered:
+    def render(self, dialect: DialectName = "llvm") -> Rendered:
         """The snippet as one of `llvm`, `libnvvm`, `cuda`, `mlir` and `ptx` takes it."""
         rendered = self._rendered.get(dialect) if type(dialect) is str else None
         if rendered is None:
@@ -54,7 +54,7 @@ class Asm:
             rendered = self._rendered[dialect] = with_names(lowering, self.names)
         return rendered
 
-    def lower(self, dialect: Dialect | str) -> Lowering:
+    def lower(self, dialect: Dialect | DialectName) -> Lowering:
         """For host adapters: the template, the constraints and what each register holds."""
         return lower(
             self.block, dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
@@ -62,7 +62,7 @@ class Asm:
 
     @cached_property
     def operands(self) -> tuple[Parameter, ...]:
-        """All inputs and outputs, in the order of declaration, with plain guards last."""
+        """All inputs and outputs: as declared with plain guards last, or as `parameters=` says."""
         return tuple(map(self._parameter, self.block.operands))
 
     @property
@@ -70,10 +70,10 @@ class Asm:
         """What a caller passes: the operands that are read."""
         return tuple(operand for operand in self.operands if operand.direction != "write")
 
-    @property
+    @cached_property
     def results(self) -> tuple[Parameter, ...]:
         """What a caller gets back: the operands that are written."""
-        return tuple(operand for operand in self.operands if operand.direction != "read")
+        return tuple(map(self._parameter, self.block.results))
 
     @property
     def effects(self) -> Effect:
@@ -125,7 +125,7 @@ class Asm:
 
     def _identity(self) -> Hashable:
         operands = tuple((o.name, o.type, o.count, o.direction) for o in self.operands)
-        return operands, self.lower("ptx").template, self.effects, self.needs
+        return operands, self.results, self.lower("ptx").template, self.effects, self.needs
 
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Asm) and self._identity() == other._identity())

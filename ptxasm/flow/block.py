@@ -28,12 +28,19 @@ class Variable:
 
 
 class Block:
-    """Steps that are sound together. It holds no names: `names` only serves the messages."""
+    """Steps that are sound together. It holds no names: `names` only serves the messages.
+
+    `order`, if it is stated, has the positions of all operands that are read.
+    """
 
     def __init__(
-        self, declared: tuple[Ref, ...], steps: tuple[Step, ...], names: Sequence[str] = ()
+        self,
+        declared: tuple[Ref, ...],
+        steps: tuple[Step, ...],
+        names: Sequence[str] = (),
+        order: tuple[int, ...] = (),
     ) -> None:
-        self.declared, self.steps = declared, steps
+        self.declared, self.steps, self.order = declared, steps, order
         #: What each dialect made of it.
         self.lowerings: dict[Hashable, Any] = {}
         if not steps:
@@ -56,7 +63,12 @@ class Block:
             checker.check_labels()
         self.traits = checker.traits(flow)
         #: In the order of declaration, with those that are only guards last.
-        self.operands = self._operands(checker, read, exposed)
+        self.operands = operands = self._operands(checker, read, exposed)
+        #: The operands that are written. `order` does not move them.
+        self.results = [variable for variable in operands if variable.direction != "read"]
+        if order:
+            stated = map({variable.position: variable for variable in operands}.__getitem__, order)
+            self.operands = tuple([v if v.direction == "write" else next(stated) for v in operands])
 
     def _operands(self, checker: Checker, read: int, exposed: int) -> tuple[Variable, ...]:
         """An output is read-write unless every path replaces all of it without reading it."""
@@ -83,7 +95,7 @@ class Block:
         return (*operands, *only_guards)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Block, (self.declared, self.steps)
+        return Block, (self.declared, self.steps, (), self.order)
 
 
 def register_name(declared: Sequence[Ref], names: Sequence[str], part: Ref) -> str:

@@ -168,7 +168,7 @@ def _after(statement: Statement, state: _State) -> _State:
     if statement.form.kind is FormKind.KEEP:  # Its registers still hold the values that they had.
         if writes & CARRY:  # See LOSE_CARRY.
             return written & ~CARRY, {key: more & ~CARRY for key, more in conditions.items()}
-        return state
+        return written | writes & ~statement.reads, conditions  # See `undefined_form`.
     if conditions:
         conditions = {key: more for key, more in conditions.items() if not writes >> key[0] & 1}
     return written | writes, conditions

@@ -78,10 +78,9 @@ def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Run], 
     outputs: list[Run] = []
     inputs: list[Run] = []
     count = 0
-    for variable in block.operands:
-        if variable.direction != "read":
-            outputs.append(run := Run(variable, block.used, carriers, count))
-            count += run.count
+    for variable in block.results:
+        outputs.append(run := Run(variable, block.used, carriers, count))
+        count += run.count
     for variable in block.operands:
         if variable.direction == "read":
             inputs.append(run := Run(variable, block.used, carriers, count))

@@ -29,6 +29,12 @@ def keep_form(count: int) -> Form:
 
 
 @lru_cache(maxsize=64)
+def undefined_form(count: int) -> Form:
+    """After it `count` registers count as written, whatever they hold."""
+    return plain_form(FormKind.KEEP, "undefined", (Slot("registers", None, "write", count),))
+
+
+@lru_cache(maxsize=64)
 def aligned_form(alignment: int, slack: int = 0) -> Form:
     """Tells hosts what arithmetic on a shared address assumes of its alignment."""
     slot = Slot("address", shared_ptr, "read", immediate=True, alignment=alignment, slack=slack)

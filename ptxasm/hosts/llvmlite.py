@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Literal
+
+from typing_extensions import Unpack
 
 from ptxasm.boundary.addresses import POINTER_IN
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import Bindable, as_snippet, extra
+from ptxasm.boundary.common import (
+    AsmOptions,
+    Bindable,
+    BoundFunction,
+    as_snippet,
+    bound_function,
+    extra,
+)
 from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece, integer
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.types import Type, imm, local_ptr
@@ -28,22 +36,22 @@ def bind(
     what: Bindable,
     *,
     dtypes: Any = None,
-    target: str | None = None,
-    dialect: str = "llvm",
+    dialect: Literal["llvm", "libnvvm"] = "llvm",
     intrinsics: bool = False,
-) -> Callable[..., Any]:
+    **options: Unpack[AsmOptions],
+) -> BoundFunction:
     """A function of an `IRBuilder` and `Asm.parameters` that emits an `Asm`, an op or text.
 
     An argument is an LLVM value or a Python number, and a vector is a sequence of those. It returns
     `Asm.results`: None, a value or a tuple. `dialect` is "libnvvm" for IR that goes to libNVVM.
     With `intrinsics` it calls the LLVM intrinsic where there is one, and inline asm otherwise.
+    The other options are those of `asm`.
     """
-    snippet = as_snippet(what)
+    snippet, target = as_snippet(what, **options), options.get("target")
     if dialect not in ("llvm", "libnvvm"):
         raise PtxError(f"the dialect for llvmlite is llvm or libnvvm, not {shown(dialect)}")
     if intrinsics and dialect == "libnvvm":
         raise PtxError("libNVVM lacks many of LLVM's intrinsics; leave out intrinsics=True")
-    snippet.require(target)
     host = HOST._replace(predicates=dialect == "llvm")
     binding = Binding(snippet, host, stated_elements(snippet, host, dtypes, _element_of))
 
@@ -64,7 +72,7 @@ def bind(
                 values[result] = [builder.bitcast(value, ir.HalfType()) for value in own]
         return binding.returned(values, tuple)
 
-    return emit
+    return bound_function(emit, snippet, first="builder")
 
 
 def _element_of(type: Any) -> Element:

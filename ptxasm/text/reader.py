@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import single_instruction
 from ptxasm.builder.snippet import Asm
+from ptxasm.builder.stating import Names, split_names, stated
 from ptxasm.cache import Cache
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.arguments import check_names, checked_mapping
@@ -18,10 +19,7 @@ from ptxasm.text.inference import Inference
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.parser import Parser
 from ptxasm.text.tokens import Tokens
-from ptxasm.types import Type, label, pred, type_named
-
-#: A type, or for a vector `"f32[4]"`.
-TypeSpec = Type | str
+from ptxasm.types import Type, TypeSpec, label, pred, type_named
 
 _SNIPPETS: Cache[Asm] = Cache()
 
@@ -29,17 +27,25 @@ _SNIPPETS: Cache[Asm] = Cache()
 def asm(
     text: str,
     *,
+    parameters: Names | None = None,
     types: Mapping[str, TypeSpec] | None = None,
     constants: Mapping[str, int | float] | None = None,
+    undefined: Names = (),
+    pure: bool = False,
     target: str | None = None,
     ptx: str | None = None,
 ) -> Asm:
     """PTX text, with names for operands, as a checked snippet.
 
+    `parameters`, such as `"a b"`, states all that a caller passes, in order. Without it they follow
+    their first appearance in the text.
     `types` gives a name a type other than the one inferred, such as `"b32"` or `"f32[4]"`.
-    `constants` gives a name a number. With a `target` or `ptx` version, what that lacks is refused.
+    `constants` gives a name a number.
+    `undefined` names results that may hold anything where a guard keeps them from being written.
+    `pure` lets the host drop, merge and move a read-only load or a `.keep`.
+    With a `target` or `ptx` version, what that lacks is refused.
     """
-    return read_text(text, types, constants, target, ptx)
+    return read_text(text, types, constants, target, ptx, parameters, undefined, pure)
 
 
 def read_text(
@@ -48,6 +54,9 @@ def read_text(
     constants: Mapping[str, int | float] | None = None,
     target: str | None = None,
     ptx: str | None = None,
+    parameters: Names | None = None,
+    undefined: Names = (),
+    pure: bool = False,
     *,
     guard: bool = False,
     open_constants: bool = False,
@@ -59,7 +68,11 @@ def read_text(
     """
     types = {} if types is None else checked_mapping("types", types)
     numbers = {} if constants is None else _numbers(constants)
-    key = text, tuple(types.items()), tuple(numbers.items()), target, ptx, guard, open_constants
+    parameters = None if parameters is None else split_names("parameters", parameters)
+    undefined = () if undefined == () else split_names("undefined", undefined)
+    # The type tells True from 1, which is refused.
+    options = target, ptx, parameters, undefined, pure, type(pure), guard, open_constants
+    key = text, tuple(types.items()), tuple(numbers.items()), options
     try:
         return _SNIPPETS[key]
     except (KeyError, TypeError):  # An unhashable argument is refused by name below.
@@ -67,10 +80,17 @@ def read_text(
     draft, parser = Draft(target, ptx), Parser(Tokens(text), numbers).parse()
     if op := _opcode_alone(parser):
         snippet = single_instruction(op, guard, (), types, constants, target, ptx)
+        snippet = stated(snippet, parameters, undefined, pure)
     else:
         if types or numbers:
             _apply_options(parser, types, numbers.keys())
-        snippet = _build(draft, parser, guard, open_constants)
+        places = _emit(draft, parser, guard, open_constants)
+        try:
+            snippet = stated(draft.build(), parameters, undefined, pure)
+        except FlowError as error:
+            if error.statement is None:
+                raise
+            raise parser.tokens.locate(error, places[error.statement]) from None
     return _SNIPPETS.remember(key, snippet, len(text) + snippet.block.size)
 
 
@@ -82,7 +102,8 @@ def _apply_options(parser: Parser, types: Mapping[str, TypeSpec], constants: Set
         named[name].type, named[name].count = _parse_type(spec)
 
 
-def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> Asm:
+def _emit(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> list[int]:
+    """Fill the draft, and return the token at which each of its steps starts."""
     inference, values = Inference(parser, open_constants=open_constants), {}
     for entity in parser.scopes.entities:
         if entity.kind == "operand":
@@ -95,12 +116,7 @@ def _build(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> A
     with _guard_over_all(draft) if guard else nullcontext():
         emitter = Emitter(draft, parser, values)
         emitter.emit_all(iter(parser.lines))
-    try:
-        return draft.build()
-    except FlowError as error:
-        if error.statement is None:
-            raise
-        raise parser.tokens.locate(error, emitter.places[error.statement]) from None
+    return emitter.places
 
 
 def _guard_over_all(draft: Draft) -> AbstractContextManager[None]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from typing_extensions import Unpack
+
 from ptxasm import limits
-from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet
 from ptxasm.boundary.origins import Provenance
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects.cuda import Cuda
@@ -25,13 +27,13 @@ _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _EXACT = {"pred": "bool", "f32": "float", "f64": "double"}
 
 
-def device_function(what: Bindable, name: str) -> str:
+def device_function(what: Bindable, name: str, **options: Unpack[AsmOptions]) -> str:
     """C++ source of a function called `name` that runs an `Asm`, an op or text.
 
     It takes `Asm.operands` in order: results by reference, vectors as arrays, and `imm` operands
     as template arguments. It needs no header, and several can be joined into one source.
     """
-    snippet = as_snippet(what)
+    snippet = as_snippet(what, **options)
     _check_name(name)
     operands = snippet.operands
     function = _Function(snippet)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 from numba.cuda import types
+from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of
 from ptxasm.boundary.elements import Element, whole
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
@@ -19,13 +21,14 @@ from ptxasm.hosts.numba.hooks import target
 from ptxasm.hosts.numba.values import HOST, NUMBA_TYPES, Values, element_of
 
 
-def bind(what: Bindable, *, dtypes: Any = None) -> Bound:
+def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -> Bound:
     """An `Asm`, an op or text as a function for `@cuda.jit` kernels and device functions.
 
     It takes `Asm.parameters`, in order or by name, and returns `Asm.results`: nothing, a value or
     a tuple. A vector is one tuple. `dtypes` gives the types of results that the PTX leaves open.
+    The other options are those of `asm`.
     """
-    snippet = as_snippet(what)
+    snippet = as_snippet(what, **options)
     return Bound(snippet, stated_elements(snippet, HOST, dtypes, element_of))
 
 
@@ -37,6 +40,10 @@ class Bound(KernelFunction):
         operands = [(o.name, o.type, o.count, o.direction) for o in snippet.operands]
         facts = operands, snippet.render("libnvvm"), snippet.needs.first, dtypes
         self.name = f"asm_{sha256(repr(facts).encode()).hexdigest()[:32]}"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return signature_of(self.snippet)
 
     def arguments(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         return self.binding.matched(positional, named)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NoReturn
 
 import triton.language as tl
+from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import Bindable, as_snippet
+from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of
 from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.errors import OperandError, PtxError, shown
@@ -25,18 +27,23 @@ _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 def bind(
-    what: Bindable, *, dtypes: Any = None, pack: int | None = None, threads: Threads | None = None
+    what: Bindable,
+    *,
+    dtypes: Any = None,
+    pack: int | None = None,
+    threads: Threads | None = None,
+    **options: Unpack[AsmOptions],
 ) -> Bound:
     """An `Asm`, an op or text as an elementwise function for `@triton.jit` and `@gluon.jit`.
 
     It takes `Asm.parameters`, in order or by name, and returns `Asm.results`: nothing, a value or
     a tuple. A vector is one tuple. Where the PTX does not tell them, `dtypes` gives the types of
     the results, and `pack` the number of elements that one run takes. `threads` says which
-    threads run an effect that must not be repeated.
+    threads run an effect that must not be repeated. The other options are those of `asm`.
     """
     if pack is not None and (type(pack) is not int or pack not in _PACKS):
         raise OperandError(f"pack is a power of two up to {_PACKS[-1]}, not {shown(pack)}")
-    snippet = as_snippet(what)
+    snippet = as_snippet(what, **options)
     binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, element_of), pack)
     return Bound(binding, ThreadChoice(snippet, threads))
 
@@ -52,6 +59,10 @@ class Bound(HashedMethod):  # type: ignore[misc]
         choices = self.snippet.parameters, binding.dtypes, binding.pack, threads.stated
         self.__name__ = f"asm_{sha256(repr((facts, choices)).encode()).hexdigest()[:32]}"
         self.used_global_vals: dict[Any, Any] = {}
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return signature_of(self.snippet)
 
     @property
     def cache_key(self) -> str:

@@ -1,0 +1,72 @@
+"""Stating that a host may drop, merge and move a block, as it does arithmetic."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from ptxasm.errors import FlowError
+from ptxasm.flow.block import Block
+from ptxasm.flow.steps import Step
+from ptxasm.model.effects import MEMORY, Effect
+from ptxasm.model.form import Form, FormKind, Traits
+from ptxasm.model.statement import Statement
+
+_READ_ONLY = Effect.LOADS | Effect.MOVABLE
+#: The first of these that a statement has is the reason to give.
+_REASONS = (
+    (Effect.STORES, "changes memory"),
+    (Effect.WAITS, "waits"),
+    (Effect.ACQUIRES | Effect.RELEASES, "orders memory"),
+    (Effect.CONVERGENT, "must run together with other threads"),
+    (Effect.LOADS, "reads memory that can change"),
+    (Effect.SIDE, "has a side effect, or another result each time"),
+)
+
+
+class PureForm(Form):
+    """A form without its side effect and clobber. It stays so in whatever nests its snippet."""
+
+    __slots__ = ("original",)
+
+    def __init__(self, form: Form) -> None:
+        own = form.traits
+        traits = Traits(form.opcode, [own.effects & ~MEMORY, *own.agreements, *own.requirements])
+        super().__init__(form.kind, form.opcode, form.layout, traits, form.op, form.check)
+        self.original = form
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _pure_form, (self.original,)
+
+
+@lru_cache(maxsize=1024)
+def _pure_form(form: Form) -> PureForm:
+    return PureForm(form)
+
+
+def pure_steps(block: Block) -> tuple[Step, ...]:
+    """Its steps with no side effects, if only read-only loads and `keep` have any."""
+    steps = []
+    for index, (statement, guard) in enumerate(block.steps):
+        if statement.traits.effects & MEMORY and _may_be_pure(statement):
+            statement = Statement(_pure_form(statement.form), statement.arguments)
+        if (effects := statement.traits.effects) & (MEMORY | Effect.CONVERGENT):
+            reason = next((text for flags, text in _REASONS if flags & effects), "touches memory")
+            error = FlowError(
+                f"the snippet cannot be pure: {statement.form.opcode} {reason}",
+                "only .keep and read-only loads, such as ld.global.nc, can be stated pure",
+            )
+            error.statement = index
+            raise error
+        steps.append((statement, guard))
+    if block.flow.loops:
+        raise FlowError("the snippet cannot be pure: it has a loop, which may never end")
+    if not block.results:
+        raise FlowError("the snippet cannot be pure: it has no result, so it would never run")
+    return tuple(steps)
+
+
+def _may_be_pure(statement: Statement) -> bool:
+    effects = statement.traits.effects & ~(MEMORY | Effect.CROSSABLE)
+    if statement.form.kind is FormKind.KEEP:
+        return Effect.CLOBBER not in statement.traits.effects
+    return effects == _READ_ONLY and bool(statement.writes)

@@ -48,7 +48,7 @@ def described(shape: tuple[int, ...] = (64, 64), **interface: object) -> object:
 @pytest.mark.parametrize(
     ("array", "box", "options", "message"),
     [
-        (np.zeros((8, 8)), (8, 8), {}, "ndarray has no __cuda_array_interface__"),
+        ([[0.0] * 8] * 8, (8, 8), {}, "list has no __cuda_array_interface__"),
         (described(()), (), {}, "1 to 5 axes"),
         (described((8,) * 6), (8,) * 6, {}, "1 to 5 axes"),
         (described((0, 8)), (8, 8), {}, r"shape is \(0, 8\)"),

@@ -11,9 +11,10 @@ with extra("numba"):
     from ptxasm.hosts.numba.helpers import address_of, zeros
     from ptxasm.hosts.numba.runtime.launch import configure
     from ptxasm.hosts.numba.runtime.notes import Report, kernel_report, ptx_report
+    from ptxasm.hosts.numba.runtime.simulation import simulate
     from ptxasm.hosts.numba.runtime.tensor_maps import TensorMap, tensor_map
 
 __all__ = [
     "Report", "TensorMap", "address_of", "bind", "configure", "kernel_report", "ptx_report",
-    "tensor_map", "zeros",
+    "simulate", "tensor_map", "zeros",
 ]  # fmt: skip

@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
 from importlib import import_module
-from types import CodeType
+from pathlib import Path
+from types import CodeType, SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from cuda.core import Linker
 from numba.cuda import types
 
 from ptxasm.errors import PtxError
+from ptxasm.hosts._simulator import replaced
 from ptxasm.targets import TARGETS
 
 
@@ -236,3 +238,64 @@ def verbose_linker(library: Any) -> Any:
     options = _part(inputs, "_get_linker_options")(ptx=False)
     options = dataclasses.replace(options, ptxas_options=["-v"], no_cache=True)
     return Linker(*_part(inputs, "_object_codes"), options=options)
+
+
+def argument_types(kernel: Any, args: Sequence[object]) -> tuple[Any, ...]:
+    """Those of the values, unless the kernel has explicit signatures."""
+    try:
+        found = tuple(map(_part(kernel, "typeof_pyval"), args))
+    except (ValueError, NumbaError) as error:
+        raise PtxError(f"Numba has no type for an argument ({error})") from None
+    if _part(kernel, "_can_compile"):
+        return found
+    chosen = kernel.typingctx.resolve_overload(kernel, kernel.nopython_signatures, found, {})
+    if chosen is None:
+        raise PtxError(f"no signature of {kernel.__name__} takes {found}")
+    return tuple(chosen.args)
+
+
+def ptx_without_driver(kernel: Any, arguments: Sequence[Any], cc: tuple[int, int, str]) -> str:
+    """A kernel as `@cuda.jit` compiles it, with line information and the code that it links."""
+    dispatcher, options = import_module("numba.cuda.dispatcher"), kernel.targetoptions
+    caller = _part(CUDADispatcher, "compile_device")
+    compile_cuda = _hook(dispatcher, "compile_cuda", caller=caller)
+    _hook(dispatcher, "get_current_device", caller=caller)
+
+    def compile_with_lines(function: Any, *args: Any, **named: Any) -> Any:
+        # What Numba itself writes in Python keeps the line of its caller.
+        is_users = (function.__module__ or "").partition(".")[0] != "numba"
+        named["lineinfo"] = named["lineinfo"] or (is_users and not named["debug"])
+        return compile_cuda(function, *args, **named)
+
+    # A device function or an overload asks the device for its capability, and for nothing else.
+    device = SimpleNamespace(compute_capability=cc)
+    with (
+        _private("core.compiler_lock", "global_compiler_lock"),
+        replaced(dispatcher, "get_current_device", lambda: device),
+        replaced(dispatcher, "compile_cuda", compile_with_lines),
+    ):
+        library, _ = _private("compiler", "_compile_pyfunc_with_fixup")(
+            kernel.py_func, types.void(*arguments), lineinfo=True, device=False, abi="numba", cc=cc,
+            **{name: options.get(name) for name in ("fastmath", "opt", "launch_bounds")},
+        )  # fmt: skip
+    return _linked(library, options.get("link") or (), cc)
+
+
+def _linked(library: Any, files: Sequence[Any], cc: tuple[int, int, str]) -> str:
+    """One module. Numba has parts of float16, bfloat16 and `reshape` in C++."""
+    ptx: str = library.get_asm_str(cc=cc)
+    if any(name in ptx for name in _private("dispatcher", "reshape_funcs")):
+        files = [
+            *files,
+            str(Path(_private("dispatcher", "__file__")).with_name("reshape_funcs.cu")),
+        ]
+    for file in files:
+        library.add_linking_file(file)
+    if not _part(library, "_linking_files"):
+        return ptx
+    # The linker needs all modules to say alike what a mismatch of this flag means. NVRTC says 1.
+    flag, modules = '!"Debug Info Version"', _part(library, "llvm_strs")
+    modules[:] = [module.replace(f"i32 2, {flag}", f"i32 1, {flag}") for module in modules]
+    linker = _private("cudadrv.driver", "_Linker")(cc=cc, lto=True, lineinfo=True)
+    _part(library, "_link_all")(linker, cc)
+    return str(linker.get_linked_ptx(), "utf-8").rstrip("\0")

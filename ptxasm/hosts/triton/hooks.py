@@ -6,13 +6,14 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pkgutil import resolve_name
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import triton
 import triton.language as tl
 
 from ptxasm.errors import PtxError, TargetError
+from ptxasm.hosts._simulator import replaced
 from ptxasm.targets import TARGETS
 
 
@@ -177,6 +178,22 @@ class Site:
         found: list[Any] = []
         _part(self._generator, "module").walk(found.append)
         return found
+
+
+def compiled_without_driver(
+    kernel: Any, capability: int, args: Sequence[Any], named: dict[str, Any]
+) -> Any:
+    """What a launch on such a GPU would run. Triton specialises and caches it as for any device."""
+    target = _hook("backends.compiler:GPUTarget")("cuda", capability, 32)
+    stand_in = SimpleNamespace(
+        get_current_device=lambda: f"simulated sm_{capability}",
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: target,
+    )
+    drivers = _hook("runtime.driver:driver")
+    _part(drivers, "_active")
+    with replaced(drivers, "_active", stand_in):
+        return kernel.run(*args, grid=None, warmup=True, **named)
 
 
 def watch_names(kind: type) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +16,7 @@ from numba import cuda
 
 from ptxasm.errors import PtxError
 from ptxasm.hosts.numba.hooks import ArgHint, CUDADispatcher, dispatch, marshal
+from ptxasm.hosts.numba.runtime.simulation import SimulatedKernel
 
 _Shape = int | tuple[int, ...]
 _PORTABLE_CLUSTER = 8  # the most blocks that every GPU with clusters can put in one
@@ -33,8 +35,9 @@ def configure(
 
     `shared_bytes` may be as much as the device has (227 KB on an H100). `cluster` is the shape
     of a cluster in blocks. `grid` still counts blocks, so it must be a multiple of `cluster`.
+    The kernel may also be one from `simulate`.
     """
-    if not isinstance(kernel, CUDADispatcher):
+    if not isinstance(kernel, CUDADispatcher | SimulatedKernel):
         raise PtxError(f"expected a @cuda.jit kernel, not a {type(kernel).__name__}")
     if not isinstance(shared_bytes, int | Integral) or shared_bytes < 0:
         raise PtxError(f"shared_bytes must be an integer, 0 or more, not {shared_bytes!r}")
@@ -45,7 +48,7 @@ def configure(
             raise PtxError(f"a cluster has at most {_PORTABLE_CLUSTER} blocks, not {cluster}")
         if any(blocks % size for blocks, size in zip(grid, cluster, strict=True)):
             raise PtxError(f"grid {grid} counts blocks and must be a multiple of cluster {cluster}")
-        if kernel.targetoptions.get("debug"):
+        if isinstance(kernel, CUDADispatcher) and kernel.targetoptions.get("debug"):
             raise PtxError(
                 "a launch in clusters cannot raise a kernel's exceptions; drop debug=True"
             )
@@ -64,7 +67,12 @@ class Launch:
     stream: Any
 
     def __call__(self, *args: object) -> None:
-        if self.cluster is None:
+        if isinstance(self.kernel, SimulatedKernel):
+            sizes = {"cluster": self.cluster} if self.cluster else {}
+            self.kernel.launch(
+                self.grid, self.block, *args, shared_bytes=self.shared_bytes, **sizes
+            )
+        elif self.cluster is None:
             self._compiled_for(args)
             self.kernel[self.grid, self.block, self.stream, self.shared_bytes](*args)
         else:
@@ -76,6 +84,8 @@ class Launch:
         It keeps them alive. Arrays must be on the device, and a launch does not wait for the
         streams that they name.
         """
+        if isinstance(self.kernel, SimulatedKernel):
+            return partial(self, *args)
         if any(map(_is_on_host, args)):
             raise PtxError("a prepared launch copies no host array; use cuda.to_device first")
         if self.kernel.targetoptions.get("debug"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
@@ -13,6 +14,7 @@ from numba import cuda
 
 from ptxasm.descriptors.tensor_layout import tensor_layout
 from ptxasm.errors import PtxError
+from ptxasm.hosts._simulator import simulator
 from ptxasm.types import Type
 
 _MAP_BYTES = 128
@@ -39,13 +41,20 @@ class TensorMap:
     array: object = attrs.field(repr=False)
     box: tuple[int, ...]
     box_bytes: int
-    _storage: Any = attrs.field(repr=False)
+    _storage: Any = attrs.field(default=None, repr=False)
+    #: The simulator's map, if `array` is NumPy's.
+    simulated: object = attrs.field(default=None, repr=False)
 
     # Without it, Numba builds an array from the interface at each launch, only to learn its type.
     _numba_type_: ClassVar[Any] = cuda.types.uint8[::1]
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
+        if self.simulated is not None:
+            raise PtxError(
+                "a tensor map of a NumPy array serves only `simulate`; for a GPU, copy the array "
+                "with cuda.to_device first"
+            )
         # The upload has finished, so name no stream: Numba would wait for it at each launch.
         return {**self._storage.__cuda_array_interface__, "stream": None}
 
@@ -62,6 +71,8 @@ def tensor_map(
 ) -> TensorMap:
     """Describe `array`, which has `__cuda_array_interface__`, for copies of one `box` at a time.
 
+    The map of a NumPy array is for `simulate`.
+
     `box` is in the array's own axis order: `(rows, columns)` for a matrix. The coordinates of a
     `cp.async.bulk.tensor` instruction go the other way, innermost first: `{column, row}`.
 
@@ -75,16 +86,21 @@ def tensor_map(
     `fence.proxy.tensormap::generic.acquire.sys [map], 128`. The map holds only an address:
     work that fills the array on another stream is for the caller to wait for.
     """
+    options: dict[str, Any] = {
+        "dtype": dtype, "swizzle": swizzle, "l2_promotion": l2_promotion, "fill": fill,
+        "loads_only": loads_only,
+    }  # fmt: skip
+    if isinstance(array, np.ndarray):
+        simulated = simulator().tensor_map(array, box, **options)
+        box = tuple(map(int, box))
+        return TensorMap(array, box, math.prod(box) * array.itemsize, simulated=simulated)
     interface = getattr(array, "__cuda_array_interface__", None)
     if interface is None:
         raise PtxError(
             f"a tensor map needs a device array, and this {type(array).__name__} has no "
             "__cuda_array_interface__; copy it with cuda.to_device"
         )
-    layout = tensor_layout(
-        interface, box, dtype=dtype, swizzle=swizzle, l2_promotion=l2_promotion, fill=fill,
-        loads_only=loads_only,
-    )  # fmt: skip
+    layout = tensor_layout(interface, box, **options)
     shape, box, box_bytes = layout.shape, layout.box, layout.box_bytes
     data_type = _DATA_TYPES.get(layout.dtype, f"UINT{8 * layout.element_bytes}")
 

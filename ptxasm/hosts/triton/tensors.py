@@ -1,0 +1,120 @@
+"""NumPy arrays where Triton's launcher expects torch's tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from ptxasm.errors import PtxError, shown
+from ptxasm.hosts._simulator import simulator
+
+_DTYPES = {
+    "bool", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+}  # fmt: skip
+_SWIZZLES = (None, 32, 64, 128)
+
+
+@attrs.frozen
+class _Dtype:
+    name: str
+    itemsize: int
+
+    @property
+    def is_floating_point(self) -> bool:
+        return "float" in self.name
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@attrs.frozen(eq=False)
+class ArrayTensor:
+    """As much of a tensor as launchers, descriptors, heuristics and grid functions read."""
+
+    array: NDArray[Any]
+
+    @property
+    def dtype(self) -> _Dtype:
+        return _Dtype(self.array.dtype.name, self.array.itemsize)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.array.ndim
+
+    @property
+    def data(self) -> ArrayTensor:
+        return self
+
+    device = "cpu"
+
+    def data_ptr(self) -> int:
+        return self.array.ctypes.data
+
+    def element_size(self) -> int:
+        return self.array.itemsize
+
+    def numel(self) -> int:
+        return self.array.size
+
+    def size(self, axis: int | None = None) -> Any:
+        return self.shape if axis is None else self.shape[axis]
+
+    def stride(self, axis: int | None = None) -> Any:
+        strides = tuple(stride // self.array.itemsize for stride in self.array.strides)
+        return strides if axis is None else strides[axis]
+
+    def zero_(self) -> ArrayTensor:
+        self.array[...] = 0
+        return self
+
+
+def as_tensor(array: NDArray[Any]) -> ArrayTensor:
+    """A NumPy array as the base of a `TensorDescriptor` that goes to `simulate`."""
+    if not isinstance(array, np.ndarray):
+        raise PtxError(f"expected a NumPy array, not {shown(array)}")
+    if array.dtype.name not in _DTYPES or not array.dtype.isnative:
+        raise PtxError(f"Triton has no type for an array of {array.dtype}; view it as integers")
+    return ArrayTensor(array)
+
+
+def descriptor_parameters(
+    descriptor: Any, base: NDArray[Any], facts: Mapping[str, Any] | None
+) -> list[object]:
+    """A host descriptor as the launcher passes it. There are no `facts` where TMA is not used."""
+    sizes = [*map(int, descriptor.shape), *map(int, descriptor.strides)]
+    rounds = [descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []
+    if facts is None:
+        return [base, *sizes, descriptor.padding == "nan", *rounds, *sizes]
+    shape, strides = descriptor.shape, [n * base.itemsize for n in descriptor.strides]
+    if _reach(shape, strides) > _reach(base.shape, base.strides):
+        raise PtxError(
+            f"a descriptor of shape {list(shape)} and strides {list(descriptor.strides)} reaches "
+            f"past the end of its array, of shape {base.shape}"
+        )
+    box, dtype = list(facts["block_size"]), "tf32" if any(rounds) else None
+    if facts["fp4_padded"]:
+        box[-1], dtype = box[-1] // 2, "b4x16_p64"
+    im2col = {}
+    if facts.get("is_im2col"):
+        im2col["corners"] = descriptor.pixel_box_lower_corner, descriptor.pixel_box_upper_corner
+        im2col["element_strides"] = descriptor.element_strides
+    tensor_map = simulator().tensor_map(
+        as_strided(base, shape, strides), box, dtype=dtype, swizzle=_SWIZZLES[facts["swizzle"]],
+        fill=descriptor.padding, loads_only=True, **im2col,  # Triton lets a store have any rows.
+    )  # fmt: skip
+    return [tensor_map, *sizes]
+
+
+def _reach(shape: Any, strides: Any) -> int:
+    """The offset of the last element."""
+    return sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))

@@ -72,6 +72,8 @@ FORMATS = {
     "ue5m3": Format(5, 3, "nan", is_signed=False),
     "ue4m3": Format(4, 3, "nan", is_signed=False),
 }
+#: The NaN with which a tensor load fills each 16 bits that are out of bounds.
+OOB_NAN = 0x7FF7
 _NATIVE = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
 
 
@@ -158,8 +160,8 @@ def integral(values: Array, rnd: str) -> Array:
     """Floats rounded to whole numbers."""
     if rnd == "rna":
         fraction, whole = np.modf(values)
-        return np.asarray(whole + np.trunc(2 * fraction))
-    return np.asarray({"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}[rnd](values))
+        return whole + np.trunc(2 * fraction)
+    return {"rn": np.rint, "rz": np.trunc, "rm": np.floor, "rp": np.ceil}[rnd](values)
 
 
 def split(words: Array, width: int) -> Array:
@@ -178,7 +180,7 @@ def join(lanes: Array, width: int) -> Array:
     if width >= 8:
         return np.ascontiguousarray(lanes, unsigned(width)).view(word)[..., 0]
     shifts = np.arange(0, width * lanes.shape[-1], width, dtype=word)
-    return np.asarray(np.bitwise_or.reduce((lanes.astype(word) & (1 << width) - 1) << shifts, -1))
+    return np.bitwise_or.reduce((lanes.astype(word) & (1 << width) - 1) << shifts, -1)
 
 
 class Packing(NamedTuple):
@@ -208,3 +210,27 @@ def pack(values: Array, type: str, rnd: str = "rn", **options: Any) -> Array:
     """With the options of `encode`. The result has the type's `dtype_of`."""
     lane, _, width, dtype = packing_of(type)
     return join(encode(values, lane, rnd, **options), width).view(dtype)
+
+
+def flushed(register: Array, type: str) -> Array:
+    """With zero, of the same sign, for each subnormal number."""
+    lane, _, width, dtype = packing_of(type)
+    format = FORMATS[lane]
+    if dtype.kind == "f":
+        return register * (np.abs(register) >= 2.0**format.least_exponent)
+    lanes = split(register, width)
+    has_exponent = lanes & format.all_ones >= 1 << format.mantissa
+    return join(np.where(has_exponent, lanes, lanes & 1 << width - 1), width)
+
+
+def integer_lanes(register: Array, type: str) -> Array:
+    """As `unpack`, for a type such as "s8x4" or "u32". The lanes are int64."""
+    lane, _, width, _ = packing_of(type)
+    return split(register, width).view(dtype_of(type_named(lane))).astype(np.int64)
+
+
+def clamped(numbers: Array, type: str) -> Array:
+    """Integers, held to the range of a type such as "s4". Their dtype stays."""
+    is_signed, own = type[0] == "s", np.iinfo(numbers.dtype)
+    size = 1 << int(type[1:]) - is_signed
+    return np.clip(numbers, max(-size * is_signed, own.min), min(size - 1, own.max))

@@ -1,0 +1,55 @@
+"""Reciprocals, roots and transcendental functions. An approximate one is rounded from float64."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ptxasm.model import Op
+from ptxasm.ops import functions
+from ptxasm.sim import exact
+from ptxasm.sim.formats import bits_of, flushed, pack, unpack
+from ptxasm.sim.ops.floating import calculated, finished
+from ptxasm.sim.semantics import Array, computes
+
+_APPROXIMATE: dict[type[Op], Callable[[Array], Array]] = {
+    functions.Rsqrt: lambda a: 1 / np.sqrt(a),
+    functions.Sin: np.sin,
+    functions.Cos: np.cos,
+    functions.Lg2: np.log2,
+    functions.Ex2: np.exp2,
+}
+
+
+def _in_high_word(function: Callable[[Array], Array], a: Array) -> Array:
+    """The gross approximations of `f64` read and write only 32 bits."""
+    d = function(flushed((bits_of(a) >> 32 << 32).view(np.float64), "f64"))
+    high = np.where(np.isnan(d), 0x7FFFFFFF, bits_of(d) + (1 << 31) >> 32)
+    return flushed((high << 32).view(np.float64), "f64")
+
+
+@computes(*_APPROXIMATE)
+def approximate(op: Any, a: Array) -> Array:
+    function = _APPROXIMATE[type(op)]
+    if op.ftz and op.type == "f64":
+        return _in_high_word(function, a)
+    values = unpack(flushed(a, op.type) if op.ftz else a, op.type)
+    return finished(function(values), op.type, ftz=op.ftz)
+
+
+@computes(functions.Tanh)
+def tanh(op: functions.Tanh, a: Array) -> Array:
+    return pack(np.tanh(unpack(a, op.type)), op.type)
+
+
+@computes(functions.Rcp)
+def reciprocal(op: functions.Rcp, a: Array) -> Array:
+    if op.ftz and op.type == "f64":
+        return _in_high_word(np.reciprocal, a)
+    rnd = "rn" if op.rnd == "approx" else op.rnd
+    return calculated(exact.quotient, op.type, rnd, np.ones(1, a.dtype), a, ftz=op.ftz)
+
+
+@computes(functions.Sqrt)
+def root(op: functions.Sqrt, a: Array) -> Array:
+    return calculated(exact.root, op.type, "rn" if op.rnd == "approx" else op.rnd, a, ftz=op.ftz)

@@ -16,7 +16,7 @@ from ptxasm.boundary.packing import Packer, Plan
 from ptxasm.boundary.placement import Placement
 from ptxasm.boundary.results import result_element
 from ptxasm.builder.builder import Builder
-from ptxasm.builder.snippet import Asm
+from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.builder.wrapping import as_declared, declare_like, ordered_like
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed
@@ -150,9 +150,7 @@ def _key(arguments: Arguments) -> Hashable:
     )
 
 
-def stated_elements(
-    snippet: Asm, host: Host, dtypes: object, element_of: Callable[[Any], Element]
-) -> dict[str, Element]:
+def stated_dtypes(snippet: Asm, dtypes: object) -> dict[Parameter, Any]:
     """`dtypes` as `bind` takes it: one for all results, one for each, or some by name."""
     results = snippet.results
     if dtypes is None:
@@ -167,10 +165,17 @@ def stated_elements(
         dtypes = dict(zip(results, dtypes, strict=True))
     by_name = dtypes if isinstance(dtypes, Mapping) else dict.fromkeys(results, dtypes)
     check_names("the asm's list of results", by_name, results)
+    return {result: by_name[result] for result in results if result in by_name}
+
+
+def stated_elements(
+    snippet: Asm, host: Host, dtypes: object, element_of: Callable[[Any], Element]
+) -> dict[str, Element]:
+    """`stated_dtypes` in PTX's terms, checked."""
     stated = {}
-    for result in (result for result in results if result in by_name):
+    for result, dtype in stated_dtypes(snippet, dtypes).items():
         with naming(result):
-            stated[result.name] = element = element_of(by_name[result])
+            stated[result.name] = element = element_of(dtype)
             _check_stated(element, result.type, host._replace(widens=False))
     return stated
 

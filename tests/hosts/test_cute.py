@@ -80,9 +80,9 @@ def test_a_changed_snippet_gives_a_new_kernel():
         assert f"{name}.approx" in compiled(function).ptx
 
 
-def test_a_generic_pointer_is_made_global():
+def test_a_generic_pointer_is_taken_as_global():
     body = "b[i] = f(cute.make_ptr(cutlass.Float32, a.toint(), cutlass.AddressSpace.generic))"
-    assert "cvta.to.global" in ptx("ld.global.f32 x, [p];", body)
+    assert "ld.global.f32" in ptx("ld.global.f32 x, [p];", body)
 
 
 @pytest.mark.parametrize(

@@ -2,63 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
+from typing_extensions import Unpack
+
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import Bindable, as_snippet
-from ptxasm.boundary.elements import Element, Held
-from ptxasm.boundary.packing import Plan
+from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
-from ptxasm.hosts.cute.hooks import PTX_VERSION, current_target, ir, llvm
-from ptxasm.hosts.cute.values import (
-    HOST,
-    NUMERICS,
-    bitcast,
-    converted,
-    element_of,
-    pieces_of,
-    register_type,
-)
+from ptxasm.hosts.cute.hooks import BINDINGS, PTX_VERSION, current_target
+from ptxasm.hosts.cute.values import EMITTER, HOST, NUMERICS, element_of, pieces_of
+from ptxasm.hosts.mlir.bindings import placing
 from ptxasm.targets import TARGETS
 
 
-def bind(what: Bindable, *, dtypes: Any = None) -> Callable[..., Any]:
+def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -> BoundFunction:
     """An `Asm`, an op or text as a function for `@cute.kernel`, and for `@cute.jit` within one.
 
     It takes `Asm.parameters`, in order or by name, and returns `Asm.results`: nothing, a value or
     a tuple. A vector is one tuple. `dtypes` gives the types of results that the PTX leaves open.
+    The other options are those of `asm`.
     """
-    snippet = as_snippet(what)
+    snippet = as_snippet(what, **options)
     binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, element_of))
 
     def bound(*positional: Any, **named: Any) -> Any:
-        _require_kernel()
-        arguments = binding.arguments(binding.matched(positional, named), pieces_of)
-        plan = binding.plan(arguments)
-        _require_target(plan.snippet)
-        values = []
-        for passed in plan.inputs:
-            held = arguments[passed.operand][passed.place]
-            assert isinstance(held, Held)
-            values.append(passed.carried(held, converted))
-        return binding.returned(plan.results(_emit(plan, values), _numeric), tuple)
+        loc, ip = placing(named, binding.parameters)
+        _require_kernel(BINDINGS.current("InsertionPoint") if ip is None else ip)
+        with BINDINGS.at(loc, ip):
+            arguments = binding.arguments(binding.matched(positional, named), pieces_of)
+            plan = binding.plan(arguments)
+            _require_target(plan.snippet)
+            values = EMITTER.call_plan(plan, arguments)
+            for result, element in binding.result_elements(arguments).items():
+                values[result] = list(map(NUMERICS[element.name], values[result]))
+        return binding.returned(values, tuple)
 
-    return bound
-
-
-def _numeric(value: Any, carrier: Element, element: Element) -> Any:
-    numeric = NUMERICS[element.name]
-    return numeric(bitcast(converted(value, carrier, element), numeric.mlir_type))
+    return bound_function(bound, snippet, keywords=("loc", "ip"))
 
 
-def _require_kernel() -> None:
+def _require_kernel(ip: Any) -> None:
     """In the host's code, PTX would make LLVM abort."""
-    try:
-        operation = ir.InsertionPoint.current.block.owner.operation
-    except ValueError:  # Nothing is being compiled.
-        operation = None
+    is_placed = isinstance(ip, BINDINGS.ir.InsertionPoint)
+    operation = ip.block.owner.operation if is_placed else None
     while operation is not None and operation.name != "gpu.module":
         operation = operation.parent
     if operation is None:
@@ -76,19 +62,3 @@ def _require_target(snippet: Asm) -> None:
         snippet.require(None, PTX_VERSION)
     else:
         snippet.require(target if target in TARGETS else None, PTX_VERSION)
-
-
-def _emit(plan: Plan, values: list[Any]) -> list[Any]:
-    lowering = plan.lowering
-    types = [register_type(passed.carrier) for passed in plan.outputs]
-    returned = llvm.StructType.get_literal(types) if len(types) > 1 else next(iter(types), None)
-    whole = llvm.inline_asm(
-        returned,
-        values,
-        lowering.template,
-        lowering.constraints,
-        has_side_effects=lowering.side_effects,
-    )
-    if len(types) < 2:
-        return [whole] * len(types)
-    return [llvm.extractvalue(type, whole, [index]) for index, type in enumerate(types)]

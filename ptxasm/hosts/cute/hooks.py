@@ -8,10 +8,9 @@ from __future__ import annotations
 import cutlass
 
 from ptxasm.errors import PtxError
+from ptxasm.hosts.mlir.bindings import bindings_named
 
 try:
-    from cutlass._mlir import ir
-    from cutlass._mlir.dialects import arith, llvm
     from cutlass.cutlass_dsl import CuTeDSL
 
     _current_dsl = CuTeDSL._get_dsl
@@ -24,7 +23,7 @@ except (ImportError, AttributeError) as error:
         "extra names"
     ) from error
 
-__all__ = ["PTX_VERSION", "arith", "current_target", "ir", "llvm"]
+BINDINGS = bindings_named("cutlass._mlir")
 
 
 def current_target() -> str:

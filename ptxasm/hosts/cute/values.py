@@ -8,13 +8,15 @@ from typing import Any
 import cutlass
 from cutlass import cute
 
-from ptxasm.boundary.addresses import POINTER_IN, SPACES, Address, conversion
-from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece
+from ptxasm.boundary.addresses import Address, conversion
+from ptxasm.boundary.elements import Element, Held, Host, Piece
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts.cute.hooks import arith, ir, llvm
+from ptxasm.hosts.cute.hooks import BINDINGS
+from ptxasm.hosts.mlir.emitter import MlirEmitter
 from ptxasm.types import Type, imm, local_ptr
 
 HOST = Host("cutlass.Float32", typed_spaces=True)
+EMITTER = MlirEmitter(BINDINGS)
 NUMERICS = {
     "pred": cutlass.Boolean, "e4m3": cutlass.Float8E4M3FN, "e5m2": cutlass.Float8E5M2,
     "f16": cutlass.Float16, "bf16": cutlass.BFloat16, "f32": cutlass.Float32,
@@ -56,6 +58,7 @@ def pieces_of(argument: Any, type: Type) -> list[Piece]:
         if isinstance(argument.value, int) and (type is imm or is_number):
             return [int(argument.value)]
         return [Held(argument.ir_value(), element)]
+    ir = BINDINGS.ir
     if isinstance(argument, ir.Value) and isinstance(argument.type, (ir.IntegerType, ir.FloatType)):
         return [Held(argument, element_of(cutlass.Numeric.from_mlir_type(argument.type)))]
     raise OperandError(f"it takes a number, a pointer or a tuple, not {shown(argument)}")
@@ -63,33 +66,9 @@ def pieces_of(argument: Any, type: Type) -> list[Piece]:
 
 def _address(pointer: Any, wanted: Type) -> Held:
     value = pointer.llvm_ptr
-    own = POINTER_IN[llvm.PointerType(value.type).address_space]
     # A tensor in registers has a generic pointer in LLVM.
     memory = local_ptr if pointer.memspace == cutlass.AddressSpace.rmem else None
-    if wanted.space and (space := conversion(Address(own, memory), wanted)):
-        own, value = space, llvm.addrspacecast(llvm.PointerType.get(SPACES[space].number), value)
-    value = llvm.ptrtoint(ir.IntegerType.get_signless(own.bits), value)
-    return Held(value, Element(own.name, own.bits, _ELEMENTS.get(pointer.dtype)))
-
-
-def register_type(element: Element) -> Any:
-    """NVVM takes no float of under 32 bits in a register, so those are passed as integers."""
-    if element in (F32, F64):
-        return NUMERICS[element.name].mlir_type
-    return ir.IntegerType.get_signless(element.bits)
-
-
-def converted(value: Any, source: Element, target: Element) -> Any:
-    """As `packing.Convert` says, into the `register_type` of `target`."""
-    if source.bits != target.bits:
-        value = bitcast(value, ir.IntegerType.get_signless(source.bits))
-        if target == PREDICATE:
-            return arith.cmpi(arith.CmpIPredicate.ne, value, arith.constant(value.type, 0))
-        extend = arith.extsi if source.is_signed else arith.extui
-        resize = extend if source.bits < target.bits else arith.trunci
-        value = resize(ir.IntegerType.get_signless(target.bits), value)
-    return bitcast(value, register_type(target))
-
-
-def bitcast(value: Any, type: Any) -> Any:
-    return value if value.type == type else arith.bitcast(type, value)
+    own = EMITTER.space_of(value)
+    space = (conversion(Address(own, memory), wanted) if wanted.space else None) or own
+    element = Element(space.name, space.bits, _ELEMENTS.get(pointer.dtype))
+    return Held(EMITTER.address(value, space, memory), element)

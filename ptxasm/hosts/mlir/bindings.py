@@ -1,0 +1,110 @@
+"""Finding a package's MLIR bindings. Each package has its own copy, with its own classes."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from ptxasm.errors import OperandError, PtxError, listed, shown
+
+#: Where every copy defines `Value`, `Location` and the like, within its package.
+_NATIVE = "._mlir_libs._mlir.ir"
+_EXAMPLE = 'such as bindings="jaxlib.mlir"'
+
+
+class Bindings:
+    """The modules of one copy, such as `jaxlib.mlir` or `cutlass._mlir`."""
+
+    def __init__(self, package: str) -> None:
+        self.package = package
+        try:
+            self.ir: Any = import_module(f"{package}.ir")
+            self.arith: Any = import_module(f"{package}.dialects.arith")
+            self.llvm: Any = import_module(f"{package}.dialects.llvm")
+            options = inspect.signature(self.llvm.inline_asm).parameters
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise PtxError(
+                f"{shown(package)} has no MLIR with the arith and llvm dialects ({error})",
+                f"name the package that holds `ir`, {_EXAMPLE}",
+            ) from error
+        self.has_convergent = "convergent" in options
+
+    def current(self, kind: str) -> Any:
+        """The innermost `Location` or `InsertionPoint`, or None."""
+        with suppress(ValueError):
+            return getattr(self.ir, kind).current
+
+    @contextmanager
+    def at(self, loc: Any, ip: Any) -> Iterator[None]:
+        """Make ops at `loc` and `ip`, or where one is None at the current one."""
+        for name, given, kind in ("loc", loc, "Location"), ("ip", ip, "InsertionPoint"):
+            if given is not None and not isinstance(given, getattr(self.ir, kind)):
+                raise OperandError(f"{name} is a {self.package}.ir.{kind}, not {shown(given)}")
+        if ip is None and self.current("InsertionPoint") is None:
+            raise PtxError("MLIR has no insertion point", "call within one, or give ip=")
+        with ExitStack() as entered:
+            if ip is not None:
+                entered.enter_context(ip)
+            if loc is not None or self.current("Location") is None:
+                entered.enter_context(loc or self.ir.Location.unknown())
+            yield
+
+
+@cache
+def bindings_named(package: str) -> Bindings:
+    return Bindings(package)
+
+
+def stated_bindings(given: object) -> Bindings:
+    """From the package, its name, or its `ir` module."""
+    if isinstance(given, ModuleType):
+        given = package_of(getattr(given, "Value", type(None))) or given.__name__
+    if not isinstance(given, str):
+        raise OperandError(f"bindings is a package or its name, {_EXAMPLE}, not {shown(given)}")
+    return bindings_named(given)
+
+
+@cache
+def package_of(kind: type) -> str | None:
+    """The bindings from which a class comes, be that through a base."""
+    modules = (base.__module__ for base in kind.__mro__)
+    return next((name.removesuffix(_NATIVE) for name in modules if name.endswith(_NATIVE)), None)
+
+
+def found_bindings(given: Iterable[object]) -> Bindings:
+    """Those that made one of `given`, or else the only ones with an insertion point."""
+    if package := next(_packages_in(given), None):
+        return bindings_named(package)
+    active = []
+    for name, module in list(sys.modules.items()):
+        if name.endswith(_NATIVE):
+            with suppress(ValueError):
+                active += [name.removesuffix(_NATIVE)] * (module.InsertionPoint.current is not None)
+    if not active:
+        raise PtxError("MLIR has no insertion point", "call within one, or give ip=")
+    if active[1:]:
+        raise PtxError(
+            f"{listed(active, 'and')} each have an insertion point, and no argument tells which",
+            f"give ip=, or tell bind, as in bindings={active[0]!r}",
+        )
+    return bindings_named(active[0])
+
+
+def _packages_in(given: Iterable[object]) -> Iterator[str]:
+    for item in given:
+        if isinstance(item, tuple | list):
+            yield from _packages_in(item)
+        elif package := package_of(type(item)):  # type: ignore[arg-type]
+            yield package
+
+
+def placing(named: dict[str, Any], parameters: Iterable[str]) -> tuple[Any, Any]:
+    """Take `loc` and `ip` out of a call's keywords. An operand of either name keeps its keyword."""
+    loc, ip = (None if name in parameters else named.pop(name, None) for name in ("loc", "ip"))
+    return loc, ip

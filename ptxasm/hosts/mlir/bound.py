@@ -1,0 +1,161 @@
+"""`bind`: a snippet as a function of plain MLIR values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from typing_extensions import Unpack
+
+from ptxasm.boundary.binding import Binding, stated_dtypes, stated_elements
+from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
+from ptxasm.boundary.elements import Element, Held, Host, Piece, integer
+from ptxasm.builder.snippet import Parameter
+from ptxasm.errors import OperandError, shown
+from ptxasm.hosts.mlir.bindings import found_bindings, package_of, placing, stated_bindings
+from ptxasm.hosts.mlir.emitter import MlirEmitter, element_of
+from ptxasm.types import Type, generic_ptr, imm, local_ptr
+
+HOST = Host("'f32'", signless=True)
+# Its IR goes to libNVVM, which takes no predicate as an input.
+_WITHOUT_PREDICATES = "numba_cuda_mlir._mlir"
+_CONSTANTS = ("arith.constant", "llvm.mlir.constant")
+_POINTER_STEPS = ("llvm.addrspacecast", "llvm.bitcast", "llvm.getelementptr")
+
+
+def bind(
+    what: Bindable, *, dtypes: Any = None, bindings: Any = None, **options: Unpack[AsmOptions]
+) -> BoundFunction:
+    """A function of `Asm.parameters` that emits an `Asm`, an op or text at an insertion point.
+
+    An argument is an MLIR value or a Python number, or for a vector a sequence of those. It returns
+    `Asm.results`: None, a value or a tuple. `dtypes` has MLIR's types or their text. `bindings`
+    names the package, where a call cannot tell. The other options are those of `asm`.
+    """
+    snippet = as_snippet(what, **options)
+    stated = None if bindings is None else stated_bindings(bindings)
+    elements = stated_elements(snippet, HOST, dtypes, lambda type: _shape_of(type)[0])
+    vectors = _stated_vectors(stated_dtypes(snippet, dtypes))
+    parameters = snippet.parameters
+    wide = {result for result in snippet.results if result.type.bits == 128}
+
+    @cache
+    def binding_for(package: str) -> Binding:
+        return Binding(snippet, HOST._replace(predicates=package != _WITHOUT_PREDICATES), elements)
+
+    def emit(*positional: Any, **named: Any) -> Any:
+        loc, ip = placing(named, parameters)
+        found = stated or found_bindings([ip, *positional, *named.values(), loc])
+        binding, emitter = binding_for(found.package), _Plain(found)
+        given = binding.matched(positional, named)
+        with found.at(loc, ip):
+            arguments = binding.arguments(given, emitter.pieces_of)
+            plan = binding.plan(arguments)
+            plan.snippet.require(options.get("target"), options.get("ptx"))
+            values = emitter.call_plan(plan, arguments)
+            for result, element in binding.result_elements(arguments).items():
+                own, is_open = values[result], result not in elements
+                if result in vectors or (
+                    is_open and emitter.is_vector(given.get(result), len(own))
+                ):
+                    values[result] = [emitter.vector(own, element)]
+                elif is_open and result in wide:
+                    values[result] = emitter.wide(own, element)
+        return binding.returned(values, _as_tuple)
+
+    return bound_function(emit, snippet, keywords=("loc", "ip"))
+
+
+def _as_tuple(values: list[Any]) -> Any:
+    """An operand of one element is a tuple too, unless it has become a vector."""
+    is_vector = len(values) == 1 and str(values[0].type).startswith("vector<")
+    return values[0] if is_vector else tuple(values)
+
+
+def _shape_of(type: object) -> tuple[Element, int | None]:
+    """A type's element, and its length if it is a vector."""
+    if match := re.fullmatch(r"vector<(\d+)x([a-z]\w*)>", str(type)):
+        return element_of(match[2]), int(match[1])
+    if str(type).startswith("vector<"):
+        raise OperandError(
+            f"a vector has one fixed dimension, unlike {type}; use vector.shape_cast"
+        )
+    return element_of(type), None
+
+
+def _stated_vectors(dtypes: Mapping[Parameter, object]) -> set[str]:
+    """The results that are stated to be vectors."""
+    vectors = set()
+    for result, type in dtypes.items():
+        element, length = _shape_of(type)
+        count = result.type.bits * (result.count or 1) // element.bits
+        if length not in (None, count):
+            raise OperandError(
+                f"operand {result}: it holds {count} of those in {type}, not {length}"
+            )
+        if length:
+            vectors.add(result.name)
+    return vectors
+
+
+class _Plain(MlirEmitter):
+    """Takes and gives values as MLIR itself has them."""
+
+    def pieces_of(self, argument: Any, type: Type) -> list[Piece]:
+        ir = self.ir
+        if isinstance(argument, tuple | list | ir.OpResultList | ir.BlockArgumentList):
+            return [piece for item in argument for piece in self.pieces_of(item, type)]
+        if isinstance(argument, int | float):
+            return [argument]
+        value = self._value_of(argument)
+        name = str(value.type)
+        if type is imm and (maker := self._maker_of(value, _CONSTANTS)) and name.startswith("i"):
+            return [ir.IntegerAttr(maker.attributes["value"]).value]
+        if name.startswith("!llvm.ptr"):
+            if not type.space:
+                raise OperandError(f"it takes {type}, not {name}; give the address as an integer")
+            address = self.address(value, type, self._memory_of(value))
+            return [Held(address, Element(type.name, type.bits))]
+        if name == "i128":
+            return [Held(half, integer(64)) for half in self.split(value, 64, 2)]
+        element, length = _shape_of(name)
+        return [Held(item, element) for item in (self.items(value, element) if length else [value])]
+
+    def is_vector(self, argument: Any, length: int) -> bool:
+        if argument is None or isinstance(argument, tuple | list | int | float):
+            return False
+        type = getattr(getattr(argument, "result", argument), "type", None)
+        return str(type).startswith(f"vector<{length}x")
+
+    def wide(self, parts: list[Any], element: Element) -> list[Any]:
+        """Values of 128 bits from their parts, the lowest first."""
+        step = 128 // element.bits
+        starts = range(0, len(parts), step)
+        return [self.joined(parts[start : start + step], element.bits) for start in starts]
+
+    def _value_of(self, argument: Any) -> Any:
+        if isinstance(argument, self.ir.OpView | self.ir.Operation) and len(argument.results) == 1:
+            return argument.result
+        if isinstance(argument, self.ir.Value):
+            return argument
+        own = self.bindings.package
+        if (package := package_of(argument.__class__)) not in (None, own):
+            raise OperandError(f"it is from {package}, but the call is made with {own}")
+        raise OperandError(f"it takes an MLIR value or a Python number, not {shown(argument)}")
+
+    def _maker_of(self, value: Any, names: tuple[str, ...]) -> Any:
+        """The op that made a value, if it has one of `names`."""
+        operation = getattr(value.owner, "operation", None)
+        return operation if operation is not None and operation.name in names else None
+
+    def _memory_of(self, pointer: Any) -> Type | None:
+        """Where a pointer leads, as far as the ops that made it tell."""
+        while (space := self.space_of(pointer)) is generic_ptr:
+            if self._maker_of(pointer, ("llvm.alloca",)) is not None:
+                return local_ptr
+            if (maker := self._maker_of(pointer, _POINTER_STEPS)) is None:
+                return None
+            pointer = maker.operands[0]
+        return space

@@ -101,8 +101,7 @@ def signature_of(
     reserved = max((index for index, name in enumerate(names) if iskeyword(name)), default=-1)
     for index, operand in enumerate(names):
         kind = entry.POSITIONAL_ONLY if index <= reserved else entry.POSITIONAL_OR_KEYWORD
-        type = operand.type.name + (f"[{operand.count}]" if operand.count else "")
-        entries.append(entry(operand.name, kind, annotation=type))
+        entries.append(entry(operand.name, kind, annotation=operand.type_name))
     entries += [entry(k, entry.KEYWORD_ONLY, default=None) for k in keywords if k not in names]
     return inspect.Signature(entries)
 

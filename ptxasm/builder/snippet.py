@@ -35,6 +35,11 @@ class Parameter(str):
     def name(self) -> str:
         return str(self)
 
+    @property
+    def type_name(self) -> str:
+        """As `types` spells it, such as `f32[4]`."""
+        return self.type.name + (f"[{self.count}]" if self.count else "")
+
 
 @attrs.frozen(slots=False, eq=False, repr=False)
 class Asm:
@@ -137,7 +142,11 @@ class Asm:
         return Asm, (self.block, self.names)
 
     def __repr__(self) -> str:
-        return f"<Asm {self.render('ptx').code!r}>"
+        """Triton keys a constexpr by this, so snippets that compile differently differ here."""
+        operands = ", ".join(f"{o.direction} {o}: {o.type_name}" for o in self.operands)
+        effects = "".join(f" {flag.name}" for flag in Effect if flag and flag in self.effects)
+        results = ", ".join(self.results)
+        return f"<Asm {self.render('ptx').code!r} ({operands}) -> ({results}){effects}>"
 
 
 class Use:

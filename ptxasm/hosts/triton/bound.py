@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, NoReturn
 
 import triton.language as tl
@@ -15,17 +15,22 @@ from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of
 from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
+from ptxasm.builder.snippet import Asm
+from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
+from ptxasm.hosts.triton.sources import Copyable, InKernels, in_kernels, source_digest
 from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
 from ptxasm.hosts.triton.values import DTYPES, HOST, broadcast, converted, element_of, pieces_of
 from ptxasm.model.effects import Effect
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
+_BOUND: Cache[Bound] = Cache()
 
 
+@in_kernels
 def bind(
     what: Bindable,
     *,
@@ -40,23 +45,39 @@ def bind(
     a tuple. A vector is one tuple. Where the PTX does not tell them, `dtypes` gives the types of
     the results, and `pack` the number of elements that one run takes. `threads` says which
     threads run an effect that must not be repeated. The other options are those of `asm`.
+
+    A kernel can call `bind` too, with `constexpr` arguments.
     """
     if pack is not None and (type(pack) is not int or pack not in _PACKS):
         raise OperandError(f"pack is a power of two up to {_PACKS[-1]}, not {shown(pack)}")
     snippet = as_snippet(what, **options)
-    binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, element_of), pack)
-    return Bound(binding, ThreadChoice(snippet, threads))
+    return _bound(snippet, stated_elements(snippet, HOST, dtypes, element_of), pack, threads)
 
 
-class Bound(HashedMethod):  # type: ignore[misc]
+def _bound(
+    snippet: Asm, dtypes: Mapping[str, Element], pack: int | None, threads: Threads | None
+) -> Bound:
+    """Equal ones are one, so that a kernel that binds in a loop plans its call only once."""
+    bound = Bound(Binding(snippet, HOST, dtypes, pack), ThreadChoice(snippet, threads))
+    key = bound.cache_key, snippet.block
+    return _BOUND.get(key) or _BOUND.remember(key, bound, snippet.block.size)
+
+
+class Bound(HashedMethod, Copyable):  # type: ignore[misc]
     """A snippet that a kernel can call."""
 
     def __init__(self, binding: Binding, threads: ThreadChoice) -> None:
         super().__init__(self, _call)
         self.binding, self.threads, self.snippet = binding, threads, binding.snippet
         operands = [(o.name, o.type, o.count, o.direction) for o in self.snippet.operands]
-        facts = operands, self.snippet.render("llvm"), self.snippet.effects, _source_digest()
-        choices = self.snippet.parameters, binding.dtypes, binding.pack, threads.stated
+        facts = operands, self.snippet.render("llvm"), self.snippet.effects, source_digest()
+        choices = (
+            self.snippet.parameters,
+            self.snippet.results,
+            binding.dtypes,
+            binding.pack,
+            threads.stated,
+        )
         self.__name__ = f"asm_{sha256(repr((facts, choices)).encode()).hexdigest()[:32]}"
         self.used_global_vals: dict[Any, Any] = {}
 
@@ -81,6 +102,9 @@ class Bound(HashedMethod):  # type: ignore[misc]
     def __deepcopy__(self, memo: object) -> Bound:
         return self
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _bound, (self.snippet, self.binding.dtypes, self.binding.pack, self.threads.stated)
+
     def __call__(self, /, *arguments: Any, **named: Any) -> NoReturn:
         raise PtxError(
             "a bound snippet is called in a compiled @triton.jit or @gluon.jit function, "
@@ -88,14 +112,7 @@ class Bound(HashedMethod):  # type: ignore[misc]
         )
 
 
-watch_names(Bound)
-
-
-@cache
-def _source_digest() -> str:
-    """Any part of another ptxasm can make other code of the same snippet."""
-    files = sorted(Path(__file__).parents[2].rglob("*.py"))
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+watch_names(Bound, InKernels)
 
 
 @builtin  # type: ignore[untyped-decorator]

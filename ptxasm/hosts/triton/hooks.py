@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import wraps
+from hashlib import sha256
 from pkgutil import resolve_name
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -12,8 +14,11 @@ from typing import Any
 import triton
 import triton.language as tl
 
+from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError, TargetError
 from ptxasm.hosts._simulator import replaced
+from ptxasm.hosts.triton.reads import outer_values
+from ptxasm.model.op import Op
 from ptxasm.targets import TARGETS
 
 
@@ -43,12 +48,14 @@ builtin = _hook("language.core:builtin")
 #: Triton leaves builtins out of a kernel's cache key. It does hash a bound method, and calls its
 #: `__func__`, which can be a builtin.
 HashedMethod = _hook("runtime.jit:BoundConstexprFunction")
+ConstexprFunction = _hook("runtime.jit:ConstexprFunction")
 
 _JITCallable = _hook("runtime.jit:JITCallable")
 _Finder = _hook("runtime.jit:DependenciesFinder")
 _arch_of = _hook("backends.nvidia.compiler:sm_arch_from_capability")
 _ptx_version_of = _hook("backends.nvidia.compiler:get_ptx_version_from_options")
 
+_COMPARABLE = (str, int, float, tuple, list, dict, tl.constexpr, tl.dtype, Asm, Op)
 #: The mark on a call that is a whole statement.
 _UNUSED = "_is_unused"
 #: The mark on a gather or reshape through which no pass carries a layout.
@@ -196,12 +203,14 @@ def compiled_without_driver(
         return kernel.run(*args, grid=None, warmup=True, **named)
 
 
-def watch_names(kind: type) -> None:
-    """Make a kernel fail once a name by which it calls a `kind` is given another value.
+def watch_names(bound: type, binder: type) -> None:
+    """Make a kernel fail once a name by which it calls a `bound` is given another value.
 
     Triton hashes a callable global once and then forgets the name, so it would run, and cache, the
     wrong code. Other globals it checks at each launch; these join them, and nothing else changes.
+    A kernel that calls a `binder` also gets all else that it reads into its key, and watched.
     """
+    kind = bound, binder
     record = _hook("runtime.jit:DependenciesFinder.record_reference")
     visit_attribute = _hook("runtime.jit:DependenciesFinder.visit_Attribute")
     cache_key: Callable[[Any], str] = _hook("runtime.jit:JITCallable.cache_key.fget")
@@ -223,9 +232,13 @@ def watch_names(kind: type) -> None:
 
     @wraps(cache_key)
     def checked_key(function: Any) -> str:
-        key = cache_key(function)
+        with _part(function, "_hash_lock"):
+            is_new, key = _part(function, "hash") is None, cache_key(function)
+            binds = any(isinstance(v, binder) for v, _ in function.used_global_vals.values())
+            if is_new and binds:
+                function.hash = key = _with_outer_values(function, key)
         for (name, _), (value, scope) in function.used_global_vals.items():
-            if isinstance(value, kind) and value != scope.get(name):
+            if (binds or isinstance(value, kind)) and value != scope.get(name):
                 raise PtxError(
                     f"{name} was bound anew after Triton had read {function.__name__}; "
                     "define the kernel anew, or pass the snippet as a constexpr argument"
@@ -234,3 +247,12 @@ def watch_names(kind: type) -> None:
 
     _Finder.record_reference, _Finder.visit_Attribute = recording, visiting
     _JITCallable.cache_key = property(checked_key)
+
+
+def _with_outer_values(function: Any, key: str) -> str:
+    found = list(outer_values(function, set()))
+    for name, value, scope in found:
+        # Only what equals its copy can be compared at each launch.
+        if name in scope and isinstance(value, _COMPARABLE) and (copy := deepcopy(value)) == value:
+            function.used_global_vals[name, id(scope)] = copy, scope
+    return sha256(repr((key, [(name, value) for name, value, _ in found])).encode()).hexdigest()

@@ -1,0 +1,58 @@
+"""What a kernel that calls `bind` reads from outside itself, as any of it may become its text.
+
+Of all that, Triton's own cache key has only the globals that are `constexpr`.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import triton.language as tl
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.model.op import Op
+
+_ABSENT = object()
+
+
+class OuterValue(NamedTuple):
+    name: str
+    value: Any
+    #: Where `name` is looked up. It is empty for a computed attribute.
+    scope: Mapping[str, Any]
+
+
+def outer_values(function: Any, seen: set[int]) -> Iterator[OuterValue]:
+    """Those of a Triton function, and of the user's functions that it names."""
+    seen.add(id(function))
+    code, scope = function.fn.__code__, function.get_capture_scope()
+    own = {*code.co_varnames, *code.co_cellvars}
+
+    def resolved(node: ast.AST) -> OuterValue | None:
+        if isinstance(node, ast.Name) and node.id in scope and node.id not in own:
+            return OuterValue(node.id, scope[node.id], {})  # Triton watches these itself.
+        if isinstance(node, ast.Attribute) and (owner := resolved(node.value)):
+            value = getattr(owner.value, node.attr, _ABSENT)
+            if value is not _ABSENT and not _is_tritons(owner.value):
+                return OuterValue(node.attr, value, getattr(owner.value, "__dict__", {}))
+        return None
+
+    for found in filter(None, map(resolved, ast.walk(function.parse()))):
+        value = found.value
+        if isinstance(value, Asm | Op | tl.constexpr):
+            yield found
+        elif hasattr(value, "raw_src"):
+            if id(value) not in seen and not _is_tritons(value):
+                yield from outer_values(value, seen)
+        elif not (callable(value) or isinstance(value, ModuleType)):
+            yield found
+
+
+def _is_tritons(value: Any) -> bool:
+    """A module or function of Triton, whose version is in every key."""
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0] == "triton"
+    return hasattr(value, "raw_src") and value.__module__.partition(".")[0] == "triton"

@@ -39,6 +39,8 @@ class Effect(Flag):
     MEETS_WARP = auto()
     #: One warp of a block is not enough: it needs a warpgroup, a block or a cluster.
     MEETS_WARPS = auto()
+    #: It loads what other threads may write meanwhile, so two runs can differ.
+    FRESH = auto()
     # A snippet gets the safest flags. The next two tell `check` where other asm may go without.
     #: Dropping, merging or moving it does no harm: it is a hint, or reads what never changes.
     MOVABLE = auto()

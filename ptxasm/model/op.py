@@ -104,6 +104,10 @@ class Op(metaclass=_OpClass):
         """Refusals, needs and effects that follow from the operands."""
         return ()
 
+    def ignored(self, given: Given) -> Iterable[str]:
+        """The sources that have no part in the result, with these constant operands."""
+        return ()
+
     @property
     def opcode(self) -> str:
         return self.form.opcode

@@ -1,9 +1,10 @@
 """Counting, finding, extracting and permuting bits and bytes."""
 
+from collections.abc import Iterable
 from typing import Literal
 
-from ptxasm.model import PURE, Instruction, Op, Operand, Result
-from ptxasm.model import control, instruction, needs, read, write
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result
+from ptxasm.model import constant_in, control, instruction, needs, read, write
 from ptxasm.ops._arithmetic import Unary
 from ptxasm.types import b32, s32, u32
 
@@ -125,3 +126,9 @@ class Prmt(Op):
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         words = (read(x, b32, use="shifted") for x in (a, b))
         return self.operands(write(d, b32), *words, control(c, b32))
+
+    def ignored(self, given: Given) -> Iterable[str]:
+        selector = constant_in(given, "c")
+        if self.mode or not isinstance(selector, int):
+            return ()
+        return {"a", "b"} - {"ab"[selector >> shift & 1] for shift in (2, 6, 10, 14)}

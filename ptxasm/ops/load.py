@@ -48,6 +48,8 @@ class Ld(_Ordered):
             yield "a prefetch size is for .global or generic addresses, without .mmio"
         if self.space in ("const", "param", "param::entry"):
             yield Effect.MOVABLE
+        if self.sem not in (None, "weak") or self.cop == "cv":
+            yield Effect.FRESH
         yield from self.order_rules(self.sem, self.space, self.cop)
 
 

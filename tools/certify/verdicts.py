@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from ptxasm.lint.stricter import reason_for
 from ptxasm.targets import ANY, TARGETS, VERSIONS
 from tools.certify.cases import Case
-from tools.certify.stricter import reason_for
 from tools.ptxas import objections, ptxas_for
 
 # Between them, these have every instruction.

@@ -1,1 +1,11 @@
-"""Runs snippets and compiled kernels on the CPU."""
+"""Runs snippets and compiled kernels on the CPU, and reports their races and deadlocks."""
+
+from ptxasm.boundary.common import extra
+
+with extra("sim"):
+    from ptxasm.sim.hazards import Hazard
+    from ptxasm.sim.launching import launch
+    from ptxasm.sim.semantics import NotModelledError
+    from ptxasm.sim.tensor_maps import tensor_map
+
+__all__ = ["Hazard", "NotModelledError", "launch", "tensor_map"]

@@ -1,0 +1,270 @@
+"""Happens-before, by vector clocks.
+
+Time counts the accesses of a launch. Data moves when an instruction is issued, so an asynchronous
+access is just one whose time its own issuer learns late. A clock is a row with a column for each
+track of each thread of a cluster, and one for each mbarrier. Threads that synchronised together
+share one row, which never changes. What a thread knows of its own tracks is kept beside its row.
+
+Through atomics and flags only two times are passed on, `NEAR` and `FAR`: what was released before
+that time, in the thread's own cluster or anywhere, counts as known.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxasm.sim.operation import Operation
+from ptxasm.sim.semantics import Array
+
+
+class Track(IntEnum):
+    """A sort of work that a thread does in order."""
+
+    # These three have one column, not one for each thread.
+    NEAR = 0
+    FAR = auto()
+    #: The last fence, which lets a relaxed store or atomic release.
+    RELEASED = auto()
+    #: Loads and stores.
+    GENERIC = auto()
+    #: Those that a proxy fence has followed.
+    FENCED = auto()
+    #: Those that any fence has followed, which a relaxed arrival passes on.
+    PUBLISHED = auto()
+    #: Instructions, whether or not their accesses can be seen.
+    EXECUTED = auto()
+    #: `cp.async`, and those of its copies that a proxy fence has followed.
+    COPY = auto()
+    FENCED_COPY = auto()
+    #: What a bulk copy in a bulk group reads, and what it writes.
+    BULK_READ = auto()
+    BULK_WRITE = auto()
+    #: `wgmma` and `tcgen05.mma`.
+    MMA = auto()
+    TMEM_LOAD = auto()
+    TMEM_STORE = auto()
+    #: Work that completes on an mbarrier, which has a column of its own.
+    BARRIER = auto()
+
+
+_SINGLE = (Track.NEAR, Track.FAR, Track.RELEASED)
+_FENCED = {Track.GENERIC: Track.FENCED, Track.COPY: Track.FENCED_COPY}
+_ALWAYS = np.iinfo(np.int32).max
+
+
+class Manner(NamedTuple):
+    """How an instruction accesses memory."""
+
+    track: Track = Track.GENERIC
+    #: For `Track.BARRIER`, the barrier's column.
+    column: int = 0
+    #: It goes through the async proxy, so earlier ordinary accesses need a proxy fence.
+    in_proxy: bool = False
+    #: Atomic, relaxed or volatile. Two such accesses never race.
+    is_strong: bool = False
+    #: A write that compilers do not guard as they should: the async proxy may overwrite it
+    #: unfenced, and if it is strong, as `atom.cas` is, a plain load may race with it.
+    is_lenient: bool = False
+
+
+PLAIN, STRONG = Manner(), Manner(is_strong=True)
+
+
+class Timeline:
+    """The accesses of one launch. The first is at time 1."""
+
+    def __init__(self, threads: int) -> None:
+        self.events: list[tuple[Operation, Manner]] = [(None, PLAIN)]  # type: ignore[list-item]
+        #: For each time: the track, that track as the async proxy sees it, and a barrier's column.
+        self.tracks = np.zeros((3, 1024), np.int32)
+        #: For each thread of the launch, the time up to which a release has covered its accesses.
+        self.published = np.zeros(threads, np.int32)
+        #: Counts changes to memory and barriers, without which a spin cannot end.
+        self.progress = 0
+
+    @property
+    def now(self) -> int:
+        return len(self.events) - 1
+
+    def tick(self, operation: Operation, manner: Manner = PLAIN) -> int:
+        time = len(self.events)
+        self.events.append((operation, manner))
+        if time == self.tracks.shape[1]:
+            self.tracks = np.concatenate([self.tracks, np.zeros_like(self.tracks)], 1)
+        track = manner.track
+        self.tracks[:, time] = track, _FENCED.get(track, track), manner.column
+        return time
+
+
+def merged(one: Array, other: Array) -> Array:
+    """The later of each time of two rows, or sets of rows. A narrower one is padded with zeros."""
+    if one.shape[-1] < other.shape[-1]:
+        one, other = other, one
+    result = one.copy()
+    shared = result[..., : other.shape[-1]]
+    np.maximum(shared, other, out=shared)
+    return result
+
+
+def runs(keys: Array) -> Array:
+    """The index at which each run of equal keys starts."""
+    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+
+
+class Clocks:
+    """The clocks of `count` threads, in clusters of `size`. The first is thread `first` of all.
+
+    Methods take threads in ascending order, and with them groups that are numbered from 0 up.
+    """
+
+    def __init__(self, timeline: Timeline, first: int, count: int, size: int) -> None:
+        self.timeline, self.first, self.size = timeline, first, size
+        #: Each thread's place in its cluster.
+        self.local = np.tile(np.arange(size), count // size)
+        self.rows = np.zeros((16, len(_SINGLE)), np.int32)
+        self.row_of = np.zeros(count, np.intp)
+        self.own = np.zeros((len(Track), count), np.int32)
+        self.own[Track.GENERIC] = _ALWAYS
+        #: The first column of each track that is in use.
+        self.starts = dict(zip(_SINGLE, range(len(_SINGLE)), strict=True))
+        self._start_of = np.zeros(len(Track), np.intp)
+        self._used, self.width = 1, len(_SINGLE)
+        self._has_acquired = False
+        self.columns(Track.GENERIC)
+
+    def columns(self, track: Track) -> slice:
+        if track not in self.starts:
+            self.starts[track] = self._start_of[track] = self.new_columns(self.size)
+        return slice(self.starts[track], self.starts[track] + self.size)
+
+    def new_columns(self, count: int = 1) -> int:
+        self.width += count
+        if self.width > self.rows.shape[1]:
+            self.rows = merged(np.zeros((len(self.rows), self.width + 16), np.int32), self.rows)
+        return self.width - count
+
+    def note(self, threads: Array, track: Track, times: Array | int) -> None:
+        """Each thread learns that its own work on a track is done, up to a time."""
+        if track not in _SINGLE:
+            self.columns(track)
+        self._has_acquired |= track is Track.FAR
+        self.own[track, threads] = np.maximum(self.own[track, threads], times)
+
+    def known(self, threads: Array, track: Track, others: Array | None = None) -> Array:
+        """How far each thread knows a track: its own, or that of another of its cluster."""
+        others = threads if others is None else others
+        column = self.columns(track).start + (0 if track in _SINGLE else self.local[others])
+        own = np.where(others == threads, self.own[track, threads], 0)
+        return np.maximum(self.rows[self.row_of[threads], column], own)
+
+    def are_ordered(
+        self, times: Array | int, others: Array, threads: Array, *, in_proxy: bool, far: bool
+    ) -> Array:
+        """Whether the access of each of `others`, which count through the launch, is known."""
+        tracks = self.timeline.tracks
+        track, place = tracks[int(in_proxy)][times], others - self.first
+        is_near = place - place % self.size == threads - self.local[threads]
+        column = np.where(
+            track == Track.BARRIER, tracks[2][times], self._start_of[track] + place % self.size
+        )
+        ordered = (self.rows[self.row_of[threads], column * is_near] >= times) & is_near
+        ordered &= column > 0  # A track without columns has never been learned of.
+        ordered |= (place == threads) & (self.own[track, threads] >= times)
+        if self._has_acquired and not ordered.all():
+            horizon = self.known(threads, Track.FAR if far else Track.NEAR)
+            is_plain = tracks[0][times] == Track.GENERIC
+            ordered |= (times <= horizon) & (~is_plain | (times <= self.timeline.published[others]))
+        return ordered
+
+    def joined(
+        self, threads: Array, groups: Array | None = None, *, relaxed: bool = False
+    ) -> Array:
+        """For each group, a new row with all that its threads know."""
+        groups = np.zeros(len(threads), np.intp) if groups is None else groups
+        row_of, local, now = self.row_of[threads], self.local[threads], self.timeline.now
+        if relaxed:
+            self.columns(Track.PUBLISHED)
+        pairs = np.unique((keys := groups * self._used + row_of)[runs(keys)])
+        rows = self.rows[pairs % self._used]
+        if len(starts := runs(pairs // self._used)) < len(pairs):
+            rows = np.maximum.reduceat(rows, starts) if starts[1:].size else rows.max(0)[None]
+        for track, start in self.starts.items():
+            if track in (Track.GENERIC, Track.EXECUTED):
+                rows[groups, start + local] = now
+            elif (own := self.own[track, threads]).any():
+                np.maximum.at(rows, (groups, start + local * (track not in _SINGLE)), own)
+        if relaxed:
+            rows[:, self.columns(Track.GENERIC)] = rows[:, self.columns(Track.PUBLISHED)]
+        return rows
+
+    def acquire(self, threads: Array, rows: Array, groups: Array | None = None) -> None:
+        """Each thread learns all that is in the row of its group."""
+        keys = self.row_of[threads] + (0 if groups is None else groups * self._used)
+        pairs = np.unique(keys[runs(keys)])
+        learned = merged(self.rows[pairs % self._used], rows[pairs // self._used])
+        self.adopt(threads, learned, np.searchsorted(pairs, keys))
+
+    def learn(self, threads: Array, track: Track, others: Array, times: Array) -> None:
+        """Each thread learns how far a track of another is done, as a warpgroup's wait tells it."""
+        columns = self.columns(track).start + self.local[others]
+        distinct, groups = np.unique(columns << 32 | times, return_inverse=True)
+        rows = np.zeros((len(distinct), self.width), np.int32)
+        rows[np.arange(len(distinct)), distinct >> 32] = distinct & 0xFFFFFFFF
+        self.acquire(threads, rows, groups)
+
+    def adopt(self, threads: Array, rows: Array, groups: Array) -> None:
+        """As `acquire`, for rows that hold all that their threads knew."""
+        if self._used + len(rows) > len(self.rows):
+            self.row_of[threads] = 0
+            kept = np.flatnonzero(np.bincount(self.row_of, minlength=self._used))
+            pool = np.zeros((4 * (len(kept) + len(rows)), self.rows.shape[1]), np.int32)
+            pool[: len(kept)] = self.rows[kept]
+            self.rows, self.row_of, self._used = pool, np.searchsorted(kept, self.row_of), len(kept)
+        self.rows[self._used : self._used + len(rows), : rows.shape[1]] = rows
+        self.row_of[threads] = self._used + groups
+        self._used += len(rows)
+
+    def fence(self, threads: Array, source: Track, target: Track) -> None:
+        """All that each thread knows of one track now holds of another."""
+        sources, targets = self.columns(source), self.columns(target)
+        row_of = self.row_of[threads]
+        distinct = np.unique(row_of[runs(row_of)])
+        rows = self.rows[distinct]
+        np.maximum(rows[:, targets], rows[:, sources], out=rows[:, targets])
+        self.adopt(threads, rows, np.searchsorted(distinct, row_of))
+        self.note(threads, target, np.minimum(self.own[source, threads], self.timeline.now))
+
+    def proxy_fence(self, threads: Array) -> None:
+        for source, target in _FENCED.items():
+            if source in self.starts:
+                self.fence(threads, source, target)
+
+    def publish(self, threads: Array) -> None:
+        """Let other threads acquire, through memory, the accesses that these know of."""
+        clusters, groups = np.unique(threads // self.size, return_inverse=True)
+        known = self.joined(threads, groups)[:, self.columns(Track.GENERIC)]
+        published = self.timeline.published.reshape(-1, self.size)
+        clusters += self.first // self.size
+        published[clusters] = np.maximum(published[clusters], known)
+
+
+class Groups:
+    """The commit groups of one sort of asynchronous work, for each of `count` threads."""
+
+    _KEPT = 64
+
+    def __init__(self, count: int) -> None:
+        self._times = np.zeros((self._KEPT, count), np.int32)
+        self._commits = np.zeros(count, np.intp)
+
+    def commit(self, threads: Array, time: int) -> None:
+        self._times[self._commits[threads] % self._KEPT, threads] = time
+        self._commits[threads] += 1
+
+    def done(self, threads: Array, pending: int) -> Array:
+        """The time of each thread's last commit but `pending`, or 0."""
+        last = self._commits[threads] - 1 - min(pending, self._KEPT - 1)
+        return np.where(last < 0, 0, self._times[last % self._KEPT, threads])

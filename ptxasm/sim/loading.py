@@ -1,0 +1,211 @@
+"""A kernel of a module as a program, with its calls inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from ptxasm import limits
+from ptxasm.errors import LimitError, OperandError, ParseError, PtxError, did_you_mean, listed
+from ptxasm.flow.steps import JUMP, PLACE
+from ptxasm.model.effects import VOLATILE
+from ptxasm.model.form import FormKind, plain_form
+from ptxasm.model.operands import Argument, Atom, Ref, Symbol
+from ptxasm.model.statement import Statement
+from ptxasm.ops import control
+from ptxasm.sim.module import Module, Routine, Storage, declared, parameters_of
+from ptxasm.sim.operation import Operation
+from ptxasm.sim.program import Program
+from ptxasm.text.matching import fits_types, readings
+from ptxasm.text.parser import Parser, Slip
+from ptxasm.text.syntax import Entity, Leaf, Line, Name
+from ptxasm.text.tokens import Tokens
+from ptxasm.types import label, pred
+
+#: Functions of the CUDA runtime that stop the kernel, and those that only print.
+_TRAPS, _PRINTS = ("__assertfail",), ("vprintf",)
+
+
+def load(module: Module, name: str | None) -> tuple[Routine, Program]:
+    """The kernel called `name`, or the only one."""
+    kernels = {n: r for n, r in module.routines.items() if r.is_kernel and r.body}
+    if name is None and len(kernels) != 1:
+        found = f"has {listed(list(kernels)[:8], 'and')}" if kernels else "has no .entry"
+        raise OperandError(f"the module {found}", "name one with kernel=" * bool(kernels))
+    chosen = next(iter(kernels)) if name is None else module.shortened.get(name, name)
+    if chosen not in kernels:
+        raise OperandError(f"the module has no kernel {name}", did_you_mean(str(name), kernels))
+    kernel, program = kernels[chosen], Program()
+    program.parameters = parameters_of(kernel.parameters)
+    _Body(module, program, kernel, {p.name: p for p in program.parameters}, ()).add()
+    return kernel, program
+
+
+class _Body:
+    """One inlined copy of a function. It is the parser's resolver of names and sink for faults."""
+
+    def __init__(
+        self,
+        module: Module,
+        program: Program,
+        routine: Routine,
+        variables: Mapping[str, Storage],
+        callers: Sequence[str],
+    ) -> None:
+        assert routine.body
+        self.module, self.program, self.start = module, program, routine.body.start
+        self.variables, self.callers = dict(variables), [*callers, routine.name]
+        self.text = module.text[routine.body]
+        self.end = program.new_ref(label)
+        self.refs: dict[Entity, Ref] = {}
+        self.names: dict[int, str] = {}
+        #: The calls and the lists of branch targets, by the token where they start.
+        self.calls: dict[int, tuple[Entity | None, bool, str, list[Storage]]] = {}
+        self.tables: dict[str, list[Entity | None]] = {}
+
+    def add(self) -> None:
+        try:
+            self.tokens = Tokens(self.text)
+            self.parser = Parser(self.tokens, {}, self.resolve, self)
+            for line in self.parser.parse().lines:
+                try:
+                    self.add_line(line)
+                except PtxError as error:
+                    raise self.tokens.locate(error, line.at) from None
+        except PtxError as error:
+            if error.text is not self.module.source:
+                self.module.located(error, self.start + (error.offset or 0))
+            raise
+        self.emit(Statement(PLACE, {"label": self.end}), None, 0)
+
+    def resolve(self, word: str, at: int) -> Symbol:
+        if variable := self.variables.get(word) or self.module.variables.get(word):
+            self.program.variables[variable.name] = variable
+            return Symbol(variable.name)
+        if word in self.module.routines:
+            return Symbol(word)
+        raise ParseError(f"{word} is not declared")
+
+    def slip(self, slip: Slip, at: int) -> None:
+        if slip != "empty statement":
+            raise self.tokens.locate(ParseError(f"this is not PTX: {slip}"), at)
+
+    def unreadable(self, error: PtxError, tokens: range) -> Sequence[Name]:
+        """Takes the statements that only a module has."""
+        words, find = self.tokens.items[tokens.start : tokens.stop], self.parser.scopes.find
+        guard = words[: words.index("!") + 2 if words[1:2] == ["!"] else 2] * (words[:1] == ["@"])
+        first, *rest = words[len(guard) :] or [""]
+        if first.partition(".")[0] == "call":
+            names = [word for word in rest if word not in "(),"]
+            callee = next((name for name in names if name not in self.variables), "")
+            condition = find(guard[-1], tokens.start) if guard else None
+            given = [self.variables[name] for name in names if name in self.variables]
+            self.calls[tokens.start] = condition, "!" in guard, callee, given
+        elif first == ".branchtargets":
+            table = self.tokens.items[tokens.start - 2]
+            self.tables[table] = [find(word, tokens.start) for word in rest if word != ","]
+        elif first.split(".")[:2] in (["", "shared"], ["", "local"], ["", "param"]):
+            self.declare(" ".join(words), tokens.start)
+        elif first not in (".pragma", ".callprototype", ".calltargets"):
+            raise error
+        return ()
+
+    def declare(self, text: str, at: int) -> None:
+        try:
+            variables = list(declared(text))
+        except PtxError as error:
+            raise self.tokens.locate(error, at) from None
+        for variable in variables:
+            # Shared variables are static. Each call has its own local ones and parameters.
+            own = variable._replace(name=f"{variable.name}${self.end.first}${at}", space="local")
+            self.variables[variable.name] = variable if variable.space == "shared" else own
+
+    def add_line(self, line: Line) -> None:
+        if len(self.program.operations) > 8 * limits.STATEMENTS:
+            raise LimitError(f"a kernel has at most {8 * limits.STATEMENTS} statements, inlined")
+        guard = None if line.guard is None else self.atom(line.guard)
+        if not (guard is None or (isinstance(guard, Ref) and guard.type is pred)):
+            raise OperandError("a guard is a predicate register")
+        root = line.opcode.partition(".")[0]
+        if line.kind == "label":
+            self.emit(Statement(PLACE, {"label": self.atom(line.operands[0])}), None, line.at)  # type: ignore[arg-type]
+        elif line.at in self.calls:
+            condition, negated, callee, given = self.calls[line.at]
+            guard = self.ref(condition)._replace(negated=negated) if condition else None
+            self.call(callee, given, guard, line.at)
+        elif line.kind != "instruction":
+            return
+        elif root == "call":
+            self.call("".join(map(str, line.operands)), [], guard, line.at)
+        elif root == "ret":
+            self.jump(self.end, guard, line.at)
+        elif root == "brx":
+            self.branch_by_index(line, guard)
+        else:
+            self.emit(self.statement(line), guard, line.at)
+
+    def statement(self, line: Line) -> Statement:
+        # A call's parameters lie in local memory.
+        for spelled in ("st.param::func", "st.param", "ld.param::func"):
+            line.opcode = line.opcode.replace(spelled, spelled[:3] + "local")
+        found = readings(line)
+        form, pairs = next((r for r in found if fits_types(r[1], lambda e: e.type)), found[0])
+        arguments: dict[str, Argument] = {}
+        for slot, leaves in pairs:
+            atoms = tuple(map(self.atom, leaves))
+            arguments[slot.name] = atoms[0] if len(atoms) == 1 else atoms
+        return Statement(form, arguments, lambda ref: self.names[ref.first])
+
+    def branch_by_index(self, line: Line, guard: Ref | None) -> None:
+        names = [operand for operand in line.operands if isinstance(operand, Name)]
+        table = self.tables.get(names[1].entity.name) if len(names) == 2 else None
+        if not table or not all(entity and entity.kind == "label" for entity in table):
+            raise OperandError("brx.idx takes a register and a list of .branchtargets")
+        operation = self.jump(self.end, guard, line.at)
+        operation.labels = [self.ref(entity).first for entity in table if entity]
+        operation.index = self.ref(names[0].entity)
+
+    def call(self, name: str, given: Sequence[Storage], guard: Ref | None, at: int) -> None:
+        callee = self.module.routines.get(name)
+        if name in _TRAPS:
+            self.emit(Statement(control.Trap().form, {}), guard, at)
+        elif callee and callee.body and name not in self.callers:
+            formal = parameters_of(callee.results) + parameters_of(callee.parameters)
+            if len(formal) != len(given):
+                raise OperandError(f"{name} has {len(formal)} results and parameters in .param")
+            after = self.program.new_ref(label)
+            if guard:
+                self.jump(after, guard._replace(negated=not guard.negated), at)
+            variables = {own.name: actual for own, actual in zip(formal, given, strict=True)}
+            _Body(self.module, self.program, callee, variables, self.callers).add()
+            self.emit(Statement(PLACE, {"label": after}), None, at)
+        elif name not in _PRINTS:
+            sort = "an indirect" if not callee else "a recursive" if callee.body else "an external"
+            form = plain_form(FormKind.UNCHECKED, f"{sort} call of {name}", (), VOLATILE)
+            self.emit(Statement(form, {}), guard, at)
+
+    def jump(self, target: Ref, guard: Ref | None, at: int) -> Operation:
+        return self.emit(Statement(JUMP, {"label": target}), guard, at)
+
+    def emit(self, statement: Statement, guard: Ref | None, at: int) -> Operation:
+        return self.program.add(statement, guard, partial(self.place_of, at))
+
+    def place_of(self, at: int) -> str:
+        offset = self.tokens.locate(PtxError(), at).offset or 0
+        return self.module.place_of(self.start + offset)
+
+    def atom(self, leaf: Leaf) -> Atom:
+        if not isinstance(leaf, Name):
+            return leaf
+        if not isinstance(leaf.offset, int):
+            raise OperandError(f"an offset is an integer, not {leaf.offset.name}")
+        ref = self.ref(leaf.entity)
+        is_plain = not (leaf.negated or leaf.offset)
+        return ref if is_plain else ref._replace(negated=leaf.negated, offset=leaf.offset)
+
+    def ref(self, entity: Entity) -> Ref:
+        if entity not in self.refs:
+            assert entity.type is not None
+            self.refs[entity] = ref = self.program.new_ref(entity.type)
+            self.names[ref.first] = entity.name
+        return self.refs[entity]

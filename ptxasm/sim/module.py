@@ -1,0 +1,174 @@
+"""A PTX module's directives: its variables, its functions, and where their lines come from."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from math import prod
+from pathlib import PurePath
+from typing import NamedTuple
+
+from ptxasm import limits
+from ptxasm.errors import LimitError, ParseError, PtxError, shown
+from ptxasm.types import Type, type_named
+
+_NAME = r"[A-Za-z_$%][\w$]*"
+_LINKAGE = r"(?:\.(?:visible|extern|weak|common)\s+)*"
+_ATTRIBUTE = r"(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?"
+# Comments, and the directives that end with their line.
+_NOISE = re.compile(r'^[ \t]*\.(loc|file)\s[^\n]*|"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.M | re.S)
+_LOCATION = re.compile(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
+_TOP_LEVEL = re.compile(
+    rf"""\s*(?:\.target\s+(?P<target>\w+)(?:\s*,\s*\w+)*|\.address_size\s+(?P<bits>\d+)
+    |\.version\s+\S+|\.section\s+\S+\s*\{{[^}}]*\}}|\.(?:pragma|alias)\s[^;]*;
+    |{_LINKAGE}\.(?P<kind>entry|func)\b\s*{_ATTRIBUTE}(?:\((?P<results>[^)]*)\))?\s*(?P<name>{_NAME})
+        \s*(?:\((?P<parameters>[^)]*)\))?(?P<options>(?:\.pragma[^;]*;|[^{{;])*)(?P<opens>[{{;])
+    |(?P<variable>{_LINKAGE}\.(?:global|const|shared)\b[^;]*);|\Z)""",
+    re.VERBOSE,
+)
+_VARIABLE = re.compile(
+    rf"""\s*(?P<linkage>{_LINKAGE})\.(?P<space>global|const|shared|local|param)\s*{_ATTRIBUTE}
+    (?P<words>(?:\.align\s+\d+\s*|\.\w+\s*)+)(?P<names>[^=]+?)\s*(?:=(?P<values>.*))?""",
+    re.VERBOSE | re.S,
+)
+
+
+class Storage(NamedTuple):
+    """A variable or a parameter."""
+
+    name: str
+    space: str
+    type: Type
+    #: In bytes. It is 0 for the shared memory whose size a launch gives.
+    size: int
+    alignment: int
+    #: The spelling of each element's first value.
+    values: tuple[str, ...] = ()
+
+
+class Routine(NamedTuple):
+    """A kernel or a device function."""
+
+    name: str
+    is_kernel: bool
+    #: The text of its results and parameters, and of the directives before its body.
+    results: str
+    parameters: str
+    options: str
+    #: Where its body lies in the module. None for a function that is only declared.
+    body: slice | None
+
+    def option(self, name: str) -> tuple[int, ...] | None:
+        match = re.search(rf"\.{name}\s+(\d+(?:\s*,\s*\d+)*)", self.options)
+        return match and tuple(map(int, match[1].split(",")))
+
+
+class Module:
+    """`text` is the source with blanks for all that the parser is not to see."""
+
+    def __init__(self, source: str) -> None:
+        if not isinstance(source, str):
+            raise ParseError(f"a module is PTX text, not {shown(source)}")
+        if len(source) > limits.FILE_LENGTH:
+            raise LimitError(f"a module has at most {limits.FILE_LENGTH} characters")
+        self.source, self.target = source, ""
+        self.routines: dict[str, Routine] = {}
+        self.variables: dict[str, Storage] = {}
+        #: The stand-in for each name that is longer than the parser takes.
+        self.shortened: dict[str, str] = {}
+        self._files: dict[str, str] = {}
+        self._locations: list[re.Match[str]] = []
+        self._starts: list[int] = []
+        self._inlined_at: dict[tuple[str, ...], tuple[str, ...]] = {}
+        text = _NOISE.sub(self._blanked, source.replace("\ufeff", " ").rstrip("\0"))
+        self.text = re.sub(rf"(?<![\w$])[\w$]{{{limits.TOKEN_LENGTH - 8},}}", self._short, text)
+        self._read_top_level()
+
+    def located(self, error: PtxError, offset: int) -> PtxError:
+        error.text, error.offset = self.source, offset
+        return error
+
+    def place_of(self, offset: int) -> str:
+        """A line of the user's source, and the outermost call if it was inlined, or of the PTX."""
+        own = f"line {self.source.count(chr(10), 0, offset) + 1} of the PTX"
+        if not (index := bisect_right(self._starts, offset)):
+            return own
+        groups = self._locations[index - 1].groups()
+        chain = [groups[:3], *[groups[3:]] * bool(groups[3])]
+        while (outer := self._inlined_at.get(chain[-1])) and outer not in chain:
+            chain.append(outer)
+        lines = [f"{self._files.get(f, '?')}:{line}" for f, line, _ in chain if line != "0"]
+        return ", called from ".join(dict.fromkeys(lines[:1] + lines[-1:])) or own
+
+    def _blanked(self, match: re.Match[str]) -> str:
+        text = match[0]
+        if match[1] == "file" and (file := re.search(r'(\d+)\s+"([^"]*)"(?:\s+"([^"]*)")?', text)):
+            self._files[file[1]] = str(PurePath(file[2], file[3] or ""))
+        elif match[1] == "loc" and (location := _LOCATION.search(text)):
+            self._locations.append(location)
+            self._starts.append(match.start())
+            if location[4]:
+                self._inlined_at[location.groups()[:3]] = location.groups()[3:]
+        return text if text[0] == '"' else " " * len(text)
+
+    def _short(self, match: re.Match[str]) -> str:
+        name = self.shortened.setdefault(match[0], f"{match[0][:100]}${len(self.shortened)}")
+        return name.ljust(len(match[0]))
+
+    def _read_top_level(self) -> None:
+        text, at = self.text, 0
+        while at < len(text):
+            start = len(text) - len(text[at:].lstrip()) if at == 0 else at
+            if not (match := _TOP_LEVEL.match(text, at)):
+                start = re.compile(r"\s*").match(text, start).end()  # type: ignore[union-attr]
+                error = ParseError("expected a module's directive, a variable or a function")
+                raise self.located(error, start)
+            at, self.target = match.end(), match["target"] or self.target
+            if match["bits"] not in (None, "64"):
+                raise self.located(
+                    ParseError("only .address_size 64 is taken"), match.start("bits")
+                )
+            if match["variable"]:
+                try:
+                    self.variables.update((v.name, v) for v in declared(match["variable"]))
+                except PtxError as error:
+                    raise self.located(error, match.start("variable")) from None
+            elif name := match["name"]:
+                body = slice(at, self._closing(at)) if match["opens"] == "{" else None
+                at = body.stop + 1 if body else at
+                if body or name not in self.routines:
+                    texts = (match[part] or "" for part in ("results", "parameters", "options"))
+                    self.routines[name] = Routine(name, match["kind"] == "entry", *texts, body)  # type: ignore[call-arg,arg-type]
+
+    def _closing(self, start: int) -> int:
+        depth = 1
+        for brace in re.compile(r"[{}]").finditer(self.text, start):
+            depth += 1 if brace[0] == "{" else -1
+            if not depth:
+                return brace.start()
+        raise self.located(ParseError("this function's { is never closed"), start - 1)
+
+
+def parameters_of(text: str) -> list[Storage]:
+    return [variable for part in text.split(",") if part.strip() for variable in declared(part)]
+
+
+def declared(text: str) -> Iterator[Storage]:
+    """The variables of one declaration, such as `.shared .align 16 .b8 tile[4096]`."""
+    if not (match := _VARIABLE.fullmatch(text.rstrip())):
+        raise ParseError(f"expected a variable or a .param, but found {shown(text.strip())}")
+    # After `.ptr`, an alignment is that of what the parameter points to.
+    words = re.findall(r"\.(align\s+\d+|\w+)", match["words"].partition(".ptr")[0])
+    alignment = next((int(word[5:]) for word in words if word.startswith("align")), 0)
+    lanes = next((int(word[1]) for word in words if word in ("v2", "v4")), 1)
+    type = type_named(next((w for w in words if not re.match(r"align|v\d", w)), "nothing"))
+    size = max(type.bits // 8, 1) * lanes
+    values = tuple(filter(None, re.sub(r"[{}\s]", "", match["values"] or "").split(",")))
+    for spelled in match["names"].split(","):
+        if not (named := re.fullmatch(rf"\s*({_NAME})\s*((?:\[\s*\d{{0,12}}\s*\]\s*)*)", spelled)):
+            raise ParseError(f"{shown(spelled.strip())} is not a variable's name")
+        counts = [int(n or len(values)) for n in re.findall(r"\[\s*(\d*)\s*\]", named[2])]
+        if (total := size * prod(counts)) > limits.FILE_LENGTH:
+            raise LimitError(f"a variable has at most {limits.FILE_LENGTH} bytes")
+        yield Storage(named[1], match["space"], type, total, alignment or size, values)

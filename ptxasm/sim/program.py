@@ -1,0 +1,114 @@
+"""Statements in the order in which a machine runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from ptxasm.flow.block import Block
+from ptxasm.model.form import FormKind
+from ptxasm.model.operands import Ref
+from ptxasm.model.statement import Statement
+from ptxasm.sim.module import Storage
+from ptxasm.sim.operation import Operation
+from ptxasm.types import Type, pred
+
+
+class Program:
+    """A thread that runs past the last operation exits."""
+
+    def __init__(self) -> None:
+        self.operations: list[Operation] = []
+        #: The type of each register and label. Register 0 is the carry.
+        self.types: list[Type] = [pred]
+        #: The operation that each label stands before.
+        self.labels: dict[int, int] = {}
+        #: Each variable that it names, and a kernel's parameters in their order.
+        self.variables: dict[str, Storage] = {}
+        self.parameters: list[Storage] = []
+
+    @classmethod
+    def of_block(cls, block: Block) -> Program:
+        """A snippet's statements, on registers with the block's own numbers."""
+        program = cls()
+        program.types += [ref.type for ref in block.declared for _ in ref.numbers]
+        for statement, guard in block.steps:
+            program.add(statement, guard, lambda: "the snippet")
+        return program
+
+    def new_ref(self, type: Type) -> Ref:
+        self.types.append(type)
+        return Ref(len(self.types) - 1, None, type, "label" if type.kind == "label" else "temp")
+
+    def add(self, statement: Statement, guard: Ref | None, place: Callable[[], str]) -> Operation:
+        operation = Operation(statement, guard, place)
+        if statement.jump and statement.form.kind is FormKind.LABEL:
+            self.labels[statement.jump.first] = len(self.operations)
+        elif statement.form.kind not in (FormKind.KEEP, FormKind.PRAGMA):
+            self.operations.append(operation)
+        return operation
+
+    @cached_property
+    def targets(self) -> list[list[int]]:
+        """Where each operation can jump."""
+        return [[self.labels[label] for label in o.labels] for o in self.operations]
+
+    def exits_at(self, pc: int) -> bool:
+        """Whether a thread that gets there has nothing left to do, as at a kernel's `ret`."""
+        end = len(self.operations)
+        return pc == end or (self.operations[pc].guard is None and self.targets[pc] == [end])
+
+    @cached_property
+    def ranks(self) -> dict[int, int]:
+        """For the start of each basic block, when it runs: a loop comes before what it leads to.
+
+        Threads come together again if the lowest rank always runs first. The order of the text
+        will not do, as compilers put joins before the blocks that lead to them.
+        """
+        end = len(self.operations)
+        jumps = [at for at, targets in enumerate(self.targets) if targets]
+        starts = sorted({0, end, *self.labels.values(), *(at + 1 for at in jumps)})
+        successors: dict[int, list[int]] = {end: []}
+        for start, following in pairwise(starts):
+            last = self.operations[following - 1]
+            goes_on = not last.labels or last.guard is not None
+            successors[start] = [following] * goes_on + self.targets[following - 1]
+        order = _loops_first(successors, [0], set(successors))
+        return {start: rank for rank, start in enumerate(order)}
+
+
+def _loops_first(
+    successors: dict[int, list[int]], roots: Sequence[int], nodes: set[int]
+) -> list[int]:
+    order = []
+    for head, *rest in reversed(list(_components(successors, roots, nodes))):
+        order += [head, *(_loops_first(successors, successors[head], set(rest)) if rest else ())]
+    return order
+
+
+def _components(
+    successors: dict[int, list[int]], roots: Sequence[int], nodes: set[int]
+) -> Iterator[list[int]]:
+    """Tarjan's strongly connected components, the last in the flow first, each from its head."""
+    low: dict[int, int] = {}
+    stack: list[int] = []
+    path = [(-1, 0, iter(roots))]
+    while path:
+        node, depth, following = path[-1]
+        for other in following:
+            if other in nodes and other not in low:
+                low[other] = len(stack)
+                path.append((other, len(stack), iter(successors[other])))
+                stack.append(other)
+                break
+            if other in nodes and node >= 0:
+                low[node] = min(low[node], low[other])
+        else:
+            path.pop()
+            if node >= 0 and low[node] == depth:
+                yield stack[depth:]
+                low.update(dict.fromkeys(stack[depth:], len(nodes)))
+                del stack[depth:]
+            elif node >= 0:
+                low[path[-1][0]] = min(low[path[-1][0]], low[node])

@@ -1,0 +1,224 @@
+"""Each kind of hazard, in a pair of kernels that differ in one line."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from ptxasm.sim import Hazard, launch
+from tools.nvrtc import compile_cpp
+
+HEAD = r"""
+#define ASM(...) asm volatile(__VA_ARGS__)
+#define SHARED(p) "r"((unsigned)__cvta_generic_to_shared(p))
+#define INIT(b, n) ASM("mbarrier.init.shared.b64 [%0], %1;" :: SHARED(b), "r"(n) : "memory")
+#define ARRIVE(b) ASM("mbarrier.arrive.shared.b64 _, [%0];" :: SHARED(b) : "memory")
+#define EXPECT(b, n) ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: SHARED(b), "r"(n))
+#define BYTES(b, n) ASM("mbarrier.complete_tx.shared.b64 [%0], %1;" :: SHARED(b), "r"(n))
+#define WAIT(b, parity) ASM("{ .reg .pred p; again: " \
+    "mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" \
+    :: SHARED(b), "r"(parity) : "memory")
+#define CLUSTER(sem) ASM("barrier.cluster.arrive" sem "; barrier.cluster.wait;" ::: "memory")
+__device__ int* peer(int* p, int rank) {
+  ASM("mapa.u64 %0, %0, %1;" : "+l"(p) : "r"(rank));
+  return p;
+}
+extern "C" __global__ void kernel(int* a, int* b) {
+  __shared__ int s[128];
+  __shared__ unsigned long long full, empty;
+  int i = threadIdx.x, k = blockIdx.x;
+  if (a == b) { s[i] = full = empty = k; __syncthreads(); a[0] = s[1] + full + empty; }
+"""
+EACH = np.arange(128)
+FIRST_LINE = HEAD.count("\n") + 1
+
+
+class Pair(NamedTuple):
+    kind: str
+    #: With `LINE` for the one that differs. `a` holds 1000 up, and `b` zeros.
+    body: str
+    sound: str
+    faulty: str
+    #: The start of `b`, from `a`.
+    expected: object
+    grid: int = 1
+    cluster: int | None = None
+
+
+SETUP = "if (i == 0) { INIT(&full, %d); INIT(&empty, 96); }\n__syncthreads();\n"
+FLAG = """
+    if (k == 0) { b[128 + i] = a[i];
+        LINE
+        if (i == 0) { %s atomicExch(b + 256, 1); } }
+    else { if (i == 0) { while (!atomicAdd(b + 256, 0)); __threadfence(); }
+        __syncthreads(); b[i] = ((volatile int*)b)[257] + b[128 + i]; }
+"""
+PAIRS = {
+    "a read before the write is known": Pair(
+        "race", "s[i] = a[i];\nLINE\nb[i] = s[127 - i];", "__syncthreads();", "",
+        lambda a: a[127::-1],
+    ),
+    "a warp's barrier for a block's": Pair(
+        "race", "s[i] = 1; __syncthreads(); s[i] = a[i];\nLINE\nb[i] = s[i ^ 32];",
+        "__syncthreads();", "__syncwarp();", lambda a: a[EACH ^ 32],
+    ),
+    "lanes of one warp": Pair(
+        "race", "s[i] = a[i];\nLINE\nb[i] = s[i ^ 1];", "__syncwarp();",
+        'ASM("" ::: "memory");', lambda a: a[EACH ^ 1],
+    ),
+    "a write before the read is known": Pair(
+        "race", "s[i] = a[i]; __syncthreads(); b[i] = s[127 - i];\nLINE\n"
+        "s[i] = i; __syncthreads(); b[128] = s[0];", "__syncthreads();", "", lambda a: a[127::-1],
+    ),
+    "two writes": Pair(
+        "race", "LINE\n__syncthreads(); b[i] = s[0];", "s[0] = a[5];", "s[0] = a[i];",
+        lambda a: a[5] + 0 * EACH,
+    ),
+    "an atomic and a read": Pair(
+        "race", "s[i] = 0; __syncthreads(); atomicAdd(s, a[i]);\nLINE\nb[i] = s[0];",
+        "__syncthreads();", "", lambda a: a[:128].sum() + 0 * EACH,
+    ),
+    "a stage that is refilled early": Pair(
+        "race", SETUP % 32 + """
+        for (int n = 0; n < 3; ++n) if (i < 32) {
+            LINE
+            s[i] = a[32 * n + i]; ARRIVE(&full);
+        } else { WAIT(&full, n & 1); b[i] += s[i % 32]; ARRIVE(&empty); }""",
+        "WAIT(&empty, n & 1 ^ 1);", "WAIT(&full, n & 1 ^ 1);",
+        lambda a: np.tile(a[:96].reshape(3, 32).sum(0), 4) * (EACH >= 32),
+    ),
+    "a barrier that is used before its init is known": Pair(
+        "race", "if (i == 0) INIT(&full, 128);\nLINE\nARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
+        "__syncthreads();", "__syncwarp();", lambda a: 1 + 0 * EACH,
+    ),
+    "a relaxed arrival": Pair(
+        "race", "s[i] = a[128 * k + i];\nLINE\nb[128 * k + i] = peer(s, k ^ 1)[i]; CLUSTER();",
+        "CLUSTER();", 'CLUSTER(".relaxed");', lambda a: a[np.arange(256) ^ 128], 2, 2,
+    ),
+    "two blocks add": Pair(
+        "global-race", "if (i == 0)\nLINE", "atomicAdd(b, a[k]);", "b[0] += a[k];",
+        lambda a: a[:3].sum(keepdims=True), 3,
+    ),
+    "all threads add": Pair(
+        "global-race", "LINE", "atomicAdd(b, 1);", "b[0] += 1;", lambda a: [128]
+    ),
+    "a flag with no barrier before it": Pair(
+        "global-race", FLAG % "__threadfence();", "__syncthreads();", "", lambda a: a[:128], 2
+    ),
+    "a flag with no fence": Pair(
+        "global-race", FLAG % "", "__threadfence(); __syncthreads();", "__syncthreads();",
+        lambda a: a[:128], 2,
+    ),
+    "too high a count": Pair(
+        "deadlock", "if (i == 0)\nLINE\n__syncthreads(); ARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
+        "INIT(&full, 128);", "INIT(&full, 129);", lambda a: 1 + 0 * EACH,
+    ),
+    "a named barrier that too few reach": Pair(
+        "deadlock", "if (i < 64)\nLINE\n__syncthreads(); b[i] = 1;", 'ASM("bar.sync 1, 64;");',
+        'ASM("bar.sync 1, 96;");', lambda a: 1 + 0 * EACH,
+    ),
+    "a flag that nobody sets": Pair(
+        "deadlock", "if (k == 2 && i == 0)\nLINE\nwhile (!((volatile int*)b)[0]);",
+        "atomicExch(b, 1);", "atomicExch(b + 1, 1);", lambda a: [1], 3,
+    ),
+    "too low a count": Pair(
+        "arrival-count", "if (i == 0)\nLINE\n__syncthreads(); if (i % 32 == 0) ARRIVE(&full);"
+        "WAIT(&full, 0); b[i] = 1;", "INIT(&full, 4);", "INIT(&full, 2);", lambda a: 1 + 0 * EACH,
+    ),
+    "too many bytes expected": Pair(
+        "byte-count", SETUP % 1 + "if (i == 0) {\nLINE\nBYTES(&full, 64); } WAIT(&full, 0);"
+        "b[i] = 1;", "EXPECT(&full, 64);", "EXPECT(&full, 128);", lambda a: 1 + 0 * EACH,
+    ),
+    "too few bytes expected": Pair(
+        "byte-count", SETUP % 1 + "if (i == 0) {\nLINE\nBYTES(&full, 64); BYTES(&full, 64); }"
+        "WAIT(&full, 0); b[i] = 1;", "EXPECT(&full, 128);", "EXPECT(&full, 64);",
+        lambda a: 1 + 0 * EACH,
+    ),
+    "a shuffle that half a warp skips": Pair(
+        "collective", "if (i % 32 < 16)\nLINE\n__syncthreads();",
+        "b[i] = __shfl_xor_sync(0xFFFF, a[i], 1);", "b[i] = __shfl_xor_sync(~0, a[i], 1);",
+        lambda a: a[EACH ^ 1] * (EACH % 32 < 16),
+    ),
+    "a block that exits under its peer": Pair(
+        "pending-exit", "s[i] = a[i]; CLUSTER(); if (k) b[i] = peer(s, 0)[i];\nLINE", "CLUSTER();",
+        "", lambda a: a[:128], 2, 2,
+    ),
+    "shared memory that nothing wrote": Pair(
+        "uninitialized", "LINE\n__syncthreads(); b[i] = s[i];", "s[i] = a[i];",
+        "if (i < 127) s[i] = a[i];", lambda a: a[:128],
+    ),
+    "a sum that does not start at zero": Pair(
+        "uninitialized", "LINE\n__syncthreads(); atomicAdd(s, 1); __syncthreads(); b[i] = s[0];",
+        "s[0] = 0;", "", lambda a: 128 + 0 * EACH,
+    ),
+    "past an array": Pair(
+        "out-of-bounds", "LINE", "b[i] = a[384 + i];", "b[i] = a[385 + i];", lambda a: a[384:]
+    ),
+    "before an array": Pair(
+        "out-of-bounds", "LINE", "b[i] = a[i];", "b[i - 1] = a[i];", lambda a: a[:128]
+    ),
+    "past a shared variable": Pair(
+        "out-of-bounds", "LINE\n__syncthreads(); b[i] = s[i];", "s[i] = a[i];", "s[i + 1] = a[i];",
+        lambda a: a[:128],
+    ),
+    "a vector off its alignment": Pair(
+        "misaligned", "LINE", "b[i] = ((int2*)(a + 2))[i].x + ((int2*)(a + 2))[i].y;",
+        "b[i] = ((int2*)(a + 1))[i].x + ((int2*)(a + 1))[i].y;", lambda a: a[2:258:2] + a[3:259:2],
+    ),
+    "an assertion": Pair(
+        "trap", "LINE\nb[i] = 1;", "if (a[i] < 0) __trap();", "if (a[i] == 1005) __trap();",
+        lambda a: 1 + 0 * EACH,
+    ),
+}  # fmt: skip
+
+
+@functools.cache
+def ptx_of(body):
+    return compile_cpp(HEAD + body + "\n}", "compute_90", "-lineinfo")[0]
+
+
+def run(pair, line, **options):
+    a, b = np.arange(1000, 1512, dtype=np.int32), np.zeros(512, np.int32)
+    ptx = ptx_of(pair.body.replace("LINE", line))
+    launch(ptx, pair.grid, 128, a, b, cluster=pair.cluster, **options)
+    return a, b
+
+
+@pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_sound_kernel_is_right_and_the_faulty_one_is_caught(name, seed):
+    pair = PAIRS[name]
+    a, b = run(pair, pair.sound, seed=seed)
+    expected = pair.expected(a)
+    np.testing.assert_array_equal(b[: len(expected)], expected)
+    with pytest.raises(Hazard) as caught:
+        run(pair, pair.faulty, seed=seed)
+    # In another order a race can show as a read of what is not there yet, or upset a count.
+    others = ["uninitialized", "arrival-count"] if seed and pair.kind == "race" else []
+    assert caught.value.kind in [pair.kind, *others]
+
+
+def test_a_message_names_the_threads_the_address_both_lines_and_the_cure():
+    pair = PAIRS["a read before the write is known"]
+    with pytest.raises(Hazard) as caught:
+        run(pair, pair.faulty)
+    message = str(caught.value)
+    assert "thread 0 of block 0 reads shared memory at 0x" in message
+    assert "byte 508 of" in message and "thread 127 of block 0 wrote" in message
+    read, write = caught.value.instructions
+    assert read.startswith("ld.shared") and read.endswith(f"kernel.cu:{FIRST_LINE + 2}")
+    assert write.startswith("st.shared") and write.endswith(f"kernel.cu:{FIRST_LINE}")
+    assert "put a barrier between them" in message
+
+
+def test_a_deadlock_tells_what_the_barrier_still_expects():
+    pair = PAIRS["too high a count"]
+    with pytest.raises(Hazard, match="phase 0 still expects 1 of 129 arrivals and 0 bytes"):
+        run(pair, pair.faulty)
+
+
+def test_a_kind_can_be_ignored():
+    pair = PAIRS["a read before the write is known"]
+    a, b = run(pair, pair.faulty, ignore={"race"})
+    np.testing.assert_array_equal(b[:128], a[127::-1])

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ptxasm.dialects.template import marked_template
 from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Carriers, Port, Run, number
+from ptxasm.flow.numbering import Carriers, Port, PortRun, number
 from ptxasm.types import b16, b32, b64
 
 
@@ -31,7 +31,9 @@ class Dialect:
     def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:
         return lowering.template
 
-    def constraints(self, outputs: Sequence[Run], inputs: Sequence[Run], memory: bool) -> str:
+    def constraints(
+        self, outputs: Sequence[PortRun], inputs: Sequence[PortRun], memory: bool
+    ) -> str:
         text = ""
         for run in outputs:
             plus = not self.ties and run.variable.direction == "read-write"
@@ -88,7 +90,7 @@ class Lowering:
         return tuple(ports[: self._output_count]), tuple(ports[self._output_count :])
 
 
-def _parts_of(name: str, run: Run) -> list[str]:
+def _parts_of(name: str, run: PortRun) -> list[str]:
     first, is_vector = run.variable.ref.first, run.variable.ref.length
     whole = [f"{name}[{n - first}]" for n in run.registers] if is_vector else [name]
     return [name + half for name in whole for half in (".lo", ".hi")] if run.halved else whole

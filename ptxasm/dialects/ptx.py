@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
 from ptxasm.dialects.template import MARK
-from ptxasm.flow.numbering import Run
+from ptxasm.flow.numbering import PortRun
 from ptxasm.model.operands import Symbol
 from ptxasm.model.statement import elements
 
@@ -24,7 +24,9 @@ class Ptx(Dialect):
     def template(self, marked: str, has_operands: bool) -> str:
         return marked
 
-    def constraints(self, outputs: Sequence[Run], inputs: Sequence[Run], memory: bool) -> str:
+    def constraints(
+        self, outputs: Sequence[PortRun], inputs: Sequence[PortRun], memory: bool
+    ) -> str:
         return ""
 
     def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ptxasm.flow.block import Block
-from ptxasm.flow.numbering import Run
+from ptxasm.flow.numbering import PortRun
 from ptxasm.flow.steps import move_opcode
 from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
@@ -16,7 +16,7 @@ from ptxasm.types import Type, label, pred, s8
 MARK = "\0"
 
 
-def marked_template(block: Block, runs: Sequence[Run]) -> str:
+def marked_template(block: Block, runs: Sequence[PortRun]) -> str:
     printer = _Printer()
     bridges_out: list[tuple[int, Type, list[str]]] = []
     for run in runs:

@@ -32,7 +32,7 @@ class Port(NamedTuple):
         return None if ref.length is None else self.register - ref.first
 
 
-class Run:
+class PortRun:
     """The ports of one variable, as one object, since a vector can have hundreds."""
 
     #: Whether each register travels in two ports.
@@ -73,29 +73,29 @@ class Run:
         ]
 
 
-def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[Run], list[Run]]:
+def number(block: Block, carriers: Carriers, *, ties: bool) -> tuple[list[PortRun], list[PortRun]]:
     """The outputs and the inputs."""
-    outputs: list[Run] = []
-    inputs: list[Run] = []
+    outputs: list[PortRun] = []
+    inputs: list[PortRun] = []
     count = 0
     for variable in block.results:
-        outputs.append(run := Run(variable, block.used, carriers, count))
+        outputs.append(run := PortRun(variable, block.used, carriers, count))
         count += run.count
     for variable in block.operands:
         if variable.direction == "read":
-            inputs.append(run := Run(variable, block.used, carriers, count))
+            inputs.append(run := PortRun(variable, block.used, carriers, count))
             count += run.count
     if outputs and block.flow.hazards:
         _mark_early(block, outputs + inputs)
     for output in outputs:
         if ties and output.variable.direction == "read-write":
-            inputs.append(run := Run(output.variable, block.used, carriers, count))
+            inputs.append(run := PortRun(output.variable, block.used, carriers, count))
             run.ties = output.numbers
             count += run.count
     return outputs, inputs
 
 
-def _mark_early(block: Block, runs: Sequence[Run]) -> None:
+def _mark_early(block: Block, runs: Sequence[PortRun]) -> None:
     # A bridged input is read before the first statement, and a bridged output written after the
     # last, so neither can meet the other in a register.
     direct = [run for run in runs if run.type is run.variable.ref.type and run.type is not imm]

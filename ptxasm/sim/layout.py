@@ -21,7 +21,7 @@ _SHARED_START = 1024
 _GAP = 16
 
 
-class Space:
+class Segment:
     """Variables side by side."""
 
     def __init__(self, name: str, start: int = 0, gap: int = 0) -> None:
@@ -54,8 +54,8 @@ class Variables:
         shared_bytes: int = 0,
         find: Callable[[str], Storage | None] = lambda name: None,
     ) -> None:
-        self.shared, self.local = Space("shared", _SHARED_START, _GAP), Space("local")
-        self.const, self.param = Space("const"), Space("param")
+        self.shared, self.local = Segment("shared", _SHARED_START, _GAP), Segment("local")
+        self.const, self.param = Segment("const"), Segment("param")
         self.addresses: dict[str, int] = {}
         self.spaces: dict[str, str] = {}
         self.dynamic_bytes = shared_bytes

@@ -162,7 +162,7 @@ class Machine:
 
     def _run_group(self, pc: int, threads: Array) -> None:
         """Run to the end of a basic block."""
-        operations, starts = self.program.operations, self.program.ranks
+        operations, starts = self.program.operations, self.program.starts
         while pc < len(operations):
             operation = operations[pc]
             self.steps += 1

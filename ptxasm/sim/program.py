@@ -60,22 +60,27 @@ class Program:
         return pc == end or (self.operations[pc].guard is None and self.targets[pc] == [end])
 
     @cached_property
-    def ranks(self) -> dict[int, int]:
-        """For the start of each basic block, when it runs: a loop comes before what it leads to.
+    def starts(self) -> frozenset[int]:
+        """Where basic blocks start, and the end."""
+        after_jumps = (at + 1 for at, targets in enumerate(self.targets) if targets)
+        return frozenset([0, len(self.operations), *self.labels.values(), *after_jumps])
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """For each operation, when its basic block runs: a loop comes before what it leads to.
 
         Threads come together again if the lowest rank always runs first. The order of the text
         will not do, as compilers put joins before the blocks that lead to them.
         """
-        end = len(self.operations)
-        jumps = [at for at, targets in enumerate(self.targets) if targets]
-        starts = sorted({0, end, *self.labels.values(), *(at + 1 for at in jumps)})
-        successors: dict[int, list[int]] = {end: []}
+        starts = sorted(self.starts)
+        successors: dict[int, list[int]] = {starts[-1]: []}
         for start, following in pairwise(starts):
             last = self.operations[following - 1]
             goes_on = not last.labels or last.guard is not None
             successors[start] = [following] * goes_on + self.targets[following - 1]
-        order = _loops_first(successors, [0], set(successors))
-        return {start: rank for rank, start in enumerate(order)}
+        ranks = {start: n for n, start in enumerate(_loops_first(successors, [0], {*successors}))}
+        spans = pairwise([*starts, starts[-1] + 1])
+        return [ranks.get(start, 0) for start, following in spans for _ in range(start, following)]
 
 
 def _loops_first(

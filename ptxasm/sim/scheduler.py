@@ -48,17 +48,13 @@ class Scheduler:
         self.random = np.random.default_rng(seed) if seed else None
         warps = machine.count // WARP
         self._priority = self.random.integers(0, _PRIORITIES, warps) if self.random else None
-        starts = sorted(self._ranks)
-        self._start_before = np.array(starts)[
-            np.searchsorted(starts, range(starts[-1] + 1), "right") - 1
-        ]
 
     def __bool__(self) -> bool:
         """Whether other threads are ready to run."""
         return bool(self._queue)
 
     def add(self, pc: int, threads: Array) -> None:
-        rank = self._ranks[self._start_before[pc]]
+        rank = self._ranks[pc]
         if self._priority is None:
             self._queue.setdefault((0, rank, pc), []).append(threads)
             return
@@ -68,7 +64,7 @@ class Scheduler:
                 self._queue.setdefault((priority, rank, pc), []).append(own)
 
     def jump(self, source: int, pc: int, threads: Array) -> None:
-        if self._ranks[pc] <= self._ranks[self._start_before[source]]:
+        if self._ranks[pc] <= self._ranks[source]:
             self._turns += 1
             if self._turns % _TURNS == 0 or (
                 self._anyone_polled and self._has_polled[threads].any()

@@ -22,7 +22,7 @@ from ptxasm.hosts.numba.helpers import address_of
 from ptxasm.hosts.numba.hooks import Function
 from ptxasm.hosts.numba.known import Known, Root, Value
 from ptxasm.hosts.numba.sources import argument
-from ptxasm.hosts.numba.tracing import Program
+from ptxasm.hosts.numba.tracing import CallGraph
 from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, tmem_ptr
 
@@ -34,7 +34,7 @@ def check_addresses(function: Function, memory: Type | None) -> None:
     """`memory` is where the function's own array arguments are, if that is known."""
     arguments = [argument(type, memory, n) for n, type in enumerate(function.argument_types)]
     slots_of = cache(_slots_of)
-    for trace in Program(function, arguments).root.reached(set()):
+    for trace in CallGraph(function, arguments).root.reached(set()):
         for call in trace.function.calls:
             if not isinstance(trace.function.types[call.func.name], FunctionType):
                 continue

@@ -50,7 +50,7 @@ _EXACT_TRACES = 64
 _VIEWS = ("T", "ravel", "real", "reshape", "transpose", "view")
 
 
-class Program:
+class CallGraph:
     """A function and all that it calls, each traced once for each set of arguments."""
 
     def __init__(self, function: Function, arguments: Sequence[Value]) -> None:
@@ -92,7 +92,7 @@ class Program:
 class Trace:
     """What each variable of one function can hold, whichever way the branches go."""
 
-    def __init__(self, program: Program, function: Function, arguments: Sequence[Value]) -> None:
+    def __init__(self, program: CallGraph, function: Function, arguments: Sequence[Value]) -> None:
         self.program, self.function, self.arguments = program, function, arguments
         self.values: dict[str, Value] = {}
         self.result: Value = None

@@ -267,7 +267,7 @@ def wait(
 ) -> Array | tuple[Array, Array, Array]:
     """Nothing here makes a report, so the conditional phase is the primary one."""
     passed, scheduler = np.zeros(len(addr), bool), run.machine.scheduler
-    phases: Array = state >> 32 if state is not None else phase_parity & 1  # type: ignore[operator]
+    phases = state >> 32 if state is not None else np.asarray(phase_parity) & 1
     for barrier, at in run.state(Mbarriers).each(run, op.space, addr):
         for phase in np.unique(phases[at][runs(phases[at])]).tolist():
             own = np.arange(len(addr))[at][phases[at] == phase]

@@ -1,0 +1,296 @@
+"""`launch`: modules, arguments, memory spaces, atomics, and clear errors."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ptxasm import LimitError, PtxError
+from ptxasm.sim import Hazard, NotModelledError, launch
+from tools.nvrtc import compile_cpp
+
+HEAD = ".version 8.0\n.target sm_90a\n.address_size 64\n"
+EACH = np.arange(64)
+
+
+def module(body, before=""):
+    """`body` sees the pointer `p`, its thread `i`, the address `at` of word `i`, `x` and `q`."""
+    return f"""{HEAD}{before}
+.visible .entry k(.param .u64 a) {{
+    .reg .b64 p, at; .reg .b32 i, x; .reg .pred q;
+    ld.param.u64 p, [a]; mov.u32 i, %tid.x; mad.wide.u32 at, i, 4, p;
+    {body}
+}}"""
+
+
+def cpp(source, *options):
+    return compile_cpp(source, "compute_90", *options)[0]
+
+
+def kernel(parameters, body, before="", *options):
+    head = f'{before}\nextern "C" __global__ void k({parameters}) {{ int i = threadIdx.x;'
+    return cpp(f"{head}\n{body}\n}}", *options)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_every_thread_of_a_grid_knows_where_it_is(seed):
+    body = """
+        int block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+        int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + i;
+        a[block * 30 + thread] = block * 100 + thread;"""
+    a = np.zeros((24, 30), np.int32)
+    launch(kernel("int* a", body), (4, 2, 3), (5, 3, 2), a, cluster=(2, 2), seed=seed)
+    np.testing.assert_array_equal(a, np.arange(24)[:, None] * 100 + np.arange(30))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_loops_of_different_lengths_come_together_again(seed):
+    body = """
+        int n = a[i], steps = 0;
+        while (n != 1) { n = n & 1 ? 3 * n + 1 : n / 2; ++steps; }
+        a[i] = steps; a[64 + i] = __activemask();"""
+
+    def steps(n):
+        return 0 if n == 1 else 1 + steps(3 * n + 1 if n & 1 else n // 2)
+
+    a = np.arange(1, 129, dtype=np.int32)
+    launch(kernel("int* a", body), 1, 64, a, seed=seed)
+    assert a.tolist() == [*map(steps, range(1, 65)), *[-1] * 64]
+
+
+@pytest.mark.parametrize("options", [(), ("-G",)])
+def test_calls_tables_and_every_space(options):
+    before = """
+        struct Pair { float x; short n; };
+        __constant__ int squares[4] = {0, 1, 4, 9};
+        __device__ int offset = -7;
+        __device__ int* pointer = &offset;
+        __device__ __noinline__ Pair scaled(Pair p, const int* by) {
+            return Pair{p.x * *by, short(p.n + 1)};
+        }"""
+    body = """
+        __shared__ int tile[64];
+        int own[8];
+        for (int n = 0; n < 8; ++n) own[n] = n * i;
+        tile[i] = i; __syncthreads();
+        const int* any = i % 3 == 0 ? &tile[63 - i] : i % 3 == 1 ? &own[i % 8] : pointer;
+        Pair q = scaled(scaled(p, any), &squares[i % 4]);
+        a[i] = q.x + q.n;"""
+    a = np.zeros(64, np.float32)
+    pair = np.array((1.5, 3), np.dtype([("x", "f4"), ("n", "i2")], align=True)).tobytes()
+    launch(kernel("float* a, Pair p", body, before, *options), 1, 64, a, pair)
+    by = np.choose(EACH % 3, [63 - EACH, EACH % 8 * EACH, -7])
+    np.testing.assert_array_equal(a, 1.5 * by * (EACH % 4) ** 2 + 5)
+
+
+def test_a_branch_by_index():
+    body = """
+        rem.u32 x, i, 3;
+        ways: .branchtargets zero, one, two;
+        brx.idx x, ways;
+        two: mov.u32 x, 20; bra done;
+        zero: ret;
+        one: mov.u32 x, 10;
+        done: st.global.u32 [at], x;"""
+    a = np.zeros(64, np.uint32)
+    launch(module(body), 1, 64, a)
+    np.testing.assert_array_equal(a, EACH % 3 * 10)
+
+
+def test_scalars_and_a_null_pointer():
+    parameters = "double* a, int* none, signed char c, unsigned long long n, float f, double d"
+    body = "if (!i) { a[0] = !none; a[1] = c; a[2] = n >> 40; a[3] = f; a[4] = d; }"
+    a = np.zeros(5)
+    launch(kernel(parameters, body), 1, 1, a, None, -3, 2**63, 0.1, np.float64(0.1))
+    assert a.tolist() == [1, -3, 2**23, np.float32(0.1), 0.1]
+
+
+def test_dynamic_shared_memory_has_the_size_of_the_launch():
+    body = "extern __shared__ int s[]; s[i] = i; __syncthreads(); a[i] = s[63 - i];"
+    ptx, a = kernel("int* a", body), np.zeros(64, np.int32)
+    launch(ptx, 1, 64, a, shared_bytes=256)
+    np.testing.assert_array_equal(a, 63 - EACH)
+    with pytest.raises(Hazard, match=r"out-of-bounds: thread 63 .*shared_bytes"):
+        launch(ptx, 1, 64, a, shared_bytes=252)
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_atomics_take_turns(seed):
+    body = """
+        int t = blockIdx.x * 64 + i;
+        found[t] = atomicAdd(a, 1);
+        atomicMax(a + 1, t * 7 % 100); atomicXor(a + 2, t * t); atomicInc((unsigned*)a + 3, 49);
+        found[192 + t] = atomicExch(a + 4, t + 1); found[384 + t] = !atomicCAS(a + 5, 0, t + 1);
+        int old = a[6], seen;
+        do { seen = old; old = atomicCAS(a + 6, seen, seen + t); } while (old != seen);
+        atomicAdd(f + t % 5, 0.5f);"""
+    a, found, f = np.zeros(7, np.int32), np.zeros((3, 192), np.int32), np.zeros(5, np.float32)
+    launch(kernel("int* a, int* found, float* f", body), 3, 64, a, found, f, seed=seed)
+    t = np.arange(192)
+    assert a[:4].tolist() == [192, 99, np.bitwise_xor.reduce(t * t), 192 % 50]
+    assert sorted(found[0]) == [*t] and sorted([*found[1], a[4]]) == [*t, 192]
+    assert np.flatnonzero(found[2]).tolist() == [a[5] - 1] and a[6] == t.sum()
+    np.testing.assert_array_equal(f, np.bincount(t % 5) / 2)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_barrier_of_the_grid_works_across_batches(seed):
+    body = """
+        if (!i) { a[1 + blockIdx.x] = blockIdx.x; __threadfence(); atomicAdd(a, 1);
+                  while (atomicAdd(a, 0) < gridDim.x); __threadfence(); }
+        __syncthreads();
+        if (i == 5) a[100 + blockIdx.x] = a[gridDim.x - blockIdx.x];"""
+    a = np.zeros(170, np.int32)
+    launch(kernel("int* a", body), 70, 1024, a, seed=seed)
+    np.testing.assert_array_equal(a[100:], np.arange(70)[::-1])
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_barriers_count_votes_and_let_exited_threads_be(seed):
+    body = """
+        if (i >= 70) return;
+        a[i] = __syncthreads_count(i % 3 == 0) + 100 * __syncthreads_and(i < 70)
+             + 1000 * __syncthreads_or(i > 70);"""
+    a = np.zeros(128, np.int32)
+    launch(kernel("int* a", body), 1, 128, a, seed=seed)
+    assert a.tolist() == [124] * 70 + [0] * 58
+
+
+COPY = "int* a, int* b, int step", "b[i * step] = a[i] + 1;"
+
+
+def test_views_of_one_array_alias_and_nothing_between_their_elements_is_touched():
+    whole = np.arange(256, dtype=np.int32)
+    launch(kernel(*COPY), 1, 64, whole[:64], whole[255:127:-2], -2)
+    np.testing.assert_array_equal(whole[255:127:-2], EACH + 1)
+    np.testing.assert_array_equal(whole[254:127:-2], 254 - 2 * EACH)
+    with pytest.raises(Hazard, match="between its elements"):
+        launch(kernel(*COPY), 1, 64, whole[:64], whole[128::2], 1)
+    with pytest.raises(Hazard, match="global-race"):
+        launch(kernel(*COPY), 1, 64, whole, whole[2:], 1)
+
+
+@pytest.mark.parametrize("step", [2, -1, 1 << 24])
+def test_no_kernel_reaches_the_host_s_memory_beside_its_array(step):
+    whole = np.zeros(1024, np.int32)
+    with pytest.raises(Hazard, match=r"out-of-bounds.*argument 1"):
+        launch(kernel(*COPY), 1, 64, np.ones(64, np.int32), whole[512:576], step)
+    assert not whole.any()
+
+
+def test_a_host_s_own_address_leads_nowhere():
+    a = np.zeros(64, np.int32)
+    with pytest.raises(Hazard, match="in no array"):
+        launch(kernel(*COPY), 1, 64, a, a.ctypes.data, 1)
+
+
+def test_a_read_only_array_is_not_written():
+    frozen = np.frombuffer(bytes(256), np.int32)
+    with pytest.raises(Hazard, match="read-only"):
+        launch(kernel(*COPY), 1, 64, frozen, frozen, 1)
+
+
+def test_a_slice_is_as_misaligned_as_on_a_device():
+    ptx = module("ld.global.v2.u32 {i, x}, [p];")
+    launch(ptx, 1, 1, np.zeros(8, np.int32)[2:])
+    with pytest.raises(Hazard, match="misaligned"):
+        launch(ptx, 1, 1, np.zeros(8, np.int32)[1:])
+
+
+def test_an_endless_loop_is_an_error():
+    a = np.zeros(64, np.int32)
+    with pytest.raises(Hazard, match=r"deadlock: .* never ends"):
+        launch(module("again: bra again;"), 1, 64, a)
+    with pytest.raises(LimitError, match=r"still in a loop after 5000 steps \(bra at line 8"):
+        launch(module("again: add.u32 i, i, 1; bra again;"), 1, 64, a, steps=5000)
+
+
+def test_a_long_loop_is_not_taken_for_an_endless_one():
+    body = """mov.u32 i, 0;
+        again: ld.volatile.global.u32 x, [at]; add.u32 i, i, x; setp.lt.u32 q, i, 3000;
+        @q bra again; st.global.u32 [at], i;"""
+    a = np.ones(64, np.int32)
+    launch(module(body), 1, 64, a)
+    assert (a == 3000).all()
+
+
+@pytest.mark.parametrize(
+    ("ptx", "message"),
+    [
+        (b"", "a module is PTX text"),
+        ("", "has no .entry"),
+        ("add.s32 a, b, c;", "line 1, column 1: expected a module's directive"),
+        (module("")[:-1], "never closed"),
+        (
+            module("addd.s32 x, x, 1;"),
+            r"line 8, column 5: unknown instruction addd.s32; did you mean add",
+        ),
+        (module("add.s32 x, y, 1;"), "line 8, column 16: y is not declared"),
+        (module("add.s32 x, p, 1;"), "line 8.* it takes s32, but p is b64"),
+        (module("add.s32 x, x, 1"), "missing semicolon"),
+        (module("bra nowhere;"), "nowhere is not declared"),
+        (module("@x ret;"), "a guard is a predicate"),
+        (module(".shared .b9 s;"), "line 8.*unknown type"),
+        (module("", ".shared .b8 s[99999999999];"), "a variable has at most"),
+        (module("") + module("").replace(" k(", " other("), "has k and other; name one"),
+        (module("").replace("size 64", "size 32"), "only .address_size 64"),
+    ],
+)
+def test_bad_ptx_is_refused(ptx, message):
+    with pytest.raises(PtxError, match=message):
+        launch(ptx, 1, 1, None)
+
+
+def test_a_module_as_windows_saves_it():
+    a = np.zeros(64, np.int32)
+    launch("\ufeff" + module("st.global.u32 [at], i; // Stores.").replace("\n", "\r\n"), 1, 64, a)
+    np.testing.assert_array_equal(a, EACH)
+
+
+@pytest.mark.parametrize(
+    ("body", "before", "lacked"),
+    [
+        ("multimem.st.global.b32 [at], i;", "", "multimem.st.global.b32 at line 8"),
+        ("mov.u32 x, %pm0;", "", "%pm0"),
+        ("call f;", ".func f { call f; }", "a recursive call of f"),
+        ("call f, ();", ".extern .func f();", "an external call of f"),
+    ],
+)
+def test_what_is_not_modelled_says_so(body, before, lacked):
+    with pytest.raises(NotModelledError, match=lacked):
+        launch(module(body, before), 1, 1, np.zeros(1, np.int32))
+
+
+A = np.zeros(64, np.int32)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "args", "options", "message"),
+    [
+        ((1, 64), (A, A), {}, "k has 3 parameters, but 2 are given"),
+        ((1, 64), (A, A, A), {}, "argument 2 .* 4 bytes of u32, and cannot take an array"),
+        ((1, 64), (A, A, 1.5), {}, "argument 2 .* the float 1.5 is not a u32"),
+        ((1, 64), (A, A, np.float32(1)), {}, "argument 2 .* the float 1.0 is not a u32"),
+        ((1, 64), (A, A, 2**32), {}, "does not fit in 32 bits"),
+        ((1, 64), (A, [1], 1), {}, r"argument 1 .* cannot take \[1\]"),
+        ((1, 64), (A, A.astype(object), 1), {}, "argument 1 holds Python objects"),
+        ((0, 64), (A, A, 1), {}, "grid is one to three whole numbers"),
+        ((1, (64, 64)), (A, A, 1), {}, "at most 1024 threads"),
+        ((2**31, 64), (A, A, 1), {}, "at most .* threads"),
+        ((3, 64), (A, A, 1), {"cluster": 2}, "divides the grid"),
+        ((1, 64), (A, A, 1), {"kernel": "kk"}, "no kernel kk; did you mean k"),
+        ((1, 64), (A, A, 1), {"seed": -1}, "seed is a whole number"),
+        ((1, 64), (A, A, 1), {"shared_bytes": 2**40}, "bytes of shared memory"),
+        ((1, 64), (A, A, 1), {"ignore": "race"}, "ignore is a set of 'race'"),
+    ],
+)
+def test_wrong_arguments_are_refused(sizes, args, options, message):
+    with pytest.raises(PtxError, match=message):
+        launch(kernel(*COPY), *sizes, *args, **options)
+
+
+def test_the_rest_of_the_package_does_not_load_the_simulator():
+    code = "import sys, ptxasm, ptxasm.cli, ptxasm.hosts.cuda; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"ptxasm.sim", "numpy", "ml_dtypes"} & set(loaded)

@@ -77,9 +77,9 @@ class Kernel:
         for first in range(0, total, batch):
             yield Machine(self, first, min(batch, total - first))
 
-    def run(self) -> None:
+    def run(self, *prepared: Machine) -> None:
         """Another batch starts when one has ended, or all that have started wait for something."""
-        waiting = self.machines()
+        waiting = iter(prepared or self.machines())
         running: list[Machine] = []
         while True:
             progress = self.timeline.progress

@@ -318,7 +318,7 @@ def bits(op, name, a, b=0, c=0, d=0):
         offset = number(c, "s32")
         places = range(b, 32) if offset > 0 else range(b, -1, -1) if offset else [b]
         found = [place for place in places if a >> place & 1][max(abs(offset) - 1, 0) :]
-        return found[0] if found else -1
+        return found[0] if found else 0 if offset == -(2**31) else -1  # As ptxas folds it.
     if name in ("Bfe", "Szext"):
         start, length = (b % 256, c % 256) if name == "Bfe" else (0, limit(b, op))
         return length and number(value >> start, f"{type[0]}{length}")

@@ -1,0 +1,267 @@
+"""`evaluate`: a snippet on NumPy arrays, with an element to a thread."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ptxasm.boundary.arguments import Invocation
+from ptxasm.boundary.binding import Binding, stated_elements
+from ptxasm.boundary.common import Bindable, as_snippet, naming
+from ptxasm.boundary.elements import (
+    F32,
+    F64,
+    Arguments,
+    Element,
+    Held,
+    Host,
+    Piece,
+    lane_of,
+    whole,
+)
+from ptxasm.builder.snippet import Asm, Parameter
+from ptxasm.errors import LimitError, OperandError, PtxError, listed, shown
+from ptxasm.model.effects import Effect
+from ptxasm.model.numbers import content
+from ptxasm.model.operands import Constant, Symbol
+from ptxasm.sim.formats import bits_of, split, unsigned
+from ptxasm.sim.layout import Variables
+from ptxasm.sim.machine import STEPS, Kernel, Machine
+from ptxasm.sim.memory import GlobalMemory
+from ptxasm.sim.program import Program
+from ptxasm.sim.semantics import Array
+from ptxasm.sim.shape import Shape
+from ptxasm.types import Type, f32, imm, pred
+
+HOST = Host("np.float32", widens=True)
+_LACKING = {
+    "bf16": ml_dtypes.bfloat16, "e4m3": ml_dtypes.float8_e4m3fn, "e5m2": ml_dtypes.float8_e5m2,
+}  # fmt: skip
+#: By the name of an element.
+DTYPES: dict[str, np.dtype[Any]] = {
+    "pred": np.dtype(bool),
+    **{f"{k}{8 * n}": np.dtype(f"{k.replace('s', 'i')}{n}") for k in "su" for n in (1, 2, 4, 8)},
+    **{f"f{8 * n}": np.dtype(f"f{n}") for n in (2, 4, 8)},
+    **{name: np.dtype(own) for name, own in _LACKING.items()},
+}
+_ELEMENTS = {
+    dtype: Element(name, 1 if name == "pred" else 8 * dtype.itemsize)
+    for name, dtype in DTYPES.items()
+}
+#: Formats that ml_dtypes keeps in the low bits of a byte, and that other hosts hold in integers.
+_IN_BYTES = {
+    "float6_e2m3fn": "e2m3x", "float6_e3m2fn": "e3m2x", "float4_e2m1fn": "e2m1p4x",
+    "float8_e8m0fnu": "ue8m0x",
+}  # fmt: skip
+_MOST_ELEMENTS = 1 << 26
+
+
+def evaluate(what: Bindable, /, *args: Any, **named: Any) -> Any:
+    """Run an `Asm`, an op or text on broadcast arrays, and return its results as arrays.
+
+    Each element is a thread of one block, and 32 in a row are a warp. It takes `Asm.parameters`,
+    in order or by name, and returns `Asm.results`: None, an array or a tuple. A vector is one
+    tuple. `dtypes=` is as for `bind`, and `steps=` as for `launch`.
+    """
+    snippet = as_snippet(what)
+    dtypes, steps = (
+        None if option in snippet.parameters else named.pop(option, None)
+        for option in ("dtypes", "steps")
+    )
+    if not (steps is None or (type(steps) is int and steps >= 0)):
+        raise OperandError(f"steps is a whole number from 0, not {shown(steps)}")
+    stated = stated_elements(snippet, HOST, dtypes, element_of)
+    binding = _binding(snippet, tuple(stated.items()))
+    given = binding.matched(args, named)
+    given |= {p: tuple(given[p]) for p in snippet.parameters if p.count and type(given[p]) is list}
+    arguments = binding.arguments(given, _pieces_of)
+    results = evaluated(binding, arguments, steps=steps)
+    # A format that NumPy lacks comes back in its own dtype only for one who used that.
+    used = {p.value.dtype for pieces in arguments.values() for p in pieces if isinstance(p, Held)}
+    for name, element in binding.result_elements(arguments).items():
+        if element.name in _LACKING and DTYPES[element.name] not in used and name not in stated:
+            results[name] = list(map(bits_of, results[name]))
+    return binding.returned(results, tuple)
+
+
+def evaluated(
+    binding: Binding,
+    arguments: Arguments,
+    memory: GlobalMemory | None = None,
+    specials: Mapping[str, int] | None = None,
+    steps: int | None = None,
+) -> dict[str, list[Array]]:
+    """Each result's values, by the rules of the binding's host. Nothing is packed.
+
+    The value of each held piece is an array, and that of a pointer an address in `memory`.
+    """
+    snippet, elements = binding.snippet, binding.result_elements(arguments)
+    pieces = Invocation(snippet, binding.provenance, binding.host, arguments, 1).pieces
+    shape = _common_shape(arguments)
+    constants = {p.name: pieces[p][0] for p in snippet.parameters if p.type is imm}
+    snippet = snippet.specialize(constants) if constants else snippet  # type: ignore[arg-type]
+    registers = {}
+    for p in snippet.parameters:
+        with naming(p):
+            registers[p.name] = _registers(p, pieces[p], arguments[p], shape)
+    written = run_snippet(snippet, registers, prod(shape), memory, specials, steps)
+    return {
+        result.name: [
+            np.array(lane).view(DTYPES[elements[result].name]).reshape(shape)
+            for register in written[result]
+            for lane in _lanes(register, result.type, elements[result].bits)
+        ]
+        for result in snippet.results
+    }
+
+
+def run_snippet(
+    snippet: Asm,
+    registers: Mapping[str, Sequence[Array]],
+    count: int,
+    memory: GlobalMemory | None = None,
+    specials: Mapping[str, int] | None = None,
+    steps: int | None = None,
+) -> dict[str, list[Array]]:
+    """From the registers of each parameter to those of each result, in `count` threads."""
+    program = _program(snippet, has_memory=memory is not None)
+    memory, shape = memory or GlobalMemory(), Shape((1, 1, 1), (max(count, 1), 1, 1))
+    # A step takes longer with many elements, and an endless loop should still end soon.
+    steps = max(STEPS * 4096 // (count + 4096), STEPS // 100) if steps is None else steps
+    kernel = Kernel(program, shape, memory, Variables(program, memory), steps=steps)
+    kernel.keeps_registers, kernel.specials = True, dict(specials or {})
+    machine = Machine(kernel, 0, 1)
+    pairs = zip(snippet.operands, snippet.block.operands, strict=True)
+    numbers = {operand.name: variable.ref.numbers for operand, variable in pairs}
+    for name, values in registers.items():
+        for number, value in zip(numbers[name], values, strict=True):
+            is_whole = len(value) in (1, machine.count)
+            own = machine.count, *value.shape[1:]
+            machine.registers[number] = value if is_whole else np.resize(value, own)
+    if count:
+        kernel.run(machine)
+    return {
+        result.name: [_cut(machine.registers[number], count) for number in numbers[result]]
+        for result in snippet.results
+    }
+
+
+def element_of(dtype: Any) -> Element:
+    try:
+        return _ELEMENTS[np.dtype(dtype).newbyteorder("=")]
+    except (KeyError, TypeError, ValueError):
+        name = dtype if isinstance(dtype, np.dtype) else shown(dtype)
+        raise OperandError(f"no register holds {name}; use a boolean, integer or float") from None
+
+
+@lru_cache(maxsize=256)
+def _binding(snippet: Asm, stated: tuple[tuple[str, Element], ...]) -> Binding:
+    _program(snippet, has_memory=False)
+    return Binding(snippet, HOST, dict(stated))
+
+
+@lru_cache(maxsize=256)
+def _program(snippet: Asm, *, has_memory: bool) -> Program:
+    program = Program.of_block(snippet.block)
+    for operation in program.operations:
+        form, atoms = operation.statement.form, operation.atoms.values()
+        touches = any(slot.address for slot in form.slots) or Effect.LOADS in operation.effects
+        if (touches and not has_memory) or any(isinstance(a, Symbol) for own in atoms for a in own):
+            raise PtxError(
+                f"{form.opcode} needs memory, and evaluate has only registers",
+                "run a kernel that holds it, with ptxasm.sim.launch or your host's simulate",
+            )
+    return program
+
+
+def _pieces_of(argument: Any, type: Type) -> list[Piece]:
+    if isinstance(argument, tuple):
+        return [piece for item in argument for piece in _pieces_of(item, type)]
+    if isinstance(argument, int | float) and not isinstance(argument, np.generic):
+        return [argument]
+    try:
+        array = np.asarray(argument)
+    except (TypeError, ValueError):
+        array = np.array(None)
+    if array.dtype.kind in "OSU" and not isinstance(argument, np.ndarray):
+        raise OperandError(f"it takes an array, a number or a tuple of them, not {shown(argument)}")
+    _check_size(array.shape)
+    if type is imm and not array.ndim and array.dtype.kind in "iub":
+        return [int(array)]
+    if type.name.startswith(_IN_BYTES.get(array.dtype.name, "?")):
+        array = bits_of(array)
+    element, wanted = element_of(array.dtype), lane_of(type) or whole(type)
+    array = array.astype(DTYPES[element.name], copy=False)
+    if element.is_integer and wanted.name in _LACKING and wanted.bits == element.bits:
+        element = wanted
+    elif element.is_integer and element.bits > type.bits > 1 and whole(type).is_integer:
+        for number in int(array.min(initial=0)), int(array.max(initial=0)):
+            content(Constant(number, str(number)), type)
+    elif element == F64 and whole(type) == F32:
+        largest = float(np.abs(array).max(initial=0, where=np.isfinite(array)))
+        content(Constant(largest, str(largest)), f32)
+    return [Held(array, element)]
+
+
+def _common_shape(arguments: Arguments) -> tuple[int, ...]:
+    shapes = [
+        (n, p.value.shape) for n, own in arguments.items() for p in own if isinstance(p, Held)
+    ]
+    try:
+        shape = np.broadcast_shapes(*(shape for _, shape in shapes))
+    except ValueError:
+        found = listed([f"{name} {shape}" for name, shape in shapes], "and")
+        raise OperandError(f"the shapes cannot be broadcast together: {found}") from None
+    _check_size(shape)
+    return shape
+
+
+def _check_size(shape: tuple[int, ...]) -> None:
+    if prod(shape) > _MOST_ELEMENTS:
+        raise LimitError(f"evaluate takes at most {_MOST_ELEMENTS} elements, not {shape}")
+
+
+def _registers(
+    parameter: Parameter, pieces: Sequence[Piece], given: Sequence[Piece], shape: tuple[int, ...]
+) -> list[Array]:
+    type, count = parameter.type, parameter.count or 1
+    bits = type.bits * count // len(pieces)
+    values = [_flat(*pair, type, bits, shape) for pair in zip(pieces, given, strict=True)]
+    if len(values) == count:
+        return values
+    lanes = np.stack(np.broadcast_arrays(*values), 1).view(unsigned(min(type.bits, 64)))
+    return np.split(lanes, count, 1) if type.bits == 128 else list(lanes.T)
+
+
+def _flat(piece: Piece, given: Piece, type: Type, bits: int, shape: tuple[int, ...]) -> Array:
+    """One register or lane, for each thread or for all."""
+    if not (isinstance(piece, Held) and isinstance(given, Held)):
+        assert not isinstance(piece, Held)
+        number = content(Constant(piece, shown(piece)), type) if bits == type.bits else int(piece)
+        number %= 1 << bits
+        if bits == 128:
+            return np.array([divmod(number, 1 << 64)[::-1]], np.uint64)
+        return np.array([number], bool if type is pred else unsigned(bits))
+    value = given.value
+    if piece.element.bits != given.element.bits:
+        with np.errstate(all="ignore"):
+            value = value.astype(DTYPES[piece.element.name])
+    value = (value if value.size == 1 else np.broadcast_to(value, shape)).ravel()
+    if bits == 128:
+        return np.stack([value, (value < 0) * ~(value ^ value)], 1).view(np.uint64)
+    return value if type is pred else bits_of(value)
+
+
+def _cut(register: Array, count: int) -> Array:
+    return np.broadcast_to(register[:count], (count, *register.shape[1:]))
+
+
+def _lanes(register: Array, type: Type, bits: int) -> list[Array]:
+    if bits == type.bits:
+        return [register]
+    return list(split(register, bits).reshape(len(register), type.bits // bits).T)

@@ -5,7 +5,8 @@ stages in shared memory, and two warpgroups multiply 64 rows each. The two block
 take tiles one above the other, so each loads half of their B tile and multicasts it to both.
 TMA reads zeros past an edge and drops stores there, so a partial tile is no special case.
 
-Run it to check it against NumPy on an H100 or H200, or with --ptx to print its PTX.
+Run it to check it against NumPy on an H100 or H200. With --simulate it needs no GPU, and with
+--ptx it prints its PTX.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from numba import cuda, int32, int64, uint8
 
 from ptxasm import idioms
 from ptxasm.descriptors import MatrixDescriptor
-from ptxasm.hosts.numba import address_of, bind, configure, tensor_map, zeros
+from ptxasm.hosts.numba import address_of, bind, configure, simulate, tensor_map, zeros
 from ptxasm.ops import bulk, control, fence, mbarrier, tma, wgmma
 
 BM, BN, BK = 128, 256, 64
@@ -124,6 +125,7 @@ def prepare(a, b, c):
     """A function that sets c (M, N) to a (M, K) @ b (N, K).T.
 
     Rows start at multiples of 16 bytes. N is a multiple of 8, as TMA stores whole such units.
+    For NumPy's arrays it runs on the simulator.
     """
     (m, k), n = a.shape, b.shape[0]
     if b.shape[1] != k or tuple(c.shape) != (m, n):
@@ -131,13 +133,18 @@ def prepare(a, b, c):
     # Go down bands of 16 tile rows, so that the tiles in progress share their inputs in L2.
     rows = range(0, -(-m // (CLUSTER * BM)) * CLUSTER * BM, BM)
     corners = [(row, column) for column in range(0, n, BN) for row in rows]
-    tiles = cuda.to_device(np.int32(sorted(corners, key=lambda corner: corner[0] // (16 * BM))))
+    tiles = np.int32(sorted(corners, key=lambda corner: corner[0] // (16 * BM)))
     boxes = (a, (BM, BK), True), (b, (BN // CLUSTER, BK), True), (c, (16, 64), False)
     maps = [
         tensor_map(x, box, dtype="bf16", swizzle=128, loads_only=read) for x, box, read in boxes
     ]
-    blocks = min(len(corners), cuda.get_current_device().MULTIPROCESSOR_COUNT // CLUSTER * CLUSTER)
-    launch = configure(kernel, blocks, THREADS, shared_bytes=SHARED_BYTES, cluster=CLUSTER)
+    if isinstance(c, np.ndarray):
+        launcher, processors = simulate(kernel), 2 * CLUSTER
+    else:
+        launcher, processors = kernel, cuda.get_current_device().MULTIPROCESSOR_COUNT
+        tiles = cuda.to_device(tiles)
+    blocks = min(len(corners), processors // CLUSTER * CLUSTER)
+    launch = configure(launcher, blocks, THREADS, shared_bytes=SHARED_BYTES, cluster=CLUSTER)
     return launch.prepare(*maps, tiles, -(-k // BK))
 
 
@@ -146,7 +153,7 @@ def ptx():
     return cuda.compile_ptx(gemm, types, cc=(9, 0, "a"), launch_bounds=(THREADS, 1))[0]
 
 
-def check(m, n, k):
+def check(m, n, k, simulated=False):
     # NumPy has no bf16, which is the high half of a float32. Rows are padded to 8 elements.
     def random(rows, columns):
         values = np.random.default_rng().standard_normal((rows, -(-columns // 8) * 8), np.float32)
@@ -156,21 +163,24 @@ def check(m, n, k):
         return (bits.astype(np.uint32) << 16).view(np.float32)
 
     a, b, before = random(m, k), random(n, k), random(m + 1, n + 1)
-    c = cuda.to_device(before)
-    prepare(cuda.to_device(a)[:, :k], cuda.to_device(b)[:, :k], c[:m, :n])()
-    after, expected = c.copy_to_host(), floats(a[:, :k]) @ floats(b[:, :k]).T
+    place = np.copy if simulated else cuda.to_device
+    c = place(before)
+    prepare(place(a)[:, :k], place(b)[:, :k], c[:m, :n])()
+    after, expected = c if simulated else c.copy_to_host(), floats(a[:, :k]) @ floats(b[:, :k]).T
     np.testing.assert_allclose(floats(after[:m, :n]), expected, rtol=2**-8, atol=1e-6 * k)
     assert (after[m:] == before[m:]).all() and (after[:, n:] == before[:, n:]).all()
-    print(f"{m} x {n} x {k} agrees with float32")
+    print(f"{m} x {n} x {k} agrees with NumPy's float32")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ptx", action="store_true", help="print the PTX for sm_90a")
+    parser.add_argument("--simulate", action="store_true", help="run a small case on the CPU")
     parser.add_argument("--shape", type=int, nargs=3, action="append", metavar=("M", "N", "K"))
     arguments = parser.parse_args()
     if arguments.ptx:
         print(ptx())
     else:
-        for shape in arguments.shape or [(3001, 5000, 1003)]:
-            check(*shape)
+        default = (300, 520, 333) if arguments.simulate else (3001, 5000, 1003)
+        for shape in arguments.shape or [default]:
+            check(*shape, arguments.simulate)

@@ -4,7 +4,8 @@ For each 64 of K, one thread loads both fp16 tiles with TMA, starts four product
 them. Then each thread reads one row of the result. A real kernel would overlap these steps, as
 numba_gemm.py does.
 
-Run it to check it against NumPy on an sm_100a GPU, or with --ptx to print its PTX.
+Run it to check it against NumPy on an sm_100a GPU. With --simulate it needs no GPU, and with
+--ptx it prints its PTX.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from numba.cuda.types import float16, float32, int64, uint8, uint32, uint64
 
 from ptxasm import idioms
 from ptxasm.descriptors import InstructionDescriptor, SharedDescriptor
-from ptxasm.hosts.numba import bind, tensor_map
+from ptxasm.hosts.numba import bind, simulate, tensor_map
 from ptxasm.ops import fence, mbarrier, tcgen05, tma
 
 M, N, BK = 128, 128, 64
@@ -92,20 +93,24 @@ def ptx():
     return cuda.compile_ptx(product, types, cc=(10, 0, "a"))[0]
 
 
-def check(k):
+def check(k, simulated=False):
     a, b = (np.random.default_rng().standard_normal((n, k)).astype(np.float16) for n in (M, N))
-    maps = [tensor_map(cuda.to_device(x), (len(x), BK), swizzle=128) for x in (a, b)]
-    c = cuda.to_device(np.full((M, N), np.nan, np.float32))
-    kernel[1, M](*maps, c, -(-k // BK))
-    np.testing.assert_allclose(c.copy_to_host(), np.float32(a) @ np.float32(b).T, atol=1e-5 * k)
-    print(f"{M} x {N} x {k} agrees with float32")
+    maps = [
+        tensor_map(x if simulated else cuda.to_device(x), (len(x), BK), swizzle=128) for x in (a, b)
+    ]
+    c = np.full((M, N), np.nan, np.float32)
+    (simulate(kernel, "sm_100a") if simulated else kernel)[1, M](*maps, c, -(-k // BK))
+    np.testing.assert_allclose(c, np.float32(a) @ np.float32(b).T, atol=1e-5 * k)
+    print(f"{M} x {N} x {k} agrees with NumPy's float32")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ptx", action="store_true", help="print the PTX for sm_100a")
-    if parser.parse_args().ptx:
+    parser.add_argument("--simulate", action="store_true", help="run it on the CPU")
+    arguments = parser.parse_args()
+    if arguments.ptx:
         print(ptx())
     else:
         for depth in 64, 200, 1024:
-            check(depth)
+            check(depth, arguments.simulate)

@@ -3,7 +3,8 @@
 One thread does it all, and touches no element. A load reads zeros past the matrix's edge and a
 store writes nothing there, so the edges need no code.
 
-Run it to check it on a GPU of compute capability 9.0 or later, or with --ptx to print its PTX.
+Run it to check it on a GPU of compute capability 9.0 or later. With --simulate it needs no GPU,
+and with --ptx it prints its PTX.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import numpy as np
 from numba import cuda, float32, uint8, uint64
 
 from ptxasm import idioms
-from ptxasm.hosts.numba import bind, tensor_map
+from ptxasm.hosts.numba import bind, simulate, tensor_map
 from ptxasm.ops import bulk, fence, mbarrier, tma
 
 ROWS, COLUMNS = 32, 64
@@ -49,23 +50,27 @@ def ptx():
     return cuda.compile_ptx(copy, (uint8[::1], uint8[::1]), cc=(9, 0, "a"))[0]
 
 
-def check(rows, columns):
+def check(rows, columns, simulated=False):
     # The matrices are the corners of larger ones. TMA stores whole units of 16 bytes, so the
     # number of columns is a multiple of 4.
     source, before = np.random.default_rng().random((2, rows + 1, columns + 4), np.float32)
-    arrays = cuda.to_device(source), cuda.to_device(before)
+    arrays = [x.copy() if simulated else cuda.to_device(x) for x in (source, before)]
     maps = [tensor_map(array[:rows, :columns], (ROWS, COLUMNS)) for array in arrays]
-    kernel[(-(-columns // COLUMNS), -(-rows // ROWS)), 32](*maps)
+    launcher = simulate(kernel) if simulated else kernel
+    launcher[(-(-columns // COLUMNS), -(-rows // ROWS)), 32](*maps)
     before[:rows, :columns] = source[:rows, :columns]
-    np.testing.assert_array_equal(arrays[1].copy_to_host(), before)
-    print(f"{rows} x {columns} copied, and nothing else")
+    np.testing.assert_array_equal(arrays[1] if simulated else arrays[1].copy_to_host(), before)
+    print(f"{rows} x {columns} agrees with NumPy's copy, and nothing else has changed")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ptx", action="store_true", help="print the PTX for sm_90a")
-    if parser.parse_args().ptx:
+    parser.add_argument("--simulate", action="store_true", help="run small cases on the CPU")
+    arguments = parser.parse_args()
+    if arguments.ptx:
         print(ptx())
     else:
-        for shape in (1, 4), (ROWS, COLUMNS), (33, 68), (77, 100), (1000, 3000):
-            check(*shape)
+        large = (100, 300) if arguments.simulate else (1000, 3000)
+        for shape in (1, 4), (ROWS, COLUMNS), (33, 68), (77, 100), large:
+            check(*shape, arguments.simulate)

@@ -1,6 +1,7 @@
 """Int4 weights to fp16 in Triton, eight at a time, with bit tricks in place of conversions.
 
-Run it to check it against NumPy (this needs a GPU and torch), or with --ptx to print its PTX.
+Run it to check it against NumPy (this needs a GPU and torch). With --simulate it needs neither,
+and with --ptx it prints its PTX.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 import ptxasm
-from ptxasm.hosts.triton import bind
+from ptxasm.hosts.triton import bind, simulate
 
 GROUP = 1024  # Bytes that share a scale. Each holds two weights.
 
@@ -59,23 +60,29 @@ def reference(packed, scales):
     return ((nibbles - 8) * np.repeat(scales, GROUP)[: len(packed), None]).ravel()
 
 
-def check(size):
-    import torch
-
+def check(size, simulated=False):
     random, groups = np.random.default_rng(size), triton.cdiv(size, GROUP)
     packed = random.integers(0, 256, size, dtype=np.uint8)
     scales = random.uniform(0.01, 2, groups).astype(np.float16)
-    weights = torch.empty(2 * size, dtype=torch.float16, device="cuda")
-    inputs = [torch.from_numpy(array).cuda() for array in (packed, scales)]
-    dequantize[(groups,)](*inputs, weights, size, GROUP)
-    np.testing.assert_array_equal(weights.cpu().numpy(), reference(packed, scales))
-    print(f"{2 * size} weights equal the reference")
+    weights = np.full(2 * size, np.nan, np.float16)
+    if simulated:
+        simulate(dequantize)[(groups,)](packed, scales, weights, size, GROUP)
+    else:
+        import torch
+
+        tensors = [torch.from_numpy(array).cuda() for array in (packed, scales, weights)]
+        dequantize[(groups,)](*tensors, size, GROUP)
+        weights = tensors[2].cpu().numpy()
+    np.testing.assert_array_equal(weights, reference(packed, scales))
+    print(f"each of {2 * size} weights agrees with NumPy")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ptx", action="store_true", help="print the PTX for sm_90a")
-    if parser.parse_args().ptx:
+    parser.add_argument("--simulate", action="store_true", help="run a small case on the CPU")
+    arguments = parser.parse_args()
+    if arguments.ptx:
         print(compiled().asm["ptx"])
     else:
-        check(1 << 20)
+        check(10_000 if arguments.simulate else 1 << 20, arguments.simulate)

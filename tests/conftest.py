@@ -27,3 +27,11 @@ def _why_no_gpu():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and (why := _why_no_gpu()):
         pytest.skip(why)
+
+
+@pytest.fixture(params=["simulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    """A test that takes this runs on both."""
+    from tests.devices import Gpu, Simulator  # It imports the hosts, which most tests do not need.
+
+    return Gpu() if request.param == "gpu" else Simulator()

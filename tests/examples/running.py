@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -18,12 +16,9 @@ def printed_ptx(name, capsys, *arguments):
     return capsys.readouterr().out
 
 
-def output_on_gpu(name, *arguments, capability):
+def output_on(device, name, *arguments):
     """What the example prints. It has a process of its own, so that a deadlock can be ended."""
-    from cuda.core import Device
-
-    if not capability(tuple(Device().compute_capability)):
-        pytest.skip(f"{name} is for another GPU")
+    arguments += ("--simulate",) * device.is_simulated
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(
         [sys.executable, ROOT / "examples" / name, *map(str, arguments)],

@@ -7,7 +7,7 @@ from numba import cuda, float32, int16
 from benchmarks import gemm as benchmark
 from examples import numba_gemm
 from ptxasm.hosts.numba import ptx_report
-from tests.examples.running import output_on_gpu, printed_ptx
+from tests.examples.running import output_on, printed_ptx
 from tools import sass
 
 
@@ -56,12 +56,10 @@ def test_the_plain_rival_keeps_its_sums_in_registers():
     assert report.stack == 0 and sass.count(report.cubin, "FFMA") >= 16
 
 
-@pytest.mark.gpu
-def test_it_agrees_with_float32():
-    shapes = [
-        (1, 8, 1), (128, 256, 64), (200, 264, 72), (777, 1000, 333), (4100, 4104, 64),
-        (256, 512, 4096), (3001, 5000, 1003),
-    ]  # fmt: skip
+def test_it_agrees_with_float32(device):
+    device.require("sm_90a")
+    shapes = [(1, 8, 1), (128, 256, 64), (200, 264, 72), (256, 256, 256), (777, 1000, 333)]
+    if not device.is_simulated:
+        shapes += [(4100, 4104, 64), (256, 512, 4096), (3001, 5000, 1003)]
     arguments = [word for shape in shapes for word in ("--shape", *shape)]
-    output = output_on_gpu("numba_gemm.py", *arguments, capability=lambda cc: cc == (9, 0))
-    assert output.count("agrees with float32") == len(shapes)
+    assert output_on(device, "numba_gemm.py", *arguments).count("agrees") == len(shapes)

@@ -5,7 +5,7 @@ import pytest
 import ptxasm
 from examples import nvrtc_generator
 from ptxasm.hosts.numba import ptx_report
-from tests.examples.running import ROOT, output_on_gpu, printed_ptx
+from tests.examples.running import ROOT, output_on, printed_ptx
 from tools import sass
 
 
@@ -45,24 +45,20 @@ def test_the_generator_refuses_a_format_that_the_target_lacks():
         nvrtc_generator.compiled("e2m1", "sm_90a")
 
 
-@pytest.mark.gpu
-def test_the_copy_copies():
-    output = output_on_gpu("numba_tma_copy.py", capability=lambda cc: cc >= (9, 0))
-    assert output.count("copied, and nothing else") == 5
+def test_the_copy_copies(device):
+    device.require("sm_90+")
+    assert output_on(device, "numba_tma_copy.py").count("agrees") == 5
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("format", "first"), [("e4m3", (8, 9)), ("e5m2", (8, 9)), ("e2m1", (10, 0))]
+    ("format", "targets"), [("e4m3", "sm_89+"), ("e5m2", "sm_89+"), ("e2m1", "sm_100+")]
 )
-def test_the_generated_kernel_quantises(format, first):
-    output = output_on_gpu(
-        "nvrtc_generator.py", "--format", format, capability=lambda cc: cc >= first
-    )
-    assert output.count("equal the reference") == 3
+def test_the_generated_kernel_quantises(device, format, targets):
+    device.require(targets)
+    output = output_on(device, "nvrtc_generator.py", "--format", format, "--target", device.target)
+    assert output.count("agrees") == 3
 
 
-@pytest.mark.gpu
-def test_the_blackwell_product_agrees_with_float32():
-    output = output_on_gpu("numba_tcgen05.py", capability=lambda cc: cc[0] in (10, 11))
-    assert output.count("agrees with float32") == 3
+def test_the_blackwell_product_agrees_with_float32(device):
+    device.require("sm_100a sm_103a sm_110a")
+    assert output_on(device, "numba_tcgen05.py").count("agrees") == 3

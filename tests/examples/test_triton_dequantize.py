@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from examples import triton_dequantize
+from tests.examples.running import output_on
 from tools import sass
 
 
@@ -22,7 +23,10 @@ def test_it_prints_its_ptx(monkeypatch, capsys):
     assert ".target sm_90a" in ptx and ptx.count("mul.rn.f16x2") == 8
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("size", [3, 1000, 4096, 100_001])
-def test_it_equals_the_reference(size):
-    triton_dequantize.check(size)
+def test_it_equals_the_reference(device, size):
+    triton_dequantize.check(size, device.is_simulated)
+
+
+def test_it_runs_as_a_script(device):
+    assert "agrees" in output_on(device, "triton_dequantize.py")

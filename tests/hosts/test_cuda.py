@@ -185,11 +185,7 @@ def test_old_and_new_cpp_standards():
         assert "ld.shared.b32" in compile_cpp(source, "sm_90a", f"-std={standard}")[0]
 
 
-@pytest.mark.gpu
-def test_results_agree_with_numpy():
-    from cuda.core import Device, LaunchConfig, Program, ProgramOptions, launch
-    from numba import cuda
-
+def test_results_agree_with_numpy(device):
     body = """
         store(s + i, u[i]); meet();
         unsigned x = 7; load(x, s + 31 - i, i % 2 == 0);
@@ -213,15 +209,8 @@ def test_results_agree_with_numpy():
     )
     rng, lanes = np.random.default_rng(0), np.arange(32, dtype=np.uint32)
     given, floats = rng.integers(1 << 20, size=32, dtype=np.uint32), rng.random(32, np.float32)
-    u, f = cuda.to_device(np.pad(given, (0, 129))), cuda.to_device(floats)
-    cuda.synchronize()
-    device = Device()
-    device.set_current()
-    compiled = Program(source, "c++", ProgramOptions(arch=f"sm_{device.arch}"))
-    kernel = compiled.compile("cubin").get_kernel("kernel")
-    pointers = [array.__cuda_array_interface__["data"][0] for array in (u, f)]
-    launch(device.default_stream, LaunchConfig(grid=1, block=32), kernel, *pointers)
-    device.sync()
+    u, f = np.pad(given, (0, 129)), floats.copy()
+    device.compiled(*compile_cpp(source, device.target), 32, u, f)
     expected = [
         given,
         np.where(lanes % 2 == 0, given[::-1], 7),
@@ -230,5 +219,5 @@ def test_results_agree_with_numpy():
         given + 2 * lanes,
         [given.sum()],
     ]
-    np.testing.assert_array_equal(u.copy_to_host(), np.concatenate(expected))
-    np.testing.assert_array_equal(f.copy_to_host(), floats[lanes ^ 1])
+    np.testing.assert_array_equal(u, np.concatenate(expected))
+    np.testing.assert_array_equal(f, floats[lanes ^ 1])

@@ -249,11 +249,14 @@ def test_an_integer_address_is_an_integer_to_numba():
     assert sass.assemble(ptx_of(FLOATS + textwrap.dedent(body)))
 
 
-@pytest.mark.gpu
 @pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
-def test_right_addresses_give_the_right_values():
-    @cuda.jit
-    def kernel(pointers, out):
+def test_right_addresses_give_the_right_values(device):
+    @device.numba
+    def note_address(pointers, source):
+        pointers[0] = address_of(source, "global")
+
+    @device.numba
+    def kernel(pointers, source, out):
         shared, table = cuda.shared.array(40, np.uint32), cuda.shared.array(32, np.uint32)
         i, words = cuda.threadIdx.x, shared[padding(shared) :]
         table[i] = stage(address_of(words, "shared"), i, 4)
@@ -261,6 +264,7 @@ def test_right_addresses_give_the_right_values():
         cuda.syncthreads()
         out[i] = load_four(words[i // 4 * 4 :])[3] + fetch(out[i:])
 
-    source, out = cuda.to_device(np.arange(32, dtype=np.uint32)), np.full(32, 100, np.uint32)
-    kernel[1, 32](np.uint64([source.__cuda_array_interface__["data"][0]]), out)
+    source, out = device.array(np.arange(32, dtype=np.uint32)), np.full(32, 100, np.uint32)
+    note_address[1, 1](pointers := np.zeros(1, np.uint64), source)
+    kernel[1, 32](pointers, source, out)
     np.testing.assert_array_equal(out, 100 + (np.arange(32) | 3))

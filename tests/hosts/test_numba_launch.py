@@ -20,6 +20,7 @@ from ptxasm.hosts.numba.runtime.launch import configure
 from ptxasm.hosts.numba.runtime.notes import kernel_report, ptx_report
 from ptxasm.hosts.numba.runtime.tensor_maps import tensor_map
 from ptxasm.types import f32
+from tests.devices import Gpu
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
 
@@ -191,12 +192,11 @@ def test_kernels_compile_under_a_numpy_without_row_stack() -> None:
 
 
 @pytest.fixture
-def hopper() -> None:
-    if cuda.get_current_device().compute_capability < (9, 0):
-        pytest.skip("needs compute capability 9.0 or later")
+def hopper(device: Any) -> None:
+    device.require("sm_90+")
 
 
-def load_box(mapped: Any, corner: tuple[int, ...], dtype: Any) -> Any:
+def load_box(device: Any, mapped: Any, corner: tuple[int, ...], dtype: Any) -> Any:
     """The box at `corner`, in the array's axis order, as one TMA load leaves it."""
     load = raw_asm(f"""{{
         .reg .pred done;
@@ -219,12 +219,11 @@ def load_box(mapped: Any, corner: tuple[int, ...], dtype: Any) -> Any:
         for i in range(len(out)):
             out[i] = tile[i]
 
-    out = cuda.device_array(mapped.box_bytes, np.uint8)
-    cuda.jit(copy)[1, 1](mapped, out)
-    return out.copy_to_host().view(dtype).reshape(mapped.box)
+    out = np.zeros(mapped.box_bytes, np.uint8)
+    device.numba(copy)[1, 1](mapped, out)
+    return out.view(dtype).reshape(mapped.box)
 
 
-@pytest.mark.gpu
 @pytest.mark.usefixtures("hopper")
 @pytest.mark.parametrize(
     ("shape", "box", "corner", "element", "dtype"),
@@ -236,49 +235,50 @@ def load_box(mapped: Any, corner: tuple[int, ...], dtype: Any) -> Any:
         ((5, 6, 16), (2, 3, 8), (1, 2, 4), np.int32, None),
     ],
 )
-def test_a_load_reads_the_box(shape: Any, box: Any, corner: Any, element: Any, dtype: Any) -> None:
+def test_a_load_reads_the_box(
+    device: Any, shape: Any, box: Any, corner: Any, element: Any, dtype: Any
+) -> None:
     host = np.random.default_rng(0).integers(1, 128, shape).astype(element)
-    mapped = tensor_map(cuda.to_device(host), box, dtype=dtype, loads_only=True)
+    mapped = tensor_map(device.array(host), box, dtype=dtype, loads_only=True)
     padded = np.pad(host, [(0, size) for size in box])
     expected = padded[tuple(slice(at, at + size) for at, size in zip(corner, box, strict=True))]
-    np.testing.assert_array_equal(load_box(mapped, corner, element), expected)
+    np.testing.assert_array_equal(load_box(device, mapped, corner, element), expected)
 
 
-@pytest.mark.gpu
 @pytest.mark.usefixtures("hopper")
 @pytest.mark.parametrize("swizzle", [32, 64, 128])
-def test_swizzle_permutes_16_byte_units(swizzle: Any) -> None:
+def test_swizzle_permutes_16_byte_units(device: Any, swizzle: Any) -> None:
     host = np.arange(16 * swizzle // 4, dtype=np.int32).reshape(16, -1)
-    mapped = tensor_map(cuda.to_device(host), host.shape, swizzle=swizzle)
+    mapped = tensor_map(device.array(host), host.shape, swizzle=swizzle)
     unit = np.arange(host.nbytes // 16)
     expected = host.reshape(-1, 4)[unit ^ (unit // 8 % (swizzle // 16))]
-    np.testing.assert_array_equal(load_box(mapped, (0, 0), np.int32).reshape(-1, 4), expected)
+    np.testing.assert_array_equal(
+        load_box(device, mapped, (0, 0), np.int32).reshape(-1, 4), expected
+    )
 
 
-@pytest.mark.gpu
 @pytest.mark.usefixtures("hopper")
-def test_a_map_of_a_slice_ends_at_the_slice_and_keeps_it_alive() -> None:
+def test_a_map_of_a_slice_ends_at_the_slice_and_keeps_it_alive(device: Any) -> None:
     host = np.arange(64, dtype=np.float32).reshape(4, 16)
-    view = cuda.to_device(host)[:, 4:9]
+    view = device.array(host)[:, 4:9]
     mapped, reference = tensor_map(view, (4, 8), fill="nan", loads_only=True), weakref.ref(view)
     del view
     gc.collect()
     assert reference() is not None
-    box = load_box(mapped, (0, 0), np.float32)
+    box = load_box(device, mapped, (0, 0), np.float32)
     np.testing.assert_array_equal(box[:, :5], host[:, 4:9])
     assert np.isnan(box[:, 5:]).all()
 
 
-@pytest.mark.gpu
-def test_all_of_shared_memory_and_no_more() -> None:
-    limit = cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-    kernel = cuda.jit(reverse)
+def test_all_of_shared_memory_and_no_more(device: Any) -> None:
+    limit = device.shared_bytes
+    kernel = device.numba(reverse)
     for size in (limit, 1024, 50 * 1024, limit):
         host = np.arange(size // 4, dtype=np.float32)
-        values = cuda.to_device(host)
+        values = device.array(host)
         configure(kernel, 1, 128, shared_bytes=size)(values)
-        np.testing.assert_array_equal(values.copy_to_host(), host[::-1])
-    with pytest.raises(PtxError, match=f"room for {limit}"):
+        np.testing.assert_array_equal(device.fetch(values), host[::-1])
+    with pytest.raises(PtxError, match=str(limit)):
         configure(kernel, 1, 128, shared_bytes=limit + 1)(values)
 
 
@@ -290,38 +290,43 @@ def ranks(out: Any) -> None:
     store_rank(mine, mine, mine)
 
 
-@pytest.mark.gpu
 @pytest.mark.usefixtures("hopper")
-def test_cluster_shapes() -> None:
-    kernel, stream = cuda.jit(ranks), cuda.stream()
+def test_cluster_shapes(device: Any) -> None:
+    kernel = device.numba(ranks)
     y, x = np.indices((2, 8))
     cases: list[Any] = [(2, x % 2), ((4, 2), x % 4 + 4 * y), (None, 0 * x)]
     for cluster, expected in cases:
         out = np.full((2, 8), -1, np.int32)  # a host array, which must be copied back
-        on_device = cuda.to_device(out, stream)
         configure(kernel, (8, 2), 1, cluster=cluster, shared_bytes=65536)(out)
-        configure(kernel, (8, 2), 1, cluster=cluster, stream=stream)(on_device)
-        stream.synchronize()
-        np.testing.assert_array_equal([out, on_device.copy_to_host()], [expected, expected])
+        np.testing.assert_array_equal(out, expected)
 
 
 @pytest.mark.gpu
-def test_a_prepared_launch_repeats_and_keeps_its_arguments_alive() -> None:
+def test_a_cluster_is_launched_on_its_stream() -> None:
+    Gpu().require("sm_90+")
+    stream = cuda.stream()
+    out = cuda.to_device(np.full((1, 2), -1, np.int32), stream)
+    configure(cuda.jit(ranks), 2, 1, cluster=2, stream=stream)(out)
+    stream.synchronize()
+    assert out.copy_to_host().tolist() == [[0, 1]]
+
+
+def test_a_prepared_launch_repeats_and_keeps_its_arguments_alive(device: Any) -> None:
     host = np.arange(16384, dtype=np.float32)
-    values = cuda.to_device(host)
-    run = configure(cuda.jit(reverse), 1, 128, shared_bytes=host.nbytes).prepare(values)
+    values = device.array(host)
+    run = configure(device.numba(reverse), 1, 128, shared_bytes=host.nbytes).prepare(values)
     reference = weakref.ref(values)
     del values
     gc.collect()
     for expected in host[::-1], host:
         run()
-        np.testing.assert_array_equal(reference().copy_to_host(), expected)
+        np.testing.assert_array_equal(device.fetch(reference()), expected)
 
 
 @pytest.mark.gpu
-@pytest.mark.usefixtures("hopper")
 @pytest.mark.parametrize("lto", [True, False])
 def test_kernel_report_describes_the_loaded_kernel(lto: bool) -> None:
+    Gpu().require("sm_90+")
     kernel = cuda.jit(shrinking, lto=lto)
     report = kernel_report(kernel, cuda.device_array(1, np.float32))
     assert [report.registers] == list(kernel.get_regs_per_thread().values())

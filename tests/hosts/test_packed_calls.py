@@ -12,7 +12,7 @@ from triton.compiler import CompilationError
 
 import ptxasm
 from ptxasm.hosts.triton import bind
-from tests.hosts.triton_cases import NUMPY, empty_cache, launch  # noqa: F401
+from tests.hosts.triton_cases import NUMPY, empty_cache  # noqa: F401
 from tools.triton_kernels import compiled, kernel
 
 AS_BYTES = ".to(tl.uint8, bitcast=True)"
@@ -121,13 +121,13 @@ def test_what_a_packed_call_compiles_to(name):
     assert re.search(case.ptx.format(*loaded[1].split(", ") if loaded else ()), ptx)
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", [name for name in PACKED if PACKED[name].capability == 90])
-def test_a_packed_call_equals_numpy(name):
+@pytest.mark.parametrize("name", PACKED)
+def test_a_packed_call_equals_numpy(device, name):
     case = PACKED[name]
+    device.require("sm_90+" if case.capability == 90 else f"sm_{case.capability}a")
     source, result = (NUMPY[type] for type in case.types.split())
     a, b = np.random.default_rng(0).integers(-8, 9, 512).astype(source), np.zeros(512, result)
-    launch(case.kernel(), a, b)
+    device.triton(case.kernel(), a, b)
     np.testing.assert_array_equal(b, case.expected(a))
 
 

@@ -15,7 +15,7 @@ from triton.compiler import CompilationError
 from ptxasm import PtxError
 from ptxasm.hosts import cute, llvmlite, numba, triton
 from tests.hosts.result_cases import CASES, HOSTS, NUMPY, SELECT, SWAP, body, source_values, spelled
-from tests.hosts.triton_cases import empty_cache, launch  # noqa: F401
+from tests.hosts.triton_cases import empty_cache  # noqa: F401
 from tools import cute_kernels, triton_kernels
 from tools.generated import module_from
 
@@ -65,18 +65,17 @@ def ptx_of(case, host):
 
 @pytest.mark.parametrize("name", RIGHT)
 @pytest.mark.parametrize("host", HOSTS)
-def test_the_type_of_a_result(host, name):
-    assert "st.global" in ptx_of(CASES[name], host)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", RIGHT)
-@pytest.mark.parametrize("host", ["triton", "numba"])
-def test_the_value_of_a_result(host, name):
+def test_the_type_and_value_of_a_result(device, host, name):
     case = CASES[name]
     a, b = source_values(case), np.zeros(128, NUMPY[case.stored])
     function = kernel(case, host)
-    launch(function, a, b) if host == "triton" else cuda.jit(function)[1, 128](a, b)
+    if host == "triton":
+        device.triton(function, a, b)
+    elif host == "numba":
+        device.numba(function)[1, 128](a, b)
+    else:
+        names = " ".join(x.dtype.name.title() for x in (a, b))
+        device.compiled(*cute_kernels.compiled(function, names, device.target), 128, a, b)
     np.testing.assert_array_equal(b, case.expected(a))
 
 

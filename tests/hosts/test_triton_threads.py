@@ -13,7 +13,7 @@ from triton.experimental.gluon import language as gl
 
 from ptxasm import PtxError
 from ptxasm.hosts.triton import bind
-from tests.hosts.triton_cases import GLUON_WORKER, MAP, RED, empty_cache, launch  # noqa: F401
+from tests.hosts.triton_cases import GLUON_WORKER, MAP, RED, empty_cache  # noqa: F401
 from tools.generated import module_from
 from tools.triton_kernels import LANGUAGES, compiled, kernel
 
@@ -163,13 +163,12 @@ def test_no_two_threads_hold_an_element_of_a_stored_sum(name):
     assert all(json.loads(counts)[int(axis)] == 1 for counts in threads.groups() for axis in sliced)
 
 
-@pytest.mark.gpu
 @each_program
-def test_a_program_equals_numpy(name, language):
+def test_a_program_equals_numpy(device, name, language):
     program = PROGRAMS[name]
     a = np.random.default_rng(0).integers(-1000, 1000, 8192, np.int32)
     b = np.zeros(512, np.int32)
-    launch(program.kernel(language), a.copy(), b, grid=(program.programs,))
+    device.triton(program.kernel(language), a.copy(), b, grid=(program.programs,))
     expected = program.expected(a)
     np.testing.assert_array_equal(b[: len(expected)], expected)
 
@@ -283,12 +282,11 @@ def test_a_packed_call_takes_per_element(language):
     assert "tanh.approx.f16x2" in compiled(packed_tanh(language, 32), "fp16 fp16").asm["ptx"]
 
 
-@pytest.mark.gpu
 @both_languages
 @pytest.mark.parametrize("size", [2, 32, 512])
-def test_a_packed_call_per_element_equals_numpy(language, size):
+def test_a_packed_call_per_element_equals_numpy(device, language, size):
     a, b = np.linspace(-2, 2, size, dtype=np.float16), np.zeros(size, np.float16)
-    launch(packed_tanh(language, size), a, b)
+    device.triton(packed_tanh(language, size), a, b)
     np.testing.assert_allclose(b, np.tanh(a), rtol=0, atol=2e-3)
 
 

@@ -26,16 +26,6 @@ def empty_cache(tmp_path_factory):
         yield
 
 
-def launch(function, *arrays, grid=(1,), **options):
-    """Run a kernel on NumPy arrays, which it changes in place."""
-    import torch
-
-    tensors = [torch.from_numpy(array).cuda() for array in arrays]
-    function[grid](*tensors, **options)
-    for array, tensor in zip(arrays, tensors, strict=True):
-        array[...] = tensor.cpu().numpy()
-
-
 class Case(NamedTuple):
     f: object
     body: str

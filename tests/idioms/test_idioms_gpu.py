@@ -12,25 +12,25 @@ from ptxasm.hosts.numba import address_of, bind, configure
 from ptxasm.ops import fence, load, mbarrier, wgmma
 from tests.idioms.layouts import in_boxes, places
 
-pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")]
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
 
 init, arrive = bind(mbarrier.Init()), bind(mbarrier.Arrive())
 fence_async = bind(fence.ProxyAsync())
 random = np.random.default_rng(0)
 
 
-@pytest.fixture(autouse=True)
-def hopper():
-    if cuda.get_current_device().compute_capability != (9, 0):
-        pytest.skip("needs compute capability 9.0")
+@pytest.fixture
+def run(device):
+    device.require("sm_90a")
 
+    def launch(kernel, threads, *arguments, blocks=1, **options):
+        configure(device.numba(kernel), blocks, threads, **options)(*arguments)
 
-def run(kernel, threads, *arguments, blocks=1, **options):
-    configure(cuda.jit(kernel), blocks, threads, **options)(*arguments)
+    return launch
 
 
 @pytest.mark.parametrize("stages", [1, 3, 4, 7])
-def test_ring_position(stages):
+def test_ring_position(run, stages):
     position = bind(idioms.ring_position(stages))
 
     def kernel(counts, out):
@@ -43,7 +43,7 @@ def test_ring_position(stages):
 
 
 @pytest.mark.parametrize(("stages", "suspend"), [(1, True), (3, False), (4, True)])
-def test_a_ring_hands_over_each_item_once(stages, suspend):
+def test_a_ring_hands_over_each_item_once(run, stages, suspend):
     wait_full = bind(idioms.wait_full(stages, suspend=suspend))
     wait_empty = bind(idioms.wait_empty(stages, suspend=suspend))
 
@@ -70,7 +70,7 @@ def test_a_ring_hands_over_each_item_once(stages, suspend):
     np.testing.assert_array_equal(out, items)
 
 
-def test_a_poll_sees_the_phase_end():
+def test_a_poll_sees_the_phase_end(run):
     poll = bind(idioms.poll_phase())
 
     def kernel(out):
@@ -85,7 +85,7 @@ def test_a_poll_sees_the_phase_end():
 
 
 @pytest.mark.parametrize("relaxed", [False, True])
-def test_blocks_signal_each_other(relaxed):
+def test_blocks_signal_each_other(run, relaxed):
     meet, publish = bind(idioms.cluster_barrier(relaxed=relaxed)), bind(fence.MbarrierInit())
     signal = bind(idioms.arrive_remote(relaxed=relaxed))
     wait, poll = bind(idioms.wait_phase(scope="cluster")), bind(idioms.poll_phase())
@@ -106,7 +106,7 @@ def test_blocks_signal_each_other(relaxed):
     np.testing.assert_array_equal(out, np.roll(np.eye(4), 1, axis=0))
 
 
-def test_warps_and_their_leaders():
+def test_warps_and_their_leaders(run):
     warp_index, elect_one = bind(idioms.warp_index()), bind(idioms.elect_one())
     ticket = bind(idioms.elected(ptxasm.asm("atom.global.add.u32 old, [counter], 1;")))
 
@@ -122,7 +122,7 @@ def test_warps_and_their_leaders():
 
 
 @pytest.mark.parametrize(("type", "dtype"), [("f32", np.float32), ("s8", np.int8)])
-def test_a_guarded_load_touches_nothing_where_it_is_off(type, dtype):
+def test_a_guarded_load_touches_nothing_where_it_is_off(run, type, dtype):
     load_or = bind(idioms.guarded_load(load.Ld(type=type, vec=2)))
 
     def kernel(values, fallback, out):
@@ -140,7 +140,7 @@ def test_a_guarded_load_touches_nothing_where_it_is_off(type, dtype):
 @pytest.mark.parametrize(
     ("format", "dtype"), [("e4m3", ml_dtypes.float8_e4m3fn), ("e5m2", ml_dtypes.float8_e5m2)]
 )
-def test_packing_rounds_saturates_and_keeps_the_order(format, dtype):
+def test_packing_rounds_saturates_and_keeps_the_order(run, format, dtype):
     pack, unpack = bind(idioms.pack_floats(format)), bind(idioms.unpack_floats(format))
 
     def kernel(values, words, back):
@@ -172,7 +172,7 @@ def tuple_loader(count, type):
         ("f32", 24, 0), ("f32", 16, 32), ("f32", 64, 128),
     ],
 )  # fmt: skip
-def test_stored_accumulators_have_the_layout_of_tma(dtype, columns, swizzle):
+def test_stored_accumulators_have_the_layout_of_tma(run, dtype, columns, swizzle):
     store = bind(idioms.store_accumulators(columns, dtype, swizzle=swizzle))
     fetch = tuple_loader(columns // 2, "f32")
 
@@ -207,7 +207,7 @@ def shared_tile(matrix, swizzle, transposed):
         ("f16", 4, 128, "registers"), ("tf32", 4, 128, ""), ("s8", 2, 0, ""),
     ],
 )  # fmt: skip
-def test_a_wgmma_group_multiplies(type, steps, swizzle, mode):
+def test_a_wgmma_group_multiplies(run, type, steps, swizzle, mode):
     in_registers, transposed = mode == "registers", mode == "transposed"
     sums = "s32" if type == "s8" else "f32"
     product = wgmma.MmaAsync(n=64, dtype=sums, atype=type, btype=type, a_in_registers=in_registers)

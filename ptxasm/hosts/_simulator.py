@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from ptxasm.boundary.common import extra
+from ptxasm.errors import PtxError, did_you_mean, listed
 from ptxasm.targets import target_position
 
 
@@ -15,6 +16,16 @@ def simulator(module: str = "") -> Any:
     """`ptxasm.sim`, or a module in it."""
     with extra("sim"):
         return import_module(f"ptxasm.sim.{module}".rstrip("."))
+
+
+def check_options(options: Iterable[str], *others: str) -> None:
+    """Of those that `simulate` hands to `launch`."""
+    known = (*others, "seed", "ignore", "steps")
+    for name in options:
+        if name not in known:
+            raise PtxError(
+                f"simulate takes {listed(known, 'and')}, not {name}", did_you_mean(name, known)
+            )
 
 
 def capability(target: str) -> tuple[int, int, str]:

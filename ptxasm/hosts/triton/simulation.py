@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from triton.runtime import Autotuner, Heuristics, JITFunction, TensorWrapper
 
 from ptxasm.errors import PtxError, shown
-from ptxasm.hosts._simulator import capability, simulator
+from ptxasm.hosts._simulator import capability, check_options, simulator
 from ptxasm.hosts.triton.hooks import compiled_without_driver
 from ptxasm.hosts.triton.tensors import ArrayTensor, as_tensor, descriptor_parameters
 
@@ -35,6 +35,7 @@ def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedPr
     is not pruned. The `options` are those of `ptxasm.sim.launch`: `seed`, `ignore` and `steps`.
     """
     major, minor, _ = capability(target)
+    check_options(options)
     inner = kernel
     while isinstance(inner, Autotuner | Heuristics):
         inner = inner.fn

@@ -14,7 +14,7 @@ from numba import cuda
 from numba.cuda import types
 
 from ptxasm.errors import PtxError, shown
-from ptxasm.hosts._simulator import capability, simulator
+from ptxasm.hosts._simulator import capability, check_options, simulator
 from ptxasm.hosts.numba.hooks import ArgHint, CUDADispatcher, argument_types, ptx_without_driver
 from ptxasm.hosts.numba.runtime.tensor_maps import TensorMap
 
@@ -29,6 +29,7 @@ def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedKe
     are those of `ptxasm.sim.launch`: `cluster`, `seed`, `ignore` and `steps`.
     """
     capability(target)
+    check_options(options, "cluster")
     if inspect.isfunction(kernel):
         kernel = cuda.jit(kernel)
     if not isinstance(kernel, CUDADispatcher) or kernel.targetoptions.get("device"):

@@ -32,7 +32,9 @@ class Region:
     def __init__(
         self, size: int, describe: Callable[[int], str], *, is_shared: bool, is_global: bool = False
     ) -> None:
-        self.data = np.full(-(-size // 32) * 32, _UNWRITTEN, np.uint8)
+        self.data = np.zeros(-(-size // 32) * 32, np.uint8)
+        if not is_global:
+            self.data[:] = _UNWRITTEN
         self.describe, self.is_global, self.is_writable = describe, is_global, True
         self.shadow = Shadow(self) if is_shared else None
         #: For each word, the time of its last release, above the cluster that made it.

@@ -10,7 +10,7 @@ from ptxasm.cli.describe import class_name
 from ptxasm.ops import all_classes, sreg
 
 PAGE = (Path(__file__).parent.parent / "docs" / "inventory.md").read_text()
-ROWS = re.findall(r"^\| (9\.7\.[\d.]+) \| (.*) \| (.*) \|$", PAGE, re.MULTILINE)
+ROWS = re.findall(r"^\| (9\.7\.[\d.]+|New) \| (.*) \| (.*) \|$", PAGE, re.MULTILINE)
 CLASSES = {class_name(cls): cls for cls in all_classes()}
 
 # From the contents of PTX ISA 9.4: the numbers below 9.7.N of the sections that hold instructions.
@@ -40,7 +40,7 @@ def can_spell(cls, name):
 
 def test_every_section_has_a_row_in_order():
     wanted = [f"9.7.{n}.{m}" for n, (low, high) in SECTIONS.items() for m in range(low, high + 1)]
-    assert list(dict.fromkeys(section for section, _, _ in ROWS)) == wanted
+    assert list(dict.fromkeys(section for section, _, _ in ROWS)) == [*wanted, "New"]
 
 
 def test_the_classes_are_exactly_those_of_the_catalogue():
@@ -60,22 +60,9 @@ def test_what_is_left_out_is_refused(opcode):
         ptxasm.asm(opcode)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "vadd.u32.u32.u32 d, a.b0, b;",
-        "vmad.s32.s32.s32 d, a, b, -c;",
-        ".reg .v2 .b32 t; ld.global.v2.b32 t, [p];",
-    ],
-)
-def test_the_operands_that_are_left_out_are_refused(text):
-    with pytest.raises(ptxasm.PtxError):
-        ptxasm.asm(text)
-
-
 def test_the_special_registers_are_exactly_those_of_the_catalogue():
-    rows = re.findall(r"^\| 10\.(\d+) \| (.*) \|$", PAGE, re.MULTILINE)
-    assert [int(number) for number, _ in rows] == list(range(1, 36))
+    rows = re.findall(r"^\| (10\.\d+|New in 9\.5) \| (.*) \|$", PAGE, re.MULTILINE)
+    assert [section for section, _ in rows] == [*(f"10.{n}" for n in range(1, 36)), "New in 9.5"]
     listed = set()
     for name in (name for _, cell in rows for name in quoted(cell)):
         run = re.search(r"<(\d+)>", name)

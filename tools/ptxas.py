@@ -29,7 +29,7 @@ def ptxas_for(target: str) -> tuple[Path, str]:
     if target in ("sm_70", "sm_72"):
         # CUDA 13 dropped Volta. Triton ships the ptxas of CUDA 12.
         return program("ptxas", "triton"), "8.7"
-    return program("ptxas"), "9.4"
+    return program("ptxas"), "9.5"
 
 
 def run_ptxas(ptx: str, target: str, *options: str) -> tuple[bytes | None, str]:

@@ -8,6 +8,7 @@ import textwrap
 
 from ptxasm.errors import listed
 from ptxasm.model import Effect, Op, Slot
+from ptxasm.model.modifiers import Modifier
 from ptxasm.model.search import representatives
 from ptxasm.targets import Needs
 from ptxasm.text.matching import syntax
@@ -76,6 +77,7 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
             since.setdefault(need & needs, []).append("." + qualifier)
     sections = {
         "Qualifiers": [(name, _choices(cls, name)) for name in declaration.domains],
+        "Written on operands": [(m.field, _modifier(m)) for m in declaration.modifiers.values()],
         "Operands": list(operands.items()),
         "Effects": [
             ("", ", ".join(w for e, w in _EFFECTS.items() if e in example.effects) or "pure")
@@ -100,6 +102,12 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
 def _choices(cls: type[Op], field: str) -> str:
     domain, defaults = cls.declaration.domains[field], cls.declaration.defaults
     return listed(domain) + (f" (default {defaults[field]})" if field in defaults else "")
+
+
+def _modifier(modifier: Modifier) -> str:
+    written = f"-{modifier.operand}" if modifier.kind == "sign" else f"{modifier.operand}.<it>"
+    choices = modifier.choices or listed(modifier.domain)
+    return f"{written}: {choices} (default {modifier.default})"
 
 
 def _operand(slot: Slot) -> str:

@@ -21,6 +21,8 @@ REASONS = {
     r"^fabric\.try_pullred.* @ sm_12[01]f .* needs sm_100f": "Of sm_12x only a targets are listed.",
     r"^fabric\.try_pullred.* needs \.acc::f16$": "The syntax sums 8-bit floats only in .f16.",
     r"^cvt\S*\.pzo\.b?f16\.f32 .*\.satfinite and \.pzo": ".pzo has only .rn and .rz, and no .ftz.",
+    r"formatted store has no cache operator$": "The syntax of sust.p has no cache operator.",
+    r"^cp\S*\.sync_restrict::shared": "NVIDIA's headers restrict that wait only to a proxy.",
     r"too often$": "No syntax repeats a qualifier.",
     r"takes \w+_ptr, but": "An address is an integer of the space's width.",
     r"the float \S+ (is not|does not)": "A constant has the type of its operand.",

@@ -19,6 +19,7 @@ from ptxasm.model.effects import (
     Effect,
 )
 from ptxasm.model.form import Agree, Given, Rule, Rules
+from ptxasm.model.modifiers import selector_of, sign_of
 from ptxasm.model.op import NoOperands, Op, instruction
 from ptxasm.model.operands import Operand, Operands, Result, Results, Special
 from ptxasm.model.slots import (
@@ -27,6 +28,7 @@ from ptxasm.model.slots import (
     bracket,
     constant,
     control,
+    leading,
     members,
     pair,
     read,
@@ -34,7 +36,7 @@ from ptxasm.model.slots import (
     update,
     write,
 )
-from ptxasm.model.statement import constant_in, sink_in, type_in
+from ptxasm.model.statement import constant_in, sink_in, symbol_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "STORE", "UPDATE", "VOLATILE", "WAIT",
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
     "Result", "Results", "Rule", "Rules", "Slot", "Special",
-    "address", "bracket", "constant", "constant_in", "control", "instruction", "members", "needs",
-    "pair", "read", "shared_address", "sink_in", "type_in", "update", "write",
+    "address", "bracket", "constant", "constant_in", "control", "instruction", "leading", "members",
+    "needs", "pair", "read", "selector_of", "shared_address", "sign_of", "sink_in", "symbol_in",
+    "type_in", "update", "write",
 ]  # fmt: skip

@@ -14,6 +14,7 @@ import attrs
 from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
 from ptxasm.model.effects import ATOMIC, IMPLIED, MEMORY, Effect
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
+from ptxasm.model.modifiers import modifiers_of
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs
@@ -46,8 +47,11 @@ class Declaration:
         self.head = source.partition(" ")[0]
         self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
         fields = attrs.fields(cls)  # type: ignore[arg-type]
-        #: The values that each field can have.
-        self.domains = {field.name: domain_of(field.type) for field in fields}
+        #: The fields that are written on operands.
+        self.modifiers = modifiers_of(cls)
+        #: The values that each of the other fields can have.
+        self.domains = {f.name: domain_of(f.type) for f in fields if f.name not in self.modifiers}
+        self._all_domains = self.domains | {f: m.domain for f, m in self.modifiers.items()}
         self.defaults = {f.name: f.default for f in fields if f.default is not attrs.NOTHING}
 
     @cached_property
@@ -84,22 +88,23 @@ class Declaration:
 
     def checked_values(self, given: Mapping[str, object]) -> list[object]:
         """Every field's value. Each must be one of its domain, in type too: 1 is not True."""
-        name = self.cls.__name__
+        name, domains = self.cls.__name__, self._all_domains
         for field, value in given.items():
-            if (domain := self.domains.get(field)) is None:
-                fields = listed(self.domains, "and") if self.domains else "none"
-                hint = did_you_mean(field, self.domains)
+            if (domain := domains.get(field)) is None:
+                fields = listed(domains, "and") if domains else "none"
+                hint = did_you_mean(field, domains)
                 raise QualifierError(f"{name} has no field {field} (it has {fields})", hint)
             exact = type(value) in (type(domain[0]), type(domain[-1]))
             if not exact or value not in domain:
+                in_words = self.modifiers[field].choices if field in self.modifiers else ""
                 raise QualifierError(
-                    f"{self.head}: {field} is {_choices(domain)}, not {shown(value)}"
+                    f"{self.head}: {field} is {in_words or _choices(domain)}, not {shown(value)}"
                 )
         values = {**self.defaults, **given}
         for field, domain in self.domains.items():
             if field not in values:
                 raise QualifierError(f"{self.head} needs {field}: {_choices(domain)}")
-        return [values[field] for field in self.domains]
+        return [values[field] for field in domains]
 
     def form_of(self, op: Op, check: Callable[[Given], Rules] | None) -> Form:
         own: list[Rule] = []
@@ -114,6 +119,9 @@ class Declaration:
         rules += [(f".{q} of {self.head}", self.since[q]) for q in qualifiers if q in self.since]
         rules += [IMPLIED[q] for q in qualifiers if q in IMPLIED]
         layout = op.signature.layout(op)
+        for field, modifier in self.modifiers.items():
+            value = getattr(op, field)
+            layout = tuple(modifier.applied(x, value) if isinstance(x, Slot) else x for x in layout)
         if [rule for rule in rules + own if isinstance(rule, Effect)] in ([MEMORY], [ATOMIC]):
             rules.append(_plain_access(layout))
         try:

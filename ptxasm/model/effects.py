@@ -69,10 +69,26 @@ UPDATE = ATOMIC | Effect.STORES
 COLLECTIVE = Effect.SIDE | Effect.CONVERGENT | Effect.MEETS_WARP
 #: Threads meet, and memory is touched or ordered.
 BARRIER = MEMORY | Effect.CONVERGENT
-#: Tensor copies and the like, and the safest choice for an unknown instruction.
+#: Tensor copies and the like.
 ISSUE = BARRIER | Effect.ONCE
 #: Bulk copies, tensor copies and products in tensor memory.
 COPY = ISSUE | Effect.LOADS | Effect.STORES
+#: The safest choice for an instruction of which nothing is known.
+UNKNOWN = ISSUE | Effect.ACQUIRES | Effect.RELEASES
+
+#: What an unchecked statement can say of itself.
+STATED = {
+    "pure": PURE,
+    "volatile": VOLATILE,
+    "loads": LOAD,
+    "stores": STORE,
+    "updates": UPDATE | Effect.LOADS,
+    "acquires": MEMORY | Effect.ACQUIRES,
+    "releases": MEMORY | Effect.RELEASES,
+    "waits": WAIT,
+    "meets_warp": COLLECTIVE,
+    "meets_warps": BARRIER | COLLECTIVE | Effect.MEETS_WARPS,
+}
 
 #: The qualifiers that mean the same in every instruction.
 IMPLIED = {

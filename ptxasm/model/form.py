@@ -125,7 +125,7 @@ def _punctuated(layout: Layout) -> Iterator[tuple[str, Slot, str]]:
             for index, slot in enumerate(item.slots, 1):
                 yield opening if index == 1 else between, slot, closing * (index == len(item.slots))
         else:
-            yield ", ", item, ""
+            yield f", {item.sign}", item, item.selector
 
 
 def plain_form(kind: FormKind, opcode: str, layout: Layout, effects: Effect = Effect.NONE) -> Form:

@@ -34,7 +34,8 @@ def _stand_in_class(cls: type[Op]) -> type[Op]:
     """As `cls`, but `vars` of an instance has only the fields that were set or read, in order."""
     declaration = cls.declaration
     fields = {f: _OpenField(f, declaration.default_first(f)[0]) for f in declaration.domains}
-    return type(cls.__name__, (cls,), fields)
+    plain = {field: modifier.default for field, modifier in declaration.modifiers.items()}
+    return type(cls.__name__, (cls,), {**fields, **plain})
 
 
 def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:

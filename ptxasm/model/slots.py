@@ -60,6 +60,15 @@ class Slot(NamedTuple):
     members: bool = False
     #: How many bytes past a multiple of `alignment` the address may still lie.
     slack: int = 0
+    #: It is written first in the braces of the vector that follows, as the layer of a texture is.
+    leads: bool = False
+    #: What a video instruction writes before and after the register: `-` and `.b0`.
+    sign: str = ""
+    selector: str = ""
+    #: A lone `_` may stand for the whole vector.
+    whole_sink: bool = False
+    #: Text may leave out the braces of this vector of one, around a register.
+    bare: bool = False
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""
@@ -214,6 +223,11 @@ def shared_address(operand: Operands, space: str | None, alignment: int = 1) -> 
 def bracket(*slots: Slot | Literal[False] | None) -> Group:
     """`[a, b]`, as a tensor map and its coordinates are written."""
     return Group("bracket", tuple(slot for slot in slots if slot))
+
+
+def leading(slot: Slot) -> Slot:
+    """A scalar that shares the braces of the next slot, a vector, but has a type of its own."""
+    return slot._replace(leads=True)
 
 
 def pair(first: Slot, second: Slot) -> Group:

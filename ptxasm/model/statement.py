@@ -78,6 +78,7 @@ class _Binder:
 
     def text(self) -> str:
         form, arguments, text = self.statement.form, self.statement.arguments, ""
+        is_led = False
         try:
             for before, slot, after in form.punctuated:
                 argument = arguments.get(slot.name)
@@ -86,13 +87,16 @@ class _Binder:
                         text += after
                         continue
                     argument = _when_absent(slot)
-                if slot.count is not None and not slot.address:
-                    operand = self.vector(slot, elements(argument))
+                if slot.whole_sink and argument is sink:
+                    operand = "_"
+                elif slot.count is not None and not slot.address:
+                    operand = self.vector(slot, elements(argument))[is_led:]
                 elif type(argument) is Ref and argument.length is None:
                     operand = (self.address if slot.address else self.register)(slot, argument)
                 else:
                     operand = (self.address if slot.address else self.atom)(slot, _single(argument))
-                text += f"{before}{operand}{after}"
+                is_led = slot.leads
+                text += f"{before}{'{' * is_led}{operand}{after}"
         except OperandError as error:
             where = f"operand {slot.name} of {form.opcode}" if slot.type else form.opcode
             in_slot = OperandError(f"{where}: {error.cause}", error.correction)
@@ -129,7 +133,8 @@ class _Binder:
         if size != slot.count:
             raise OperandError(f"it takes {slot.count} registers, not {size}")
         if atoms[0] is sink and atoms.count(sink) == size:
-            raise OperandError("at least one element must be a register")
+            instead = "write one _ for the whole vector" * slot.whole_sink
+            raise OperandError("at least one element must be a register", instead)
         texts = []
         for atom in atoms:
             if slot.padded and registers and not floats and _is_literal(atom):
@@ -223,7 +228,8 @@ class _Binder:
     def constant(self, slot: Slot, constant: Constant, among_floats: bool) -> str:
         type = constant.type or slot.type
         if type is None or slot.type is None:
-            return _unchecked_constant(constant)
+            text = _unchecked_constant(constant)
+            return self.staged(type or b32, text) if slot.sign or slot.selector else text
         if constant.type and slot.register and not slot.takes(type):
             raise _misfit(slot, constant.text, type)
         if constant.literal and not slot.immediate:
@@ -332,6 +338,12 @@ def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int
     spread = [atom for atom in atoms for _ in range(_size((atom,)))]
     argument = spread[index] if index < len(spread) else None
     return argument.number if isinstance(argument, Constant) else None
+
+
+def symbol_in(given: Mapping[str, Argument], name: str) -> Symbol | None:
+    """The variable given for an operand. Else None."""
+    atom = elements(given.get(name, sink))[0]
+    return atom if isinstance(atom, Symbol) else None
 
 
 def sink_in(given: Mapping[str, Argument], name: str) -> bool:

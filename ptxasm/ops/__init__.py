@@ -37,8 +37,10 @@ FAMILIES = {
     "multimem": "multimem",
     "sparse": "spcompress spdecompress",
     "store": "st",
+    "surface": "suld suq sured sust",
     "tcgen05": "tcgen05",
     "tensormap": "tensormap",
+    "texture": "istypep tex tld4 txq",
     "tma": "applypriority cp",
     "video": (
         "vabsdiff vadd vmad vmax vmin vset vshl vshr vsub "

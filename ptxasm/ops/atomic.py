@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ptxasm.model import UPDATE, Effect, Instruction, Op, Operand, Operands, Result, Results, Rules
-from ptxasm.model import address, control, instruction, needs, read, write
+from ptxasm.model import Given, address, constant_in, control, instruction, needs, read, write
 from ptxasm.ops._copies import RedOp
 from ptxasm.ops._memory import CLUSTER_TYPES, GLOBAL, SINCE, Scope, Space, Vec
 from ptxasm.ops._memory import _AsyncMmio, mbarrier_at, reduction_rules
@@ -79,7 +79,7 @@ class Atom(_Reduction):
         self, d: Results, a: Operand, b: Operands, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(d, self.type, self.vec, sink=True),
+            write(d, self.type, self.vec, sink=True)._replace(whole_sink=True),
             address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec),
             self.cache_hint and control(cache_policy, u64),
@@ -129,6 +129,10 @@ class Cas(_Atomic):
 
     def rules(self) -> Rules:
         return self.space_rules(self.type, cache_hint=False)
+
+    def check(self, given: Given) -> Rules:
+        if self.type == "b16" and constant_in(given, "a") is not None:
+            yield "ptxas crashes on this at a constant address; pass the address in a register"
 
 
 @instruction("red " + _REDUCTION, UPDATE, since=_SINCE)

@@ -253,3 +253,11 @@ class WaitGroup(Op):
 
     def __call__(self, n: Operand) -> Instruction:
         return self.operands(constant(n, u32, range(1 << 31)))
+
+
+@instruction("cp.async.bulk.wait_group sync_restrict::proxy::async", WAIT, needs("sm_90+", "9.5"))
+class WaitGroupAsyncProxy(Op):
+    """As `WaitGroup`, with its ordering restricted to the async proxy."""
+
+    def __call__(self, n: Operand) -> Instruction:
+        return self.operands(constant(n, u32, range(1 << 31)))

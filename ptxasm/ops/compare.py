@@ -4,7 +4,7 @@ from typing import Literal
 
 from ptxasm.errors import listed
 from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules, Slot
-from ptxasm.model import control, instruction, needs, pair, read, write
+from ptxasm.model import constant_in, control, instruction, needs, pair, read, write
 from ptxasm.ops._arithmetic import RUBIN, Binary, only_for
 from ptxasm.types import f16x2, pred
 
@@ -122,6 +122,10 @@ class SetPacked(Binary):
 
     def rules(self) -> Rules:
         return _comparable(self.cmp_op, self.type)
+
+    def check(self, given: Given) -> Rules:
+        if self.type.endswith("x4") and None not in (constant_in(given, x) for x in "ab"):
+            yield "ptxas crashes on two constants here; compute the result in Python"
 
 
 @instruction("selp {type}", PURE)

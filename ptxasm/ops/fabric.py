@@ -7,14 +7,14 @@ With `counted`, the bytes are also counted at a 256-byte-aligned offset of the e
 
 from typing import Literal
 
-from ptxasm.model import COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands, Op
-from ptxasm.model import Operand, Rules, Slot, bracket, constant, control, instruction, needs
+from ptxasm.model import ATOMIC, COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands
+from ptxasm.model import Op, Operand, Rules, Slot, bracket, constant, control, instruction, needs
 from ptxasm.model.slots import Entry, Group
 from ptxasm.ops._copies import bulk_at
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
 
-_FABRIC = needs("sm_100+", "9.3")
+_FABRIC, _GROUPS = needs("sm_100+", "9.3"), needs("sm_100+", "9.5")
 _SINCE = {"L2::cache_hint": needs(ptx="9.4"), "acc::f16 acc::f32 e4m3 e5m2": FP8_REDUCTIONS}
 _BYTES = "mbarrier::complete_tx::bytes.mbarrier::report::fabric"
 _UNITS = "mbarrier::complete_tx::16B.mbarrier::report::fabric"
@@ -257,6 +257,22 @@ class Submit(NoOperands):
     op_restrict: Literal["fetching"] | None = None
 
 
+@instruction("fabric.submit.commit_group", ATOMIC, _GROUPS)
+class SubmitCommitGroup(NoOperands):
+    """Submit this thread's fabric operations so far, and close them as a group."""
+
+
+@instruction("fabric.wait sync_restrict::read", WAIT, _GROUPS)
+class WaitGroup(Op):
+    """Wait until all groups but the latest `n` have read their shared memory."""
+
+    def __call__(self, n: Operand) -> Instruction:
+        return self.operands(constant(n, u32, range(1 << 31)))
+
+
 @instruction("fabric.wait sync_restrict::reads", WAIT, _FABRIC)
 class Wait(NoOperands):
-    """Wait until the submitted operations have read their shared memory."""
+    """Wait until the submitted operations have read their shared memory.
+
+    PTX 9.5 deprecates it for `WaitGroup`.
+    """

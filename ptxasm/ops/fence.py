@@ -68,6 +68,11 @@ class ProxyAlias(NoOperands):
         return "sys" if self.sem else None
 
 
+@instruction("fence alias.sync_restrict::read.release.sys", MEMORY, needs("sm_90+", "9.5"))
+class AliasReleaseReads(NoOperands):
+    """Release only this thread's reads, before accesses through another virtual address."""
+
+
 @instruction("membar.proxy {proxykind}", FENCE, _ALIAS, {"async": _ASYNC})
 class MembarProxy(NoOperands):
     """The older name of `fence.proxy`."""

@@ -61,6 +61,20 @@ class Cos(_Single):
     """About the cosine of `a` radians. The error grows with `|a|`."""
 
 
+class _Turns(Unary):
+    type: Literal["f32"] = "f32"
+
+
+@instruction("sin approx.ftz.2pi.{type}", PURE, needs("sm_75+", "9.5"))
+class Sin2pi(_Turns):
+    """About the sine of `2 * pi * a` radians, with one multiplication less than `Sin`."""
+
+
+@instruction("cos approx.ftz.2pi.{type}", PURE, needs("sm_75+", "9.5"))
+class Cos2pi(_Turns):
+    """About the cosine of `2 * pi * a` radians."""
+
+
 @instruction("lg2 approx.{ftz}.{type}", PURE)
 class Lg2(_Single):
     """About the logarithm to base 2."""

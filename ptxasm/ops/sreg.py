@@ -9,6 +9,7 @@ from ptxasm.types import Type, b32, pred, u32, u64
 #: Every special register, by its name in PTX.
 REGISTERS: dict[str, Special] = {}
 
+_COLOURS = dict(zip("rgba", "xyzw", strict=True))
 _CLUSTERS, _RESERVED = needs("sm_90+", "7.8"), needs("sm_80+", "7.6")
 
 
@@ -30,6 +31,12 @@ def _grid_axes(name: str) -> list[Special]:
 
 def _cluster_axes(name: str) -> list[Special]:
     return [_register(f"{name}.{axis}", u32, _CLUSTERS) for axis in "xyzw"]
+
+
+def named(name: str) -> Special | None:
+    """The register that text calls so. `.r`, `.g`, `.b` and `.a` are `.x` to `.w`."""
+    vector, dot, axis = name.partition(".")
+    return REGISTERS.get(vector + dot + _COLOURS.get(axis, axis))
 
 
 def whole(name: str) -> list[Special]:
@@ -64,6 +71,11 @@ lanemask_eq, lanemask_le, lanemask_lt, lanemask_ge, lanemask_gt = (
 # Where it is on the chip. That can change when it is preempted.
 warpid, smid = _register("warpid", volatile=True), _register("smid", volatile=True)
 nwarpid, nsmid = _register("nwarpid"), _register("nsmid")
+_DOMAINS = needs("sm_100+", "9.5")
+locality_domain_id = _register("locality_domain_id", u32, _DOMAINS, volatile=True)
+locality_domain_supplemental_sm = _register(
+    "locality_domain_supplemental_sm", u32, _DOMAINS, volatile=True
+)
 
 # Clocks and performance counters.
 clock, clock_hi = _register("clock", volatile=True), _register("clock_hi", volatile=True)

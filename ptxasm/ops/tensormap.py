@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-from ptxasm.model import BARRIER, LOAD, STORE, Given, Instruction, Op, Operand, Rules, Slot
-from ptxasm.model import address, constant, constant_in, instruction, needs, read
+from ptxasm.model import BARRIER, LOAD, STORE, Given, Instruction, Op, Operand, Result, Rules
+from ptxasm.model import Slot, address, constant, constant_in, instruction, needs, read, type_in
+from ptxasm.model import write
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, Scope
-from ptxasm.types import generic_ptr, u32, u64
+from ptxasm.types import generic_ptr, pred, u32, u64
 
 _BLACKWELL = needs("sm_100f sm_110f sm_120f", "8.6")
 _REPLACE = needs("sm_90a", "8.3") | _BLACKWELL
+_CLASSES = _REPLACE & needs(ptx="9.5")
 _PATTERN = "tensormap.replace tile.{field}.{space}.b1024."
 _CODES = {
     "elemtype": range(16),
@@ -27,11 +29,24 @@ class _Replacement(Op):
     space: Literal["global", "shared::cta"] | None = "shared::cta"
 
 
-@instruction(_PATTERN + "{type}", STORE, _REPLACE)
+@instruction(
+    "tensormap.replace tile.{field}.alloc_{alloc_class}.{space}.b1024.{type}",
+    STORE,
+    _REPLACE,
+    {"alloc_small alloc_large alloc_same": _CLASSES},
+)
 class Replace(_Replacement):
-    """Set a tensor map's base address or rank. For the rank, `new_val` is one less than it."""
+    """Set a tensor map's base address or rank. For the rank, `new_val` is one less than it.
+
+    A new address also sets the map's `alloc_class`, which `same` keeps. None does as `small`.
+    """
 
     field: Literal["global_address", "rank"]
+    alloc_class: Literal["small", "large", "same"] | None = None
+
+    def rules(self) -> Rules:
+        if self.field == "rank" and self.alloc_class:
+            yield "an allocation class goes with .global_address"
 
     @property
     def type(self) -> Literal["b32", "b64"]:
@@ -88,6 +103,20 @@ class ReplaceEnum(_Replacement):
             yield f"the element type {code}", _BLACKWELL & needs(ptx="8.7")
         if self.field == "swizzle_mode" and code == 4:
             yield "the 96-byte swizzle", needs("sm_103a sm_107a", "8.8")
+
+
+@instruction("tensormap.query.alloc_class_large {space}.b1024", LOAD, _CLASSES)
+class QueryAllocClassLarge(Op):
+    """Whether a tensor map's `alloc_class` is `large`."""
+
+    space: Literal["global", "shared::cta", "param", "const"] | None = "shared::cta"
+
+    def __call__(self, p: Result, addr: Operand) -> Instruction:
+        return self.operands(write(p, pred), _map_at(addr, self.space))
+
+    def check(self, given: Given) -> Rules:
+        if self.space == "param" and (type := type_in(given, "addr")) and type.bits != 64:
+            yield "here the address of a parameter has 64 bits"
 
 
 @instruction(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import re
 import struct
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -71,6 +72,9 @@ def _literal(token: str) -> Constant:
     if re.fullmatch(r"(\d+\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]?\d+", token):
         if float(token) == float("inf"):
             raise ParseError(f"{token} is too large for a float")
+        if float(token) < sys.float_info.min and re.match(r"[0.]*[1-9]", token):
+            bits = struct.pack(">d", float(token)).hex().upper()
+            raise ParseError(f"{token} is too small for a decimal float", f"write 0d{bits}")
         return Constant(float(token), token, True)
     raise ParseError(f"{token} is not a number", "PTX writes 10, 0x1F, 1.5 or 0f3FC00000")
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from ptxasm.errors import OperandError, PtxError
 from ptxasm.model.slots import Slot
-from ptxasm.text.matching import Reading, fits_types, lengths, readings
+from ptxasm.text.matching import Reading, fits_types, readings
 from ptxasm.text.parser import Parser
-from ptxasm.text.syntax import Entity, Leaf, Line, Name, Pairs
+from ptxasm.text.syntax import Entity, Leaf, Line, Name, Pairs, lengths
 from ptxasm.types import Type, bits_type, imm, label, pred
 
 GUARD = Slot("guard", pred, "read")

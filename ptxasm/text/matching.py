@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, repeat
+from itertools import chain, combinations, repeat
 
-from ptxasm.errors import OperandError, ParseError
-from ptxasm.flow.steps import keep_form
-from ptxasm.model.effects import ISSUE
-from ptxasm.model.form import Form, FormKind, plain_form
-from ptxasm.model.operands import Constant
+import attrs
+
+from ptxasm.errors import OperandError, QualifierError
+from ptxasm.model.declaration import make
+from ptxasm.model.form import Form
+from ptxasm.model.op import Op
+from ptxasm.model.operands import Constant, sink
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.text.opcodes import ops_for
-from ptxasm.text.syntax import Entity, Leaf, Line, Name, Nest, Node, Pairs
+from ptxasm.text.syntax import Entity, Line, Name, Nest, Node, Pairs, names_in, size_of
+from ptxasm.text.unchecked import unlisted
 from ptxasm.types import Type, pred
 
 #: A form that a line can stand for, and where its operands then go.
@@ -21,9 +24,12 @@ Reading = tuple[Form, Pairs]
 
 def readings(line: Line) -> list[Reading]:
     """Each way in which the operands, by their shapes alone, fit the instruction."""
+    if line.is_modified:
+        _refuse_nested_modifiers(line.operands)
     if line.kind != "instruction":
-        return [_unlisted(line)]
-    forms = [op.form for op in ops_for(line.opcode)]
+        return [unlisted(line)]
+    ops = ops_for(line.opcode)
+    forms = [(_modified(op, line) if line.is_modified else op).form for op in ops]
     found = [(form, pairs) for form in forms for pairs in _fillings(form.layout, line.operands)]
     if found:
         return sorted(found, key=lambda reading: _wrong_counts(reading[1])) if found[1:] else found
@@ -32,6 +38,35 @@ def readings(line: Line) -> list[Reading]:
     if any(slot.count for form in forms for slot in form.slots):
         hint = " (a vector is written {a, b} or {name...})"
     raise OperandError(f"{line.opcode} takes {'; or '.join(list(syntaxes)[:4])}{hint}")
+
+
+def _refuse_nested_modifiers(operands: Sequence[Node]) -> None:
+    for name in names_in([node for node in operands if isinstance(node, Nest)]):
+        if name.minus or name.selector:
+            raise OperandError(f"{name.entity.name} takes no sign or selector here")
+
+
+def _modified(op: Op, line: Line) -> Op:
+    """`op` with the signs and selectors of the line's operands as its fields."""
+    fields = {(m.operand, m.kind): m.field for m in op.declaration.modifiers.values()}
+    chosen: dict[str, object] = attrs.asdict(op)  # type: ignore[arg-type]
+    # An instruction that has any writes its operands in the order of its call.
+    for operand, node in zip(chain(op.signature.names, repeat("")), line.operands, strict=False):
+        if not isinstance(node, Name):
+            continue
+        name = node.entity.name
+        if node.minus:
+            if (operand, "sign") not in fields:
+                raise OperandError(f"{line.opcode} cannot negate {name}", "use neg or sub first")
+            chosen[fields[operand, "sign"]] = True
+        if node.selector:
+            if (operand, "selector") not in fields:
+                raise OperandError(f"{line.opcode} takes no selector .{node.selector} on {name}")
+            chosen[fields[operand, "selector"]] = node.selector
+    try:
+        return make(type(op), chosen)
+    except QualifierError as error:
+        raise OperandError(error.cause, error.correction) from None
 
 
 def fits_types(pairs: Pairs, type_of: Callable[[Entity], Type | None]) -> bool:
@@ -49,10 +84,11 @@ def fits_types(pairs: Pairs, type_of: Callable[[Entity], Type | None]) -> bool:
 
 def syntax(layout: Layout) -> str:
     """The operands as the manual writes them. `(, x)` is optional."""
-    text = ""
+    text, is_led = "", False
     for item in layout:
         if isinstance(item, Slot):
-            part = f"{', ' * bool(text)}{_slot_syntax(item)}"
+            part = f"{', ' * bool(text)}{'{' * item.leads}{_slot_syntax(item)[is_led:]}"
+            is_led = item.leads
             text += f"({part})" if item.optional else part
         elif item.kind == "bracket":
             text += f"{', ' * bool(text)}[{syntax(item.slots)}]"
@@ -66,7 +102,9 @@ def syntax(layout: Layout) -> str:
 def _slot_syntax(slot: Slot) -> str:
     if slot.address:
         return f"[{slot.name}]{slot.suffix}"
-    return slot.name if slot.count is None else f"{{{slot.name} x {slot.count}}}"
+    if slot.count is None:
+        return f"{slot.sign}{slot.name}{slot.selector}"
+    return f"{{{slot.name} x {slot.count}}}"
 
 
 def _fillings(layout: Layout, nodes: Sequence[Node]) -> Iterator[Pairs]:
@@ -88,12 +126,14 @@ def _fill(item: Slot | Group, node: Node, pairs: Pairs) -> bool:
         if not isinstance(node, Nest) or node.kind != item.kind:
             is_half = item.kind == "pair" and item.slots[1].optional  # `d` for `d|p`.
             return is_half and _fill(item.slots[0], node, pairs)
-        inner = next(_fillings(item.slots, node.items), None)
+        inner = next(_fillings(item.slots, _parted(item.slots, node.items)), None)
         pairs += inner or ()
         return inner is not None and not node.suffix
     if not isinstance(node, Nest):
         pairs.append((item, [node]))
-        return item.count is None and not item.address
+        if item.count is None:
+            return not item.address
+        return (item.whole_sink and node is sink) or (item.bare and isinstance(node, Name))
     pairs.append((item, node.items))  # type: ignore[arg-type]
     if not item.address:
         return node.kind == "braces" and (item.braced or item.count is not None)
@@ -101,60 +141,16 @@ def _fill(item: Slot | Group, node: Node, pairs: Pairs) -> bool:
     return node.kind == "bracket" and is_single and node.suffix == item.suffix
 
 
+def _parted(slots: Sequence[Slot], nodes: list[Node]) -> list[Node]:
+    """Where the last braces are shared by two slots, their first element as a node of its own."""
+    if not any(slot.leads for slot in slots):
+        return nodes
+    *before, last = nodes
+    if not isinstance(last, Nest) or last.kind != "braces" or len(last.items) < 2:
+        return []
+    return [*before, last.items[0], Nest("braces", last.items[1:])]
+
+
 def _wrong_counts(pairs: Pairs) -> int:
-    sizes = ((slot.count or 1, _size(leaves)) for slot, leaves in pairs)
+    sizes = ((slot.count or 1, size_of(leaves)) for slot, leaves in pairs)
     return sum(size is not None and size != wanted for wanted, size in sizes)
-
-
-def lengths(leaves: Sequence[Leaf]) -> list[int | None]:
-    """How many registers each leaf stands for, or None for a vector of unknown length."""
-    return [leaf.entity.count if isinstance(leaf, Name) and leaf.spread else 1 for leaf in leaves]
-
-
-def _size(leaves: Sequence[Leaf]) -> int | None:
-    counts = lengths(leaves)
-    return None if None in counts else sum(filter(None, counts))
-
-
-def _unlisted(line: Line) -> Reading:
-    """A statement that the catalogue lacks has the slots that its own operands show."""
-    pairs: Pairs = []
-    if line.kind == "keep":
-        names = [x for node in line.operands for x in _items(node)]
-        if not names or not all(isinstance(name, Name) for name in names):
-            raise OperandError(".keep takes registers")
-        form = keep_form(_own_slot(Nest("braces", names), pairs).count)
-        return form, [(form.slots[0], pairs[0][1])]
-    layout = tuple(
-        Group(node.kind, tuple(_own_slot(item, pairs) for item in node.items))
-        if isinstance(node, Nest) and node.kind != "braces" and len(node.items) > 1
-        else _own_slot(node, pairs)
-        for node in line.operands
-    )
-    if line.kind == "unchecked":
-        return plain_form(FormKind.UNCHECKED, line.opcode, layout, ISSUE), pairs
-    return plain_form(FormKind.PRAGMA, line.opcode, ()), pairs
-
-
-def _items(node: Node) -> list[Node]:
-    return node.items if isinstance(node, Nest) else [node]
-
-
-def _own_slot(node: Node, pairs: Pairs) -> Slot:
-    """A slot that takes anything in the shape of `node`. Both are added to `pairs`."""
-    leaves = [item for item in _items(node) if not isinstance(item, Nest)]
-    if len(leaves) < len(_items(node)):
-        raise ParseError("these operands nest too deeply")
-    kind, suffix = (node.kind, node.suffix) if isinstance(node, Nest) else (None, "")
-    count = _size(leaves) if kind == "braces" else None
-    if kind == "braces" and count is None:
-        raise OperandError("the length of a vector here is unknown", "give a type such as 'f32[4]'")
-    directions = {leaf.direction for leaf in leaves if isinstance(leaf, Name)} or {"read"}
-    if len(directions) > 1:
-        raise OperandError("the registers of one vector have one direction: all =, all + or none")
-    slot = Slot(
-        f"operand{len(pairs)}", None, directions.pop(), count, address=kind == "bracket",
-        suffix=suffix, immediate=True, sink=True, special=True, symbol=True,
-    )  # fmt: skip
-    pairs.append((slot, leaves))
-    return slot

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, Literal, Protocol
 
 from ptxasm import limits
-from ptxasm.errors import LimitError, ParseError, PtxError, did_you_mean
+from ptxasm.errors import LimitError, ParseError, PtxError, did_you_mean, listed
 from ptxasm.model.operands import Constant, Special, Symbol, sink, symbol
 from ptxasm.model.slots import Direction
 from ptxasm.text.expressions import parse_constant, starts_constant
-from ptxasm.text.scopes import Scopes, is_identifier
+from ptxasm.text.scopes import COMPONENTS, Scopes, is_identifier
 from ptxasm.text.syntax import Entity, Leaf, Line, Name, Nest, Node
 from ptxasm.text.tokens import END, Tokens
-from ptxasm.types import type_named
+from ptxasm.text.unchecked import newer_special, stated_effects
+from ptxasm.types import imm, type_named
 
 _REGISTER_TYPES = "pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64"
 _NAME_START = frozenset("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_$%")
 _STARTS_SUFFIX = frozenset(("...", "[", "+", "-"))
+_SELECTED = re.compile(r"([^.]+)\.([bh][0-9]+)")
 _DIRECTIONS: dict[str, Direction] = {"=": "write", "+": "read-write"}
 
 #: Given a word that the text does not declare and its token, says what it means or raises.
@@ -73,7 +76,7 @@ class Parser:
         self._constants, self._resolve, self._faults = constants, resolve, faults
         self._number_names = {*constants, "WARP_SZ"}
         self._is_plain = faults is not None
-        self._is_unchecked = False
+        self._is_unchecked = self._is_modified = False
         #: For each open `{`, whether it has a guard.
         self._guarded: list[bool] = []
 
@@ -121,6 +124,8 @@ class Parser:
             self._declaration()
         else:
             guard = self._leaf() if tokens.accept("@") else None
+            if isinstance(guard, Name) and (guard.minus or guard.selector):
+                raise self._error(guard.at, "a guard takes no sign or selector", "negate it with !")
             (self._block if tokens.peek() == "{" else self._instruction)(guard)
 
     def _block(self, guard: Leaf | None) -> None:
@@ -153,9 +158,17 @@ class Parser:
     def _declaration(self) -> None:
         tokens, at = self.tokens, self.tokens.at
         spelled = self._dotted_word().removeprefix(".reg").removeprefix(".")
+        length = 0
+        if spelled[:3] in ("v2.", "v4."):
+            length, spelled = int(spelled[1]), spelled[3:]
         if spelled not in _REGISTER_TYPES.split():
             known = _REGISTER_TYPES.replace(" ", " .")
             raise self._error(at, f".reg takes one type of .{known}, not '.{spelled}'")
+        type = type_named(spelled)
+        if length and not 8 <= type.bits <= 128 // length:
+            raise self._error(
+                at, f"a vector has at most 128 bits and no predicates, so no .v{length} .{type}"
+            )
         while True:
             at, count = tokens.at, None
             if not is_identifier(tokens.peek()):
@@ -164,7 +177,7 @@ class Parser:
             if tokens.accept("<"):
                 count = self._count("a number of registers", limits.REGISTERS)
                 tokens.expect(">")
-            self.scopes.declare(name, at, type_named(spelled), count)
+            self.scopes.declare(name, at, type, count, length)
             if not tokens.accept(","):
                 return self._end_statement()
 
@@ -180,7 +193,9 @@ class Parser:
         tokens = self.tokens
         line = Line("instruction", tokens.at, (), guard)
         self._is_unchecked = not self._is_plain and tokens.accept(".unchecked")
-        word = tokens.peek()
+        if self._is_unchecked and tokens.peek() == "(":
+            line.effects = stated_effects(tokens)
+        word, self._is_modified = tokens.peek(), False
         if word[0] in _NAME_START and word[0].isalpha():
             line.kind = "unchecked" if self._is_unchecked else "instruction"
             line.opcode = self._dotted_word()
@@ -198,6 +213,7 @@ class Parser:
             raise self._error(tokens.at, f"{word} cannot stand here", directives)
         if line.kind != "pragma" and tokens.peek() not in (";", "}", END):
             line.operands = self._list(self._operand)
+            line.is_modified = self._is_modified
         self._end_statement()
         self.lines.append(line)
 
@@ -218,10 +234,14 @@ class Parser:
             tokens.take()
             node = Nest("bracket", self._list(self._vector_or_leaf))
             tokens.expect("]")
+            if isinstance(base := node.items[0], Name) and "." in base.entity.name:
+                cause = f"{base.entity.name} is part of a vector, so it cannot be an address"
+                raise self._error(base.at, cause, "move it to a register of its own")
             node.suffix = ".unified" * tokens.accept(".unified")
         elif (
             token[0] == "%"
-            and not self.scopes.find(token, tokens.at)
+            and not self.scopes.named(token, tokens.at)
+            and not _is_selector(tokens.items[tokens.at + 1])
             and (axes := _sreg().whole(token))
         ):
             tokens.take()
@@ -232,10 +252,23 @@ class Parser:
 
     def _vector_or_leaf(self) -> Node:
         if not self.tokens.accept("{"):
-            return self._leaf()
+            return (self.scopes.has_vectors and self._whole_vector()) or self._leaf()
         vector = Nest("braces", self._list(self._leaf))
         self.tokens.expect("}")
         return vector
+
+    def _whole_vector(self) -> Nest | None:
+        """A `.reg .v2` or `.v4` by its name alone, as its components in braces."""
+        tokens = self.tokens
+        mark = tokens.peek() if self._is_unchecked and tokens.peek() in _DIRECTIONS else ""
+        at = tokens.at + len(mark)
+        vector = (
+            self.scopes.named(tokens.items[at], at) if is_identifier(tokens.items[at]) else None
+        )
+        if not (vector and vector.components) or _is_selector(tokens.items[at + 1]):
+            return None
+        tokens.at, direction = at + 1, _DIRECTIONS.get(mark, "read")
+        return Nest("braces", [Name(part, at, direction=direction) for part in vector.components])
 
     def _leaf(self) -> Leaf:
         tokens = self.tokens
@@ -245,9 +278,17 @@ class Parser:
             tokens.at += 1
             if token == "_":
                 return sink
+            if following[0] == "." and _is_selector(following):
+                token, following = token + tokens.take(), tokens.peek()
+            selector = ""
+            if "." in token and (selected := _SELECTED.fullmatch(token)):
+                token, selector = selected.groups()
             meaning = self._meaning(token, at)
+            if selector and (not isinstance(meaning, Entity) or token in self._number_names):
+                raise self._error(at, f"only a register takes the selector .{selector}")
             if isinstance(meaning, Entity):
-                name = Name(meaning, at)
+                name = Name(meaning, at, selector=selector)
+                self._is_modified |= bool(selector)
                 return self._with_suffixes(name) if following in _STARTS_SUFFIX else name
             return meaning + self._offset() if isinstance(meaning, Symbol) else meaning
         if token == "&" and not self._is_plain:
@@ -256,11 +297,14 @@ class Parser:
                 return symbol(tokens.take()) + self._offset()
             except PtxError as error:
                 raise tokens.locate(error, at) from None
-        is_mark = token == "!" or (self._is_unchecked and token in _DIRECTIONS)
+        is_mark = token in ("!", "-") or (self._is_unchecked and token in _DIRECTIONS)
         if is_mark and following[0] in _NAME_START:
             tokens.at += 1
-            if isinstance(leaf := self._leaf(), Name):
+            leaf = self._leaf()
+            if isinstance(leaf, Name) and not (token == "-" and leaf.entity.type is imm):
                 leaf.negated, leaf.direction = token == "!", _DIRECTIONS.get(token, "read")
+                leaf.minus = token == "-"
+                self._is_modified |= leaf.minus
                 return leaf
             tokens.at = at  # Such as `!WARP_SZ`.
         return self._constant()
@@ -268,8 +312,18 @@ class Parser:
     def _meaning(self, word: str, at: int) -> Entity | Special | Symbol:
         if entity := self.scopes.find(word, at):
             return entity
-        special: Special | None = _sreg().REGISTERS.get(word) if word[0] == "%" else None
+        whole = word.partition(".")[0]
+        if (
+            self.scopes.has_vectors
+            and (vector := self.scopes.named(whole, at))
+            and vector.components
+        ):
+            parts = listed(part.name for part in vector.components)
+            raise self._error(at, f"{whole} is a vector, and here only {parts} can stand")
+        special: Special | None = _sreg().named(word) if word[0] == "%" else None
         try:
+            if special is None and self._is_unchecked:
+                special = newer_special(word)
             meaning = special or self._resolve(word, at)
         except PtxError as error:
             raise self.tokens.locate(error, at) from None
@@ -288,6 +342,8 @@ class Parser:
             if not name.spread and tokens.accept("["):
                 name.index = self._count("an index", limits.VECTOR_LENGTH - 1)
                 tokens.expect("]")
+                if not name.selector and _SELECTED.fullmatch("v" + tokens.peek()):
+                    name.selector, self._is_modified = tokens.take()[1:], True
         at, word = tokens.at + 1, tokens.items[tokens.at + 1]
         if tokens.peek() != "+" or word[0] not in _NAME_START or word in self._number_names:
             name.offset = self._offset()
@@ -306,6 +362,11 @@ class Parser:
         if not isinstance(offset.number, int):
             raise self._error(at, f"an offset is an integer, not {offset.text}")
         return offset.number
+
+
+def _is_selector(token: str) -> bool:
+    """Whether a token, after a blank, is the `.x` or `.b0` of the name before it."""
+    return token[0] == "." and (token[1:] in COMPONENTS or bool(_SELECTED.fullmatch("v" + token)))
 
 
 def _is_dotted(token: str) -> bool:

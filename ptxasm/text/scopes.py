@@ -12,13 +12,16 @@ from ptxasm.types import Type, label
 
 #: Matches a word that PTX takes as the name of a register, label or variable.
 is_identifier = re.compile(r"(?!WARP_SZ$)([A-Za-z][\w$]*|[_$%][\w$]+)", re.ASCII).fullmatch
+#: The names of a vector's components, by their place.
+COMPONENTS = {name: place for names in ("xyzw", "rgba") for place, name in enumerate(names)}
 
 
 class Scope:
     def __init__(self, names: dict[str, Entity]) -> None:
         self.names = names
-        #: `.reg .b32 t<8>` as `t` with the type and 8. A register exists once it is named.
-        self.ranges: dict[str, tuple[Type, int]] = {}
+        #: `.reg .b32 t<8>` as `t` with the type, 8 and the length of each vector, or 0.
+        #: A register exists once it is named.
+        self.ranges: dict[str, tuple[Type, int, int]] = {}
 
 
 class Scopes:
@@ -30,6 +33,7 @@ class Scopes:
         self.entities: list[Entity] = []
         #: The entities that the text names without declaring them.
         self._outside: dict[str, Entity] = {}
+        self.has_vectors = False
         self._labels = self._find_labels() if ":" in tokens.items else {}
         self.open = [Scope(self._labels.get(-1, {}))]
 
@@ -42,26 +46,49 @@ class Scopes:
     def leave(self) -> None:
         del self.open[0]
 
-    def declare(self, name: str, at: int, type: Type, count: int | None) -> None:
-        """Add a register to the innermost scope, or with a `count` a range of them."""
+    def declare(self, name: str, at: int, type: Type, count: int | None, length: int = 0) -> None:
+        """Add a register to the innermost scope, or with a `count` a range of them.
+
+        With a `length`, each is a vector of that many.
+        """
         scope = self.open[0]
+        self.has_vectors |= bool(length)
         if name in (scope.names if count is None else scope.ranges):
             raise self._tokens.locate(ParseError(f"{name} is declared twice"), at)
         if count is None:
-            self.add(name, Entity(name, "temp", at, type), scope.names)
+            self._register(scope, name, at, type, length)
         else:
-            scope.ranges[name] = type, count
+            scope.ranges[name] = type, count, length
+
+    def _register(self, scope: Scope, name: str, at: int, type: Type, length: int) -> Entity:
+        entity = Entity(name, "temp", at, type)
+        if not length:
+            return self.add(name, entity, scope.names)
+        parts = [Entity(f"{name}.{axis}", "temp", at, type) for axis in "xyzw"[:length]]
+        entity.components = [self.add(part.name, part, {}) for part in parts]
+        scope.names[name] = entity
+        return entity
 
     def find(self, name: str, at: int) -> Entity | None:
+        """The single register, label or operand that is called so, such as `t` or `v.x`."""
+        entity = self.named(name, at)
+        if entity or "." not in name:
+            return entity if entity and not entity.components else None
+        whole, _, component = name.partition(".")
+        parts = vector.components if (vector := self.named(whole, at)) else ()
+        return parts[place] if (place := COMPONENTS.get(component, 4)) < len(parts) else None
+
+    def named(self, name: str, at: int) -> Entity | None:
+        """What is declared under this name, be that a whole vector."""
         for scope in self.open:
             if name in scope.names:
                 return scope.names[name]
             if scope.ranges and (prefix := name.rstrip("0123456789")) != name:
-                type, count = scope.ranges.get(prefix, (None, 0))
+                type, count, length = scope.ranges.get(prefix, (label, 0, 0))
                 if (index := int(name[len(prefix) :])) < count:
                     exact = f"{prefix}{index}"  # To ptxas, t01 is t1.
                     known = scope.names.get(exact)
-                    return known or self.add(exact, Entity(exact, "temp", at, type), scope.names)
+                    return known or self._register(scope, exact, at, type, length)
         return self._outside.get(name)
 
     def add(self, name: str, entity: Entity, names: dict[str, Entity] | None = None) -> Entity:

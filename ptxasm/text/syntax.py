@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import attrs
 
+from ptxasm.model.effects import Effect
 from ptxasm.model.form import Form
 from ptxasm.model.operands import Constant, Sink, Special, Symbol
 from ptxasm.model.slots import Direction, Slot
@@ -22,6 +23,8 @@ class Entity:
     at: int
     type: Type | None = None
     count: int | None = None
+    #: For a `.reg .v2` or `.v4`, its registers. Lines name only those.
+    components: Sequence[Entity] = ()
 
 
 @attrs.define(eq=False)
@@ -36,6 +39,9 @@ class Name:
     offset: int | Entity = 0
     #: As stated in an unchecked statement.
     direction: Direction = "read"
+    #: The `-` and the `b0` of a video instruction's `-a.b0`. Matching moves them into the op.
+    minus: bool = False
+    selector: str = ""
 
 
 @attrs.define(eq=False)
@@ -64,6 +70,28 @@ class Line:
     operands: Sequence[Node] = ()
     guard: Leaf | None = None
     opcode: str = ""
+    #: Those that an unchecked statement states.
+    effects: Effect | None = None
+    #: Some operand has a sign or a selector.
+    is_modified: bool = False
     #: The reading that inference chose.
     form: Form | None = None
     pairs: Pairs = attrs.Factory(list)
+
+
+def lengths(leaves: Sequence[Leaf]) -> list[int | None]:
+    """How many registers each leaf stands for, or None for a vector of unknown length."""
+    return [leaf.entity.count if isinstance(leaf, Name) and leaf.spread else 1 for leaf in leaves]
+
+
+def size_of(leaves: Sequence[Leaf]) -> int | None:
+    counts = lengths(leaves)
+    return None if None in counts else sum(filter(None, counts))
+
+
+def names_in(nodes: Sequence[Node]) -> Iterator[Name]:
+    for node in nodes:
+        if isinstance(node, Nest):
+            yield from names_in(node.items)
+        elif isinstance(node, Name):
+            yield node

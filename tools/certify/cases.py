@@ -9,6 +9,8 @@ from itertools import islice
 from math import prod
 from typing import NamedTuple
 
+import attrs
+
 import ptxasm
 from ptxasm.errors import PtxError
 from ptxasm.model import Effect, Op, Slot
@@ -22,6 +24,8 @@ from tools.ptxas import REGISTERS
 
 _PREFIXES = {type: prefix for prefix, type in REGISTERS.items()}
 _REGISTER = re.compile(r"(?<![\w.:])([pchrlqfd])\d+\b")
+_SELECTORS = "b0 b3 b4 h1 h2 h10 h32 b10 b01 b3210 b7654 x"
+_MODIFIED = ["-%s", *(f"%s.{selector}" for selector in _SELECTORS.split())]
 
 
 class Case(NamedTuple):
@@ -49,7 +53,7 @@ class _Operands:
     """Writes a layout with a fresh register in each place. `changed` has other text for a slot."""
 
     def __init__(self, changed: Mapping[str, str | Type]) -> None:
-        self.changed, self.used = changed, 0
+        self.changed, self.used, self.is_led = changed, 0, False
 
     def register(self, type: Type) -> str:
         self.used += 1
@@ -66,8 +70,11 @@ class _Operands:
         items = [self.register(type) for _ in range(slot.count or 1)]
         if isinstance(choice, str):
             items[-1] = choice
-        text = ", ".join(items)
-        return f"[{text}]{slot.suffix}" if slot.address else f"{{{text}}}" if slot.count else text
+        text = f"{slot.sign}{', '.join(items)}{slot.selector}"
+        if slot.address:
+            return f"[{text}]{slot.suffix}"
+        opens, self.is_led = (slot.leads or slot.count) and not self.is_led, slot.leads
+        return "{" * bool(opens) + text + "}" * bool(slot.count)
 
     def layout(self, layout: Layout, separator: str = ", ") -> str:
         return separator.join(filter(None, map(self.item, layout)))
@@ -152,12 +159,33 @@ def operand_variants(op: Op) -> Iterator[Case]:
         choices: list[str | Type] = [getattr(ptxasm, name) for name in REGISTERS.values()]
         choices += "_", "0", "1.0", "0f3F800000", "%laneid", "!p0", *_immediates(slot)
         choices += ["r0+4", "l0+4"] * slot.address
+        if slot.count and slot.sink:
+            whole = re.sub(r"{[^{}]*_}", "_", statement(op, {slot.name: "_"}))
+            yield judged(whole, near_miss=True)
         if slot.register and not (slot.count or slot.address):
             choices.append(f"{{{_PREFIXES[slot.type.register]}0}}")
         if slot.values:
             choices += str(slot.values[0] - 1), str(slot.values[-1] + 1)
         for choice in dict.fromkeys(choices):
             yield judged(statement(op, {slot.name: choice}), near_miss=True)
+
+
+def modifier_variants(op: Op, rng: random.Random) -> Iterator[Case]:
+    """The op with selectors and signs on its operands: its own, and those of any other op."""
+    own = op.declaration.modifiers.values()
+    for _ in range(8 if own else 0):
+        chosen = {m.field: rng.choice(m.domain) for m in own if rng.random() < 0.6}
+        if modified := _made(type(op), attrs.asdict(op) | chosen):  # type: ignore[arg-type]
+            case = judged(statement(modified))
+            if case.needs is None:
+                raise AssertionError(f"{modified!r} is legal, but refused: {case.refusal}")
+            yield case
+            yield from rng.sample(list(islice(operand_variants(modified), 60)), 2)
+    for slot in op.slots:
+        if slot.type and not slot.count:
+            register = f"{_PREFIXES[slot.type.register]}0"
+            for text in rng.sample(_MODIFIED, 4 if own else 1):
+                yield judged(statement(op, {slot.name: text % register}), near_miss=True)
 
 
 def qualifier_variants(op: Op, rng: random.Random, count: int) -> Iterator[Case]:
@@ -196,4 +224,6 @@ def cases_of(cls: type[Op], limit: int | None, seed: int) -> list[Case]:
         cases += operand_variants(op)
     for op in legal[: 300 if limit is None else max(1, limit // 4)]:
         cases += qualifier_variants(op, rng, max(4, 30 // len(legal)))
+    for op in legal[: 20 if limit is None else 1]:
+        cases += modifier_variants(op, rng)
     return list({case.text: case for case in reversed(cases)}.values())

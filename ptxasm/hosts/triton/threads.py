@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple, get_args
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.effects import Effect
-from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Special
 from ptxasm.model.statement import Statement, elements
 from ptxasm.types import Type, cluster_ptr, generic_ptr, shared_ptr
@@ -145,9 +144,8 @@ class ThreadChoice:
             effects = statement.traits.effects
             if Effect.MEETS_WARPS in effects:  # No warp is left out.
                 continue
-            is_unknown = statement.form.kind is FormKind.UNCHECKED
-            before |= is_unknown or Effect.RELEASES in effects
-            after |= is_unknown or bool((Effect.ACQUIRES | Effect.WAITS) & effects)
+            before |= Effect.RELEASES in effects
+            after |= bool((Effect.ACQUIRES | Effect.WAITS) & effects)
             if statement in shared:
                 # Triton orders its own stores to shared memory, but cannot see these. Nobody
                 # reads what a copy or an arrival changes without waiting for it.
@@ -201,7 +199,7 @@ class ThreadChoice:
 
     def _shared_stores(self, call: Call, *, own: bool = False) -> list[Statement]:
         """Stores that may name shared memory. With `own`, only that of the thread's own block."""
-        spaces: list[Type] = [shared_ptr] + [cluster_ptr] * (not own)
+        spaces: list[Type | None] = [shared_ptr, None] + [cluster_ptr] * (not own)
         spaces += [generic_ptr] * (not call.has_pointer)
         return [
             statement

@@ -170,7 +170,7 @@ def _as_plain_ptx(snippet, target):
         f".reg .{o.type.register} {o}{f'<{o.count}>' if o.count else ''};" for o in snippet.operands
     ]
     body = "\n".join([*declarations, snippet.render("ptx").code])
-    return f".version 9.4\n.target {target}\n.address_size 64\n.entry k() {{\n{body}\n}}\n"
+    return f".version 9.5\n.target {target}\n.address_size 64\n.entry k() {{\n{body}\n}}\n"
 
 
 _COMPILERS = {

@@ -29,6 +29,6 @@ def test_certification_notices_a_wrong_target_or_version():
         return [{(one.target, one.version) for one in some} for some in report[1:3]]
 
     assert found(needs("sm_90+", "8.0")) == [set(), set()]
-    assert found(too_wide) == [{("sm_89", "8.0"), ("sm_89", "9.4")}, set()]
+    assert found(too_wide) == [{("sm_89", "8.0"), ("sm_89", "9.5")}, set()]
     assert found(too_old) == [{("sm_90", "7.8")}, set()]
     assert found(too_new) == [set(), {("sm_90", "8.0"), ("sm_90a", "8.0")}]

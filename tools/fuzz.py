@@ -18,7 +18,7 @@ from ptxasm.dialects.ptx import registers
 from ptxasm.model import Effect
 from ptxasm.model.search import representatives
 from ptxasm.ops import all_classes
-from tools.ptxas import objections
+from tools.ptxas import objections, ptxas_for
 
 _SEEDS = [
     "@p { .reg .b32 t<4>; add.cc.u32 t0, a, 1; addc.u32 t1, b, (1<<4) | 3; mov.b64 d, {t0, t1}; }",
@@ -27,11 +27,15 @@ _SEEDS = [
     "ld.global.v4.f32 {v...}, [p+-16]; add.f32 s, v[0], v[3]; st.shared.v2.f32 [q], {s, 0.0};",
     "elect.sync _|$e, 0xffffffff; @$e cp.async.bulk.commit_group; cvt.u8.u32 c, w; .keep w;",
     "{ .reg .pred %p1; setp.ne.b32 %p1, k, WARP_SZ - 1; @%p1 bra E; mov.b128 z, {l, 7}; E: }",
+    ".reg .v2 .u32 v, w<2>; ld.v2.u32 v, [p]; mov.b64 w1, q; add.u32 d, v.x, w1.g; mov.b64 e, v;",
+    "vmad.s32.s32.u32 m, -a.h1, b.b2, c; vadd4.u32.u32.u32 d.b31, m.b0123, b, c;",
+    "tex.a1d.v4.f32.f32 {t, _, _, _}|p, [h, {1, x}], {-2}; atom.add.v2.f32 _, [g], {t, x};",
 ]
 _NOISE = [
     *"{}[]();,:|!@+-*/%&=<>?~._$\"'\\\n\0é", "...", "::", "//", "/*", "*/", ".reg", ".keep",
     ".unchecked", ".b8", ".pred", "0", "-1", "1e999", "0x", "08", "1.0", "0d7FF8000000000001",
     "18446744073709551615", "4294967296", "%clock", "WARP_SZ", "__t0", "int", "k", "&table",
+    ".v2", ".x", ".w", ".b0", ".h10", "(pure)",
 ]  # fmt: skip
 _NUMBERS = (0, 1, -1, 16, True, 0.5, 1 << 40, float("nan"))
 _TYPES = ["pred", "b8", "u16", "b32", "f32", "b64", "b128", "imm", "label", "shared_ptr", "f32[4]"]
@@ -105,7 +109,7 @@ def fuzz(count: int, seed: int, *, assemble: bool = True) -> Outcome:
             )
             statements[target][_statement(snippet)] = f"{text!r} {options}"
     for target, origins in statements.items():
-        found = objections(list(origins), target, "9.4")
+        found = objections(list(origins), target, ptxas_for(target)[1])
         failures += [
             f"{o}\n{s}\n{why}" for (s, o), why in zip(origins.items(), found, strict=True) if why
         ]

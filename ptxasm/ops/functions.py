@@ -1,6 +1,6 @@
 """Reciprocals, roots and transcendental functions. `ftz` treats subnormal numbers as zero."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ptxasm.model import PURE, Rules, instruction, needs
 from ptxasm.ops._arithmetic import Unary, only_for
@@ -63,6 +63,7 @@ class Cos(_Single):
 
 class _Turns(Unary):
     type: Literal["f32"] = "f32"
+    ftz: ClassVar[bool] = True
 
 
 @instruction("sin approx.ftz.2pi.{type}", PURE, needs("sm_75+", "9.5"))

@@ -111,7 +111,6 @@ FAULTS = [
     ("not-checked", "lacks frob", "frob $0, ($1, $1), f;", "=r,r", {}),
     ("not-checked", "inval", "mbarrier.ival.shared.b64 [$0];", "r", {}),
     ("not-checked", "lacks fence.sc.gpu.novel", "fence.sc.gpu.novel;", "", {}),
-    ("not-checked", ".reg.v2", "{.reg .v2 .b32 v; mov.b32 v.x, $1; mov.b32 $0, v.x;}", "=r,r", {}),
     ("not-checked", "expression", "add.s32 $0, $1, 4*$2;", "=r,r,n", {}),
     ("not-checked", "pasted", "add%2.f32 %0, %1, %1;", "=f,f,C", CUDA),
     ("not-checked", "does not close", "{ .reg .b32 t;", "", {}),

@@ -164,6 +164,8 @@ def float_arithmetic(op, name, *operands):
         "Rsqrt": lambda a: over(1, math.sqrt(a)) if a >= 0 else NAN,
         "Sin": lambda a: math.sin(a) if abs(a) < INF else NAN,
         "Cos": lambda a: math.cos(a) if abs(a) < INF else NAN,
+        "Sin2pi": lambda a: math.sin(math.tau * math.fmod(a, 1)) if abs(a) < INF else NAN,
+        "Cos2pi": lambda a: math.cos(math.tau * math.fmod(a, 1)) if abs(a) < INF else NAN,
         "Lg2": lambda a: math.log2(a) if a > 0 else -INF if a == 0 else NAN,
         "Ex2": lambda a: INF if a > 1000 else 2.0**a,
         "Tanh": math.tanh,

@@ -16,6 +16,8 @@ _APPROXIMATE: dict[type[Op], Callable[[Array], Array]] = {
     functions.Rsqrt: lambda a: 1 / np.sqrt(a),
     functions.Sin: np.sin,
     functions.Cos: np.cos,
+    functions.Sin2pi: lambda a: np.sin(2 * np.pi * np.fmod(a, 1)),
+    functions.Cos2pi: lambda a: np.cos(2 * np.pi * np.fmod(a, 1)),
     functions.Lg2: np.log2,
     functions.Ex2: np.exp2,
 }

@@ -107,16 +107,19 @@ class ReplaceEnum(_Replacement):
 
 @instruction("tensormap.query.alloc_class_large {space}.b1024", LOAD, _CLASSES)
 class QueryAllocClassLarge(Op):
-    """Whether a tensor map's `alloc_class` is `large`."""
+    """Whether a tensor map's `alloc_class` is `large`.
 
-    space: Literal["global", "shared::cta", "param", "const"] | None = "shared::cta"
+    ptxas fails on an address of 32 bits here, so a map in shared memory takes a generic one.
+    """
+
+    space: Literal["global", "param", "const"] | None = None
 
     def __call__(self, p: Result, addr: Operand) -> Instruction:
         return self.operands(write(p, pred), _map_at(addr, self.space))
 
     def check(self, given: Given) -> Rules:
-        if self.space == "param" and (type := type_in(given, "addr")) and type.bits != 64:
-            yield "here the address of a parameter has 64 bits"
+        if (type := type_in(given, "addr")) and type.bits != 64:
+            yield "here an address has 64 bits"
 
 
 @instruction(

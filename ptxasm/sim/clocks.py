@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptxasm.sim.grouping import distinct, grouped, runs
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.semantics import Array
 
@@ -109,11 +110,6 @@ def merged(one: Array, other: Array) -> Array:
     return result
 
 
-def runs(keys: Array) -> Array:
-    """The index at which each run of equal keys starts."""
-    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-
-
 class Clocks:
     """The clocks of `count` threads, in clusters of `size`. The first is thread `first` of all.
 
@@ -187,7 +183,7 @@ class Clocks:
         row_of, local, now = self.row_of[threads], self.local[threads], self.timeline.now
         if relaxed:
             self.columns(Track.PUBLISHED)
-        pairs = np.unique((keys := groups * self._used + row_of)[runs(keys)])
+        pairs = distinct(groups * self._used + row_of)
         rows = self.rows[pairs % self._used]
         if len(starts := runs(pairs // self._used)) < len(pairs):
             rows = np.maximum.reduceat(rows, starts) if starts[1:].size else rows.max(0)[None]
@@ -203,16 +199,16 @@ class Clocks:
     def acquire(self, threads: Array, rows: Array, groups: Array | None = None) -> None:
         """Each thread learns all that is in the row of its group."""
         keys = self.row_of[threads] + (0 if groups is None else groups * self._used)
-        pairs = np.unique(keys[runs(keys)])
+        pairs = distinct(keys)
         learned = merged(self.rows[pairs % self._used], rows[pairs // self._used])
         self.adopt(threads, learned, np.searchsorted(pairs, keys))
 
     def learn(self, threads: Array, track: Track, others: Array, times: Array) -> None:
         """Each thread learns how far a track of another is done, as a warpgroup's wait tells it."""
         columns = self.columns(track).start + self.local[others]
-        distinct, groups = np.unique(columns << 32 | times, return_inverse=True)
-        rows = np.zeros((len(distinct), self.width), np.int32)
-        rows[np.arange(len(distinct)), distinct >> 32] = distinct & 0xFFFFFFFF
+        facts, groups = grouped(columns << 32 | times)
+        rows = np.zeros((len(facts), self.width), np.int32)
+        rows[np.arange(len(facts)), facts >> 32] = facts & 0xFFFFFFFF
         self.acquire(threads, rows, groups)
 
     def adopt(self, threads: Array, rows: Array, groups: Array) -> None:
@@ -231,10 +227,10 @@ class Clocks:
         """All that each thread knows of one track now holds of another."""
         sources, targets = self.columns(source), self.columns(target)
         row_of = self.row_of[threads]
-        distinct = np.unique(row_of[runs(row_of)])
-        rows = self.rows[distinct]
+        old = distinct(row_of)
+        rows = self.rows[old]
         np.maximum(rows[:, targets], rows[:, sources], out=rows[:, targets])
-        self.adopt(threads, rows, np.searchsorted(distinct, row_of))
+        self.adopt(threads, rows, np.searchsorted(old, row_of))
         self.note(threads, target, np.minimum(self.own[source, threads], self.timeline.now))
 
     def proxy_fence(self, threads: Array) -> None:
@@ -244,7 +240,7 @@ class Clocks:
 
     def publish(self, threads: Array) -> None:
         """Let other threads acquire, through memory, the accesses that these know of."""
-        clusters, groups = np.unique(threads // self.size, return_inverse=True)
+        clusters, groups = grouped(threads // self.size)
         known = self.joined(threads, groups)[:, self.columns(Track.GENERIC)]
         published = self.timeline.published.reshape(-1, self.size)
         clusters += self.first // self.size

@@ -13,6 +13,7 @@ from ptxasm.errors import LimitError
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Special, Symbol
 from ptxasm.sim.clocks import Clocks, Timeline
+from ptxasm.sim.grouping import distinct
 from ptxasm.sim.hazards import together
 from ptxasm.sim.layout import Variables
 from ptxasm.sim.meetings import Meetings, Party
@@ -275,7 +276,7 @@ class Machine:
                 Run(self, operation, taken).fail(
                     "out-of-bounds", taken[indices.argmax()], what, "check the index"
                 )
-            ways = [(targets[index], taken[indices == index]) for index in np.unique(indices)]
+            ways = [(targets[index], taken[indices == index]) for index in distinct(indices)]
         for target, own in ways:
             if len(own) and self.program.exits_at(target):
                 self.exit(Run(self, operation, own))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 
 from ptxasm.sim.clocks import PLAIN, Manner, Track
+from ptxasm.sim.grouping import distinct
 from ptxasm.sim.hazards import Hazard, Kind, hazard
 from ptxasm.sim.memory import Region
 from ptxasm.sim.operation import Operation
@@ -159,7 +160,7 @@ class Run:
         """For a strong write: leave the time of this release, or else of the last fence."""
         clocks = self.clocks
         if now:
-            clocks.publish(np.unique(threads))
+            clocks.publish(distinct(threads))
         times = self.timeline.now if now else clocks.known(threads, Track.RELEASED).astype(int)
         if np.any(times):
             if region.releases is None:

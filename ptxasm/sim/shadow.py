@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ptxasm.sim.clocks import Manner, Track
+from ptxasm.sim.grouping import distinct
 from ptxasm.sim.hazards import Kind
 from ptxasm.sim.semantics import Array
 
@@ -98,7 +99,7 @@ class Shadow:
         is_shared = bool(shared.any())
         self._check_readers(run, touch, cells, before, is_shared)
         if is_shared and not touch.manner.is_strong:
-            self._remember(touch.only(np.unique(np.arange(len(touch.threads))[rows][shared])))
+            self._remember(touch.only(distinct(np.arange(len(touch.threads))[rows][shared])))
         self._has_async |= touch.manner.track is not Track.GENERIC
         return is_shared or is_partial
 
@@ -171,7 +172,7 @@ class Shadow:
             return
         times, others, threads = writes >> 32, writes & 0xFFFFFFFF, touch.threads[rows]
         late = ~self._ordered(run, touch, times, others, threads) & (times > 0)
-        for time in np.unique(times[late]).tolist() if late.any() else ():
+        for time in distinct(times[late]).tolist() if late.any() else ():
             earlier = run.timeline.events[time][1]
             at = np.flatnonzero(late & (times == time))
             if earlier.is_strong and (

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 import numpy as np
 
 from ptxasm.sim.clocks import Track
+from ptxasm.sim.grouping import distinct, grouped
 from ptxasm.sim.memory import LOCAL_MARK, RANK_SHIFT, WINDOW_BITS, WINDOWS, Region
 from ptxasm.sim.semantics import Array
 
@@ -66,7 +67,7 @@ class Spaces:
                 yield *self._in_window(run, space, addresses, threads, size, low, high), None
                 return
             windows = addresses >> WINDOW_BITS
-            for window in np.unique(windows):
+            for window in distinct(windows):
                 at = np.flatnonzero(windows == window)  # type: ignore[assignment]
                 for region, offsets, _ in self.locate(run, space, addresses[at], threads[at], size):
                     yield region, offsets, at  # type: ignore[misc]
@@ -170,7 +171,7 @@ class Spaces:
     def _visit(self, run: Run, blocks: Array, threads: Array) -> None:
         machine = self._machine
         self._visits[blocks, machine.clocks.local[threads]] = run.timeline.tick(run.operation)
-        gone = ~machine.is_live.reshape(machine.blocks, -1)[np.unique(blocks)].any(1)
+        gone = ~machine.is_live.reshape(machine.blocks, -1)[distinct(blocks)].any(1)
         if gone.any():
             run.report(
                 "pending-exit",
@@ -181,7 +182,7 @@ class Spaces:
 
     def _check_visits(self, run: Run) -> None:
         machine, clocks = self._machine, self._machine.clocks
-        blocks, groups = np.unique(machine.block_of[run.threads], return_inverse=True)
+        blocks, groups = grouped(machine.block_of[run.threads])
         seen = clocks.joined(run.threads, groups)[:, clocks.columns(Track.EXECUTED)]
         self._seen[blocks] = np.maximum(self._seen[blocks], seen)
         ended = blocks[~machine.is_live.reshape(machine.blocks, -1)[blocks].any(1)]

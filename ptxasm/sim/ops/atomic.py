@@ -11,7 +11,8 @@ import numpy as np
 
 from ptxasm.boundary.elements import lane_of
 from ptxasm.ops import atomic
-from ptxasm.sim.clocks import STRONG, Manner, runs
+from ptxasm.sim.clocks import STRONG, Manner
+from ptxasm.sim.grouping import runs
 from ptxasm.sim.ops.mbarrier import Mbarriers
 from ptxasm.sim.run import Run, from_bytes, to_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptxasm.ops import barrier
-from ptxasm.sim.clocks import merged, runs
+from ptxasm.sim.clocks import merged
+from ptxasm.sim.grouping import distinct, grouped, runs
 from ptxasm.sim.meetings import lane_bits
 from ptxasm.sim.run import Run, Wait
 from ptxasm.sim.semantics import Array, executes
@@ -17,12 +18,6 @@ if TYPE_CHECKING:
     from ptxasm.sim.machine import Machine
 
 _NAMED = 16
-
-
-def _grouped(keys: Array) -> tuple[Array, Array]:
-    """The distinct keys, which ascend, and the index of each among them."""
-    starts = runs(keys)
-    return keys[starts], np.arange(len(starts)).repeat(np.diff(starts, append=len(keys)))
 
 
 class Barrier:
@@ -43,10 +38,10 @@ class Barrier:
         """Returns the round in which each thread arrives."""
         self.settle()
         owners = threads // self.size
-        distinct, groups = _grouped(owners)
+        present, groups = grouped(owners)
         rows = run.clocks.joined(threads, groups, relaxed=relaxed)
         self.clocks = merged(np.zeros((len(self.clocks), rows.shape[1]), np.int32), self.clocks)
-        self.clocks[distinct] = merged(self.clocks[distinct], rows)
+        self.clocks[present] = merged(self.clocks[present], rows)
         self.due[owners] = due
         self.arrived += np.bincount(owners[runs(threads // WARP)], minlength=len(self.due))
         excess = (self.arrived > self.due) & (self.due > 0)
@@ -85,8 +80,8 @@ class Barrier:
             return self.rounds[threads // self.size] > rounds[threads]
 
         def then(threads: Array) -> Any:
-            distinct, groups = _grouped(threads // self.size)
-            run.clocks.acquire(threads, self.last_clocks[distinct], groups)
+            present, groups = grouped(threads // self.size)
+            run.clocks.acquire(threads, self.last_clocks[present], groups)
             return results(self.last_votes[threads // self.size])
 
         def describe(thread: int) -> str:
@@ -123,13 +118,13 @@ def named(
     is_one = a.min() == a.max()
     if waits and is_one and b is None and c is None and len(threads) == machine.live:
         # The common case: all threads are here.
-        groups = _grouped(machine.block_of[threads])[1]
+        groups = grouped(machine.block_of[threads])[1]
         rows = run.clocks.joined(threads, groups)
         run.clocks.adopt(threads, rows, groups)
         machine.settled = run.timeline.now * (machine.shape.cluster_size == 1)
         return None
     state.numbers[threads], each = a, {}
-    for number in [int(a[0])] if is_one else np.unique(a).tolist():
+    for number in [int(a[0])] if is_one else distinct(a).tolist():
         own, at = state.named[number], a == number
         state.rounds[threads[at]] = own.arrive(run, threads[at], 0 if b is None else b[at] // WARP)
         if c is not None:
@@ -170,7 +165,7 @@ def _any_of(waits: dict[int, Wait], numbers: Array) -> Wait:
 
 @executes(barrier.WarpSync)
 def warp_sync(run: Run, op: barrier.WarpSync, membermask: Array) -> None:
-    groups = np.unique(run.threads // WARP << 32 | membermask, return_inverse=True)[1]
+    groups = grouped(run.threads // WARP << 32 | membermask)[1]
     run.clocks.adopt(run.threads, run.clocks.joined(run.threads, groups), groups)
 
 

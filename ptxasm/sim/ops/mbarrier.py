@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptxasm.ops import mbarrier
-from ptxasm.sim.clocks import PLAIN, Manner, Track, merged, runs
+from ptxasm.sim.clocks import PLAIN, Manner, Track, merged
+from ptxasm.sim.grouping import distinct
 from ptxasm.sim.hazards import Hazard, Kind
 from ptxasm.sim.memory import RANK_SHIFT
 from ptxasm.sim.run import Run
@@ -93,7 +94,7 @@ class Mbarrier:
         if len(self.ends) % 2 == parity:
             return False
         known = self._known(run, threads)
-        for time in np.unique(known[runs(known)]).tolist():
+        for time in distinct(known).tolist():
             ended = bisect_right(self.ends, time)
             if ended % 2 == parity:
                 self.acquire(run, threads[known == time], ended)
@@ -177,17 +178,17 @@ class Mbarriers:
         """Each barrier that is named, with which of the addresses name it."""
         threads = run.threads if threads is None else threads
         offsets, shared = self.offsets(run, space, addresses, threads), self._machine.spaces.shared
-        distinct = np.unique(offsets[runs(offsets)]).tolist()
-        for offset in (offset for offset in distinct if offset not in self._barriers):
+        places = distinct(offsets).tolist()
+        for offset in (offset for offset in places if offset not in self._barriers):
             what = f"uses {shared.describe(offset)} as an mbarrier, which is not initialised"
             cure = "run mbarrier.init first, and meet at a barrier after it"
             run.fail("uninitialized", threads[(offsets == offset).argmax()], what, cure)
         assert shared.shadow
         shared.shadow.read(run, run.touch(offsets, _BYTES, PLAIN, threads), remember=False)
-        for offset in distinct:
+        for offset in places:
             yield (
                 self._barriers[offset],
-                np.flatnonzero(offsets == offset) if distinct[1:] else slice(None),
+                np.flatnonzero(offsets == offset) if places[1:] else slice(None),
             )
 
     def at(self, run: Run, space: str | None, address: int, thread: int) -> Mbarrier:
@@ -269,7 +270,7 @@ def wait(
     passed, scheduler = np.zeros(len(addr), bool), run.machine.scheduler
     phases = state >> 32 if state is not None else np.asarray(phase_parity) & 1
     for barrier, at in run.state(Mbarriers).each(run, op.space, addr):
-        for phase in np.unique(phases[at][runs(phases[at])]).tolist():
+        for phase in distinct(phases[at]).tolist():
             own = np.arange(len(addr))[at][phases[at] == phase]
             threads = run.threads[own]
             passed[own] = is_over = (

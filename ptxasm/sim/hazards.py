@@ -9,11 +9,12 @@ from ptxasm.errors import PtxError
 
 #: The kernel can go on after these, so `launch` can be told to ignore them.
 Ignorable = Literal[
-    "race", "global-race", "proxy-fence", "in-flight", "uninitialized", "pending-exit"
-]
+    "race", "global-race", "proxy-fence", "in-flight", "uninitialized", "pending-exit",
+    "wgmma-fence",
+]  # fmt: skip
 Kind = Literal[
     Ignorable, "deadlock", "byte-count", "arrival-count", "collective", "out-of-bounds",
-    "misaligned", "trap",
+    "misaligned", "operand", "trap",
 ]  # fmt: skip
 IGNORABLE: tuple[str, ...] = get_args(Ignorable)
 

@@ -54,7 +54,8 @@ class Meetings:
         size = operation.meaning.together or WARP
         if key not in self._parked and len(threads) % size == 0:
             first, last = threads[::size], threads[size - 1 :: size]
-            if not (first % size).any() and (last - first == size - 1).all():
+            ends = last % self._machine.shape.width + 1
+            if not (ends % size).any() and (last - first == size - 1).all():
                 self._check_masks(operation, threads)
                 return {pc: threads}
         self._check_masks(operation, threads)
@@ -104,12 +105,12 @@ class Meetings:
             if not _needs_every_lane(operations[pc]):
                 absent &= lane_bits(machine.is_live)
             if (size := operations[pc].meaning.together) > WARP:
-                warps = np.pad(
-                    absent, (0, -len(absent) % (size // WARP)), constant_values=_ALL_LANES
-                )
-                absent = np.bitwise_or.reduce(warps.reshape(-1, size // WARP), 1).repeat(
-                    size // WARP
-                )
+                # Warpgroups count from the start of their block, which may end in part of one.
+                warps, each = absent.reshape(machine.blocks, -1), size // WARP
+                padding = (0, 0), (0, -warps.shape[1] % each)
+                groups = np.pad(warps, padding, constant_values=_ALL_LANES)
+                groups = np.bitwise_or.reduce(groups.reshape(machine.blocks, -1, each), 2)
+                absent = groups.repeat(each, 1)[:, : warps.shape[1]].ravel()
             name = _mask_of(operations[pc])
             masks = operations[pc].readers[name](machine, threads) if name else _ALL_LANES
             missing[pc] = absent[threads // WARP] & masks

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 #: Past this many reads of one memory, the oldest are forgotten.
 _READS_KEPT = 1 << 22
 
-_WAITS = {
+WAITS = {
     Track.COPY: "commit the copy, wait with cp.async.wait_group, and then meet at a barrier",
     Track.BULK_READ: "commit the copy, and first wait with cp.async.bulk.wait_group.read",
     Track.BULK_WRITE: "commit the copy, and first wait with cp.async.bulk.wait_group, not .read",
@@ -300,7 +300,7 @@ class Shadow:
             kind, why = "proxy-fence", "with no proxy fence between them"
             cure = "put fence.proxy.async after the earlier access, and before any barrier"
         elif earlier.track is not Track.GENERIC:
-            kind, why, cure = "in-flight", "before that is known to be done", _WAITS[earlier.track]
+            kind, why, cure = "in-flight", "before that is known to be done", WAITS[earlier.track]
         elif is_global and other // run.clocks.size != (thread + touch.first) // run.clocks.size:
             cure = "use atomics, or pass a flag between the blocks with release and acquire"
         place = self._region.describe(int(cell) << self._shift)

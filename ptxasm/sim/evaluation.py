@@ -92,14 +92,9 @@ def evaluate(what: Bindable, /, *args: Any, **named: Any) -> Any:
 def evaluated(
     binding: Binding,
     arguments: Arguments,
-    memory: GlobalMemory | None = None,
-    specials: Mapping[str, int] | None = None,
     steps: int | None = None,
 ) -> dict[str, list[Array]]:
-    """Each result's values, by the rules of the binding's host. Nothing is packed.
-
-    The value of each held piece is an array, and that of a pointer an address in `memory`.
-    """
+    """Each result's values, by the rules of the binding's host. Nothing is packed."""
     snippet, elements = binding.snippet, binding.result_elements(arguments)
     pieces = Invocation(snippet, binding.provenance, binding.host, arguments, 1).pieces
     shape = _common_shape(arguments)
@@ -109,7 +104,7 @@ def evaluated(
     for p in snippet.parameters:
         with naming(p):
             registers[p.name] = _registers(p, pieces[p], arguments[p], shape)
-    written = run_snippet(snippet, registers, prod(shape), memory, specials, steps)
+    written = run_snippet(snippet, registers, prod(shape), steps=steps)
     return {
         result.name: [
             np.array(lane).view(DTYPES[elements[result].name]).reshape(shape)
@@ -124,18 +119,22 @@ def run_snippet(
     snippet: Asm,
     registers: Mapping[str, Sequence[Array]],
     count: int,
-    memory: GlobalMemory | None = None,
+    spaces: Any = None,
     specials: Mapping[str, int] | None = None,
     steps: int | None = None,
 ) -> dict[str, list[Array]]:
-    """From the registers of each parameter to those of each result, in `count` threads."""
-    program = _program(snippet, has_memory=memory is not None)
-    memory, shape = memory or GlobalMemory(), Shape((1, 1, 1), (max(count, 1), 1, 1))
+    """From the registers of each parameter to those of each result, in `count` threads.
+
+    There is no memory, unless `spaces` stands in for the machine's own.
+    """
+    program = _program(snippet, has_memory=spaces is not None)
+    memory, shape = GlobalMemory(), Shape((1, 1, 1), (max(count, 1), 1, 1))
     # A step takes longer with many elements, and an endless loop should still end soon.
     steps = max(STEPS * 4096 // (count + 4096), STEPS // 100) if steps is None else steps
     kernel = Kernel(program, shape, memory, Variables(program, memory), steps=steps)
     kernel.keeps_registers, kernel.specials = True, dict(specials or {})
     machine = Machine(kernel, 0, 1)
+    machine.spaces = spaces or machine.spaces
     pairs = zip(snippet.operands, snippet.block.operands, strict=True)
     numbers = {operand.name: variable.ref.numbers for operand, variable in pairs}
     for name, values in registers.items():

@@ -58,10 +58,7 @@ class Spaces:
         """`space` is spelled as in an opcode, and None is generic."""
         addresses = addresses.view(np.int64) if addresses.itemsize == 8 else addresses.astype(int)
         low, high = int(addresses.min()), int(addresses.max())
-        if int(np.bitwise_or.reduce(addresses)) & size - 1:
-            at = int((addresses & size - 1).argmax())
-            what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
-            run.fail("misaligned", threads[at], what, "align the address, or access less at once")
+        check_alignment(run, addresses, threads, size)
         if space in (None, "global"):
             if low >> WINDOW_BITS == high >> WINDOW_BITS:
                 yield *self._in_window(run, space, addresses, threads, size, low, high), None
@@ -195,6 +192,13 @@ class Spaces:
 
 
 _STAY = "let all blocks meet at barrier.cluster before any of them exits"
+
+
+def check_alignment(run: Run, addresses: Array, threads: Array, size: int) -> None:
+    if int(np.bitwise_or.reduce(addresses)) & size - 1:
+        at = int((addresses & size - 1).argmax())
+        what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
+        run.fail("misaligned", threads[at], what, "align the address, or access less at once")
 
 
 def _out_of_bounds(run: Run, thread: int, size: int, what: str, also: str = "") -> NoReturn:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import sha256
-from typing import Any, NoReturn
+from typing import Any
 
 import triton.language as tl
 from typing_extensions import Unpack
@@ -17,13 +18,22 @@ from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
-from ptxasm.errors import OperandError, PtxError, shown
+from ptxasm.errors import OperandError, shown
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
+from ptxasm.hosts.triton.interpreter import InterpretedSite
 from ptxasm.hosts.triton.sources import Copyable, InKernels, in_kernels, source_digest
 from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
-from ptxasm.hosts.triton.values import DTYPES, HOST, broadcast, converted, element_of, pieces_of
+from ptxasm.hosts.triton.values import (
+    DTYPES,
+    HOST,
+    broadcast,
+    check_size,
+    converted,
+    element_of,
+    pieces_of,
+)
 from ptxasm.model.effects import Effect
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -105,11 +115,8 @@ class Bound(HashedMethod, Copyable):  # type: ignore[misc]
     def __reduce__(self) -> tuple[object, ...]:
         return _bound, (self.snippet, self.binding.dtypes, self.binding.pack, self.threads.stated)
 
-    def __call__(self, /, *arguments: Any, **named: Any) -> NoReturn:
-        raise PtxError(
-            "a bound snippet is called in a compiled @triton.jit or @gluon.jit function, "
-            "not from Python or under TRITON_INTERPRET"
-        )
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        return _call_at(InterpretedSite(sys._getframe(1)), self, positional, named)
 
 
 watch_names(Bound, InKernels)
@@ -119,18 +126,23 @@ watch_names(Bound, InKernels)
 def _call(
     bound: Bound, /, *positional: Any, _semantic: Any = None, _generator: Any = None, **named: Any
 ) -> Any:
-    site = Site(_semantic, _generator)
+    return _call_at(Site(_semantic, _generator), bound, positional, named)
+
+
+def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
     binding = bound.binding.for_call(positional, named)
     given = binding.matched(positional, named)
     arguments = binding.arguments(given, partial(pieces_of, site.semantic))
     arguments, sample = _in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
+    if binding.results and site.drops_results():
+        check_dropped(binding.snippet)
+    if isinstance(site, InterpretedSite):
+        return binding.returned(site.run(binding, arguments, sample, choice.threads), tl.tuple)
     # Without side effects all threads may run it, and only the results are picked.
     guarded = copies if Effect.SIDE in binding.snippet.effects else None
     plan = binding.plan(arguments, guarded=guarded is not None, needs_result=True)
     plan.snippet.require(*site.target())
-    if binding.results and site.drops_results():
-        check_dropped(binding.snippet)
     results = _run(site, plan, arguments, choice, guarded)
     if not binding.results:
         return None
@@ -185,11 +197,7 @@ def _run(
     types = [DTYPES[passed.carrier.name] for passed in plan.outputs]
     if tensors and tensors[0].type.is_block():
         whole = tensors[0].type
-        if whole.numel < plan.pack:
-            raise OperandError(
-                f"the asm works on {plan.pack} elements at once, but the tensor has "
-                f"{whole.numel}; give scalars or a larger tensor"
-            )
+        check_size(whole.numel, plan.pack)
         types = [whole.with_element_ty(dtype) for dtype in types]
     lowering, has_descriptor = plan.lowering, len(tensors) < len(values)
     if choice.barrier_before:

@@ -8,7 +8,7 @@ from copy import deepcopy
 from functools import wraps
 from hashlib import sha256
 from pkgutil import resolve_name
-from types import ModuleType, SimpleNamespace
+from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 import triton
@@ -201,6 +201,37 @@ def compiled_without_driver(
     _part(drivers, "_active")
     with replaced(drivers, "_active", stand_in):
         return kernel.run(*args, grid=None, warmup=True, **named)
+
+
+class Interpretation:
+    """The launch that Triton's interpreter is running, as its frames tell it."""
+
+    def __init__(self, frame: FrameType) -> None:
+        given = frame.f_locals
+        if not {"args_hst", "kwargs_hst"} <= given.keys() or not frame.f_back:
+            raise _moved("the arguments in GridExecutor.__call__")
+        self.arguments = *given["args_hst"], *given["kwargs_hst"].values()
+        self.warps: int = frame.f_back.f_locals.get("kwargs", {}).get("num_warps") or 4
+        self.semantic = _hook("runtime.interpreter:interpreter_semantic")
+        builder = _part(self.semantic, "builder")
+        self.program, self.grid = _part(builder, "grid_idx"), _part(builder, "grid_dim")
+
+    @staticmethod
+    def around(frame: FrameType | None) -> Interpretation | None:
+        code = _hook("runtime.interpreter:GridExecutor.__call__.__code__")
+        while frame and frame.f_code is not code:
+            frame = frame.f_back
+        return frame and Interpretation(frame)
+
+    @staticmethod
+    def array_of(tensor: Any) -> Any:
+        dtype = _hook("runtime.interpreter:_get_np_dtype")(tensor.dtype)
+        return _part(tensor.handle, "data").astype(dtype, copy=False)
+
+    @staticmethod
+    def tensor_of(array: Any, type: Any) -> Any:
+        data = array.view(_hook("runtime.interpreter:_get_np_dtype")(type.scalar))
+        return tl.tensor(_hook("runtime.interpreter:TensorHandle")(data, type.scalar), type)
 
 
 def watch_names(bound: type, binder: type) -> None:

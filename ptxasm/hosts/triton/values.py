@@ -65,6 +65,14 @@ def converted(semantic: Any, value: Any, source: Element, target: Element) -> An
     return semantic.bitcast(value, DTYPES[target.name])
 
 
+def check_size(size: int, pack: int) -> None:
+    if size < pack:
+        raise OperandError(
+            f"the asm works on {pack} elements at once, but the tensor has {size}; "
+            "give scalars or a larger tensor"
+        )
+
+
 def broadcast(semantic: Any, named: list[tuple[str, Any]]) -> list[Any]:
     """The operands' tensors and scalars in one shape. Descriptors stay as they are."""
     whole = None

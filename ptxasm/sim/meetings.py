@@ -50,7 +50,8 @@ class Meetings:
     def arrive(self, pc: int, threads: Array) -> Party:
         """The threads that can now run the collective, perhaps from several places."""
         operation = self._machine.program.operations[pc]
-        key = pc if _needs_every_lane(operation) else operation.op
+        in_one_place = _needs_every_lane(operation) and not operation.meaning.is_scattered
+        key = pc if in_one_place else operation.op
         size = operation.meaning.together or WARP
         if key not in self._parked and len(threads) % size == 0:
             first, last = threads[::size], threads[size - 1 :: size]

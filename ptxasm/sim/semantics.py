@@ -34,6 +34,8 @@ class Meaning(NamedTuple):
     is_pure: bool
     #: How many neighbouring threads must all run it together, or 0 to go by its effects.
     together: int = 0
+    #: They may run it at different places in the program.
+    is_scattered: bool = False
 
 
 _MEANINGS: dict[type[Op], Meaning] = {}
@@ -49,13 +51,13 @@ def computes(*classes: type[Op]) -> Callable[[F], F]:
     return _registering(classes, is_pure=True)
 
 
-def executes(*classes: type[Op], together: int = 0) -> Callable[[F], F]:
+def executes(*classes: type[Op], together: int = 0, is_scattered: bool = False) -> Callable[[F], F]:
     """For `function(run, op, **operands)`. `run` is a `run.Run`, and has the threads.
 
     Each operand has an element for each of those threads. An address is a uint64, with its offset
     added. A collective is called once the threads that it waits for are there.
     """
-    return _registering(classes, is_pure=False, together=together)
+    return _registering(classes, is_pure=False, together=together, is_scattered=is_scattered)
 
 
 def _registering(classes: tuple[type[Op], ...], **traits: Any) -> Callable[[F], F]:

@@ -75,7 +75,9 @@ def test_the_type_and_value_of_a_result(device, host, name):
         device.numba(function)[1, 128](a, b)
     else:
         names = " ".join(x.dtype.name.title() for x in (a, b))
-        device.compiled(*cute_kernels.compiled(function, names, device.target), 128, a, b)
+        ptx, cubin = cute_kernels.compiled(function, names, device.target)
+        # CuTe DSL leaves out a parameter that the kernel does not use.
+        device.compiled(ptx, cubin, 128, *[a] * ("_param_1" in ptx), b)
     np.testing.assert_array_equal(b, case.expected(a))
 
 

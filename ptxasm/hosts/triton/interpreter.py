@@ -31,7 +31,7 @@ class InterpretedSite(Site):
     def __init__(self, caller: FrameType) -> None:
         if not (launch := Interpretation.around(caller)):
             raise PtxError(
-                "a bound snippet is called in a @triton.jit or @gluon.jit function, not from Python",
+                "a bound snippet is called in a Triton or Gluon kernel, not from Python",
                 "ptxasm.sim.evaluate runs one on NumPy arrays",
             )
         self._launch, self._caller, self.semantic = launch, caller, launch.semantic

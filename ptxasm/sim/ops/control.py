@@ -25,6 +25,6 @@ def pause(op: Op, **operands: Array) -> None:
     """Neither changes what a kernel computes."""
 
 
-@executes(control.SetmaxnregInc, control.SetmaxnregDec, together=128)
+@executes(control.SetmaxnregInc, control.SetmaxnregDec, together=128, is_scattered=True)
 def setmaxnreg(run: Run, op: Op, reg_count: Array) -> None:
-    """Registers are not counted."""
+    """Registers are not counted. Triton has a copy of it in each partition of a warpgroup."""

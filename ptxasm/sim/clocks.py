@@ -35,6 +35,8 @@ class Track(IntEnum):
     FENCED = auto()
     #: Those that any fence has followed, which a relaxed arrival passes on.
     PUBLISHED = auto()
+    #: Those that a release to the tensor map proxy has followed.
+    MAP = auto()
     #: Instructions, whether or not their accesses can be seen.
     EXECUTED = auto()
     #: `cp.async`, and those of its copies that a proxy fence has followed.
@@ -53,6 +55,7 @@ class Track(IntEnum):
 
 _SINGLE = (Track.NEAR, Track.FAR, Track.RELEASED)
 _FENCED = {Track.GENERIC: Track.FENCED, Track.COPY: Track.FENCED_COPY}
+_PUBLISHED = (Track.GENERIC, Track.BULK_WRITE)
 _ALWAYS = np.iinfo(np.int32).max
 
 
@@ -69,6 +72,8 @@ class Manner(NamedTuple):
     #: A write that compilers do not guard as they should: the async proxy may overwrite it
     #: unfenced, and if it is strong, as `atom.cas` is, a plain load may race with it.
     is_lenient: bool = False
+    #: Another track of its thread that also tells when it is done.
+    also_by: Track | None = None
 
 
 PLAIN, STRONG = Manner(), Manner(is_strong=True)
@@ -81,8 +86,9 @@ class Timeline:
         self.events: list[tuple[Operation, Manner]] = [(None, PLAIN)]  # type: ignore[list-item]
         #: For each time: the track, that track as the async proxy sees it, and a barrier's column.
         self.tracks = np.zeros((3, 1024), np.int32)
-        #: For each thread of the launch, the time up to which a release has covered its accesses.
-        self.published = np.zeros(threads, np.int32)
+        #: For each thread of the launch, the time up to which a release has covered its accesses,
+        #: and the writes of its bulk copies.
+        self.published = np.zeros((2, threads), np.int32)
         #: Counts changes to memory and barriers, without which a spin cannot end.
         self.progress = 0
 
@@ -171,8 +177,9 @@ class Clocks:
         ordered |= (place == threads) & (self.own[track, threads] >= times)
         if self._has_acquired and not ordered.all():
             horizon = self.known(threads, Track.FAR if far else Track.NEAR)
-            is_plain = tracks[0][times] == Track.GENERIC
-            ordered |= (times <= horizon) & (~is_plain | (times <= self.timeline.published[others]))
+            is_plain, is_bulk = (tracks[0][times] == track for track in _PUBLISHED)
+            is_published = times <= self.timeline.published[is_bulk * 1, others]
+            ordered |= (times <= horizon) & (is_published | ~(is_plain | is_bulk))
         return ordered
 
     def joined(
@@ -241,10 +248,12 @@ class Clocks:
     def publish(self, threads: Array) -> None:
         """Let other threads acquire, through memory, the accesses that these know of."""
         clusters, groups = grouped(threads // self.size)
-        known = self.joined(threads, groups)[:, self.columns(Track.GENERIC)]
-        published = self.timeline.published.reshape(-1, self.size)
+        known = self.joined(threads, groups)
         clusters += self.first // self.size
-        published[clusters] = np.maximum(published[clusters], known)
+        for track, times in zip(_PUBLISHED, self.timeline.published, strict=True):
+            if track in self.starts:
+                published = times.reshape(-1, self.size)
+                published[clusters] = np.maximum(published[clusters], known[:, self.columns(track)])
 
 
 class Groups:

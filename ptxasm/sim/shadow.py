@@ -107,9 +107,10 @@ class Shadow:
     def is_written(self) -> bool:
         return self._last_write > 0
 
-    def last_write(self, offset: int) -> tuple[int, int]:
+    def last_write(self, offset: int, size: int) -> tuple[int, int]:
         """The time and the thread, both 0 if there was none."""
-        return divmod(int(self._writes[offset >> self._shift]), 1 << 32)
+        cells = self._writes[offset >> self._shift : offset + size >> self._shift]
+        return divmod(int(cells.max()), 1 << 32)
 
     def _split(self, size: int) -> None:
         while size % (1 << self._shift):
@@ -221,7 +222,7 @@ class Shadow:
         if not self._region.is_global or not len(cells):
             return together
         for read in reversed(self._reads[-64:]):
-            if run.timeline.events[read.time][0] is load:
+            if run.timeline.events[read.time][0] is load and read.manner.track is Track.GENERIC:
                 own, rows = self._cells(read)
                 together |= np.isin(
                     cells << 32 | writers, own << 32 | (read.threads[rows] + read.first)
@@ -291,6 +292,13 @@ class Shadow:
     ) -> None:
         operation, earlier = run.timeline.events[time]
         is_global, pair = self._region.is_global, (np.array([other]), np.array([thread]))
+        if (
+            earlier.also_by
+            and (other - touch.first) // run.clocks.size == thread // run.clocks.size
+        ):
+            known = run.clocks.known(pair[1], earlier.also_by, pair[0] - touch.first)
+            if known[0] >= time:
+                return
         kind: Kind = "global-race" if is_global else "race"
         why = "and nothing orders the two"
         cure = "put a barrier between them, or have this thread wait on an mbarrier for the other"

@@ -6,8 +6,9 @@ from typing import Any
 
 from ptxasm.ops import fence
 from ptxasm.sim.clocks import Track
+from ptxasm.sim.ops import tensormap
 from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import computes, executes
+from ptxasm.sim.semantics import Array, computes, executes
 
 
 @executes(fence.Fence, fence.Membar, fence.MbarrierInit, fence.SyncRestrict)
@@ -26,6 +27,16 @@ def order(run: Run, op: Any) -> None:
 def proxy(run: Run, op: Any) -> None:
     if getattr(op, "space", None) != "global" and getattr(op, "proxykind", "async") == "async":
         run.clocks.proxy_fence(run.threads)
+
+
+@executes(fence.ProxyTensormapRelease)
+def release_maps(run: Run, op: fence.ProxyTensormapRelease) -> None:
+    tensormap.release(run)
+
+
+@executes(fence.ProxyTensormapAcquire)
+def acquire_map(run: Run, op: fence.ProxyTensormapAcquire, addr: Array, size: Array) -> None:
+    tensormap.acquire(run, addr)
 
 
 @computes(fence.ProxyAlias)

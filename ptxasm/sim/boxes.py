@@ -1,0 +1,121 @@
+"""Where a tensor copy finds its box in global memory, and how it lays it out in shared memory."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from ptxasm.descriptors.tensor_layout import PACKED_BITS
+from ptxasm.sim.semantics import Array, NotModelledError
+from ptxasm.sim.tensor_maps import ELEMENT_TYPES, FIELDS, SWIZZLE_ATOMS, SWIZZLES
+from ptxasm.types import type_named
+
+#: Bulk and tensor copies move this many bytes at a time.
+UNIT = 16
+_PIXELS = 1024
+
+
+class BadMapError(Exception):
+    """What is wrong with a tensor map, for which a GPU would stop the kernel."""
+
+
+class Box:
+    """A decoded tensor map, for an instruction of `rank` dimensions. Axes are innermost first."""
+
+    def __init__(self, encoded: bytes, rank: int, mode: str) -> None:
+        fields = np.frombuffer(encoded, FIELDS)[0]
+        self.mode, self.is_im2col = mode, mode.startswith("im2col")
+        try:
+            self.type = ELEMENT_TYPES[fields["elemtype"]]
+            self.swizzle = SWIZZLES[fields["swizzle_mode"]]
+            atom = SWIZZLE_ATOMS[fields["swizzle_atomicity"]]
+        except IndexError:
+            raise BadMapError("its bytes are no tensor map") from None
+        self.bits = PACKED_BITS.get(self.type) or type_named(self.type.removesuffix(".ftz")).bits
+        self.address, self.fills_nan = int(fields["global_address"]), bool(fields["fill_mode"])
+        self.shape = (fields["global_dim"][:rank] - np.uint32(1)).astype(int) + 1
+        self.strides = fields["global_stride"][: rank - 1].view(np.int64)
+        self.steps = fields["element_stride"][1:rank].astype(int)
+        self.corners = fields["corners"][:, : max(rank - 2, 0)].astype(int)
+        width, *sizes = fields["box_dim"][: 2 if self.is_im2col else rank].tolist()
+        #: The bytes of a row in global and in shared memory.
+        self.row = width * self.bits // 8
+        self.shared_row = width if "_p" in self.type else self.row
+        largest = _PIXELS if self.is_im2col else 256
+        for is_wrong, fault in (
+            (not any(encoded), "it is all zeros"),
+            (fields["rank"] + 1 != rank, f"its rank is {int(fields['rank']) + 1}, not {rank}"),
+            (fields["is_im2col"] != self.is_im2col, f"it is not for the .{mode} mode"),
+            (not all(0 < n <= largest for n in (width, *sizes)), "its box is empty or too large"),
+            (not all(0 < n <= 8 for n in self.steps), "an element stride is outside 1 to 8"),
+            (self.row % UNIT, f"a row of its box has {self.row} bytes, no multiple of 16"),
+            (0 < self.swizzle < self.shared_row, "a row of its box is longer than the swizzle"),
+            (self.address % UNIT, "its address is no multiple of 16"),
+            (any(self.strides % UNIT), "a stride is no multiple of 16"),
+            (mode.startswith("tile::") and sizes != [1], f".{mode} needs a box of one row"),
+            (prod(sizes) * self.row > 1 << 24, "its box is larger than shared memory"),
+        ):  # fmt: skip
+            if is_wrong:
+                raise BadMapError(fault)
+        if atom is None or fields["interleave_layout"] or self.swizzle == 96 or "::w" in mode:
+            raise NotModelledError(
+                "the simulator lacks interleaved layouts, the 96-byte swizzle, the 8-byte flip "
+                "and the im2col::w modes"
+            )
+        if self.swizzle > self.shared_row:
+            raise NotModelledError(
+                f"the simulator lacks boxes whose rows ({self.shared_row} bytes) are shorter than "
+                f"the swizzle ({self.swizzle}), since the manual does not give their layout"
+            )
+        self.atom = atom
+        #: Each row's distance from the box's start: in pixels, or else along each outer axis.
+        self._rows = np.arange(sizes[0]) if self.is_im2col else _grid(sizes, self.steps)
+
+    def locate(self, coords: Array, offsets: Array | None) -> tuple[Array, Array | None]:
+        """The address of each unit of each copy's box, and how many of its bytes are in the tensor.
+
+        `coords` has a row for each copy. The counts are None if all boxes lie wholly inside.
+        """
+        if self.is_im2col:
+            rows = self._pixels(coords[:, 1:], offsets)
+        elif self.mode == "tile":
+            rows = coords[:, None, 1:] + self._rows
+        else:
+            rows = coords[:, 1:, None]
+        columns = coords[:, :1, None] * self.bits // 8 + np.arange(0, self.row, UNIT)
+        addresses = (rows @ self.strides + np.uint64(self.address).view(np.int64))[
+            ..., None
+        ] + columns
+        is_inside = (rows.view(np.uint64) < self.shape[1:].view(np.uint64)).all(2, keepdims=True)
+        counts = np.minimum(self.shape[0] * self.bits // 8 - columns, UNIT) * (columns >= 0)
+        if counts.min() == UNIT and is_inside.all():
+            return addresses.ravel(), None
+        return addresses.ravel(), (np.maximum(counts, 0) * is_inside).ravel()
+
+    def _pixels(self, starts: Array, offsets: Array | None) -> Array:
+        """Step through the window between the corners as digits count, and on to the next image."""
+        carry, pixels = self._rows, []
+        lower, upper = self.corners
+        for axis, step in enumerate(self.steps[:-1]):
+            start, end = starts[:, axis, None], self.shape[axis + 1] + upper[axis]
+            if (start < lower[axis]).any() or (start >= end).any():
+                raise BadMapError(f"coordinate {axis + 1} lies outside its corners")
+            # After the end of a line, the steps start again at the lower corner.
+            left, whole = -((start - end) // step), -((lower[axis] - end) // step)
+            wraps, at = np.divmod(carry - left, whole)
+            pixel = np.where(carry < left, start + carry * step, lower[axis] + at * step)
+            pixels.append(pixel if offsets is None else pixel + offsets[:, axis, None])
+            carry = np.where(carry < left, 0, wraps + 1)
+        return np.stack([*pixels, starts[:, -1:] + carry * self.steps[-1]], 2)
+
+
+def _grid(sizes: list[int], steps: Array) -> Array:
+    """All points of a box, in the order of shared memory."""
+    counts = [-(-size // step) for size, step in zip(sizes, steps, strict=True)]
+    points = np.indices(counts[::-1]).reshape(len(counts), prod(counts))
+    return points[::-1].T * steps
+
+
+decoded = lru_cache(256)(Box)

@@ -1,0 +1,197 @@
+"""The hazards of asynchronous copies, in pairs of kernels that differ in one line."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from ptxasm.sim import Hazard, launch, tensor_map
+from tests.sim.copy_kernels import compiled
+
+
+class Pair(NamedTuple):
+    kind: str
+    #: With `LINE` for the one that differs. The sound kernel copies 64 numbers from `a` to `b`.
+    body: str
+    sound: str
+    faulty: str
+    #: What the message says.
+    words: tuple[str, ...]
+    grid: int = 1
+
+    def ptx(self, line):
+        return compiled(self.body.replace("LINE", f"\n{line}\n"))
+
+    def run(self, launch, ptx, seed):
+        a, b = np.arange(1000, 1256, dtype="i4"), np.zeros(256, "i4")
+        cluster = self.grid if "CLUSTER" in self.body else 1
+        launch(ptx, self.grid, 64, a, b, tensor_map(a, (64,)), cluster=cluster, seed=seed)
+        assert b[:64].tolist() == list(range(1000, 1064))
+
+
+START = "INIT(1) SYNC "
+FETCH = " if (i == 0) { EXPECT(256) LOAD(s, a, 256) } "
+FETCH_BOX = " if (i == 0) { EXPECT(256) LOAD_BOX(s, map, 0) } "
+USE = " WAIT(0) b[i] = s[i];"
+FILL = "s[i] = a[i]; PROXY SYNC "
+GROUP = 'DO("cp.async.commit_group") '
+NOINC = 'ASM("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" :: SHARED(&full));'
+ARRIVE = 'ASM("mbarrier.arrive.shared.b64 _, [%0];" :: SHARED(&full));'
+MOVE = 'RETARGET("", "l"(map), a + 64) '
+SHARE = """ASM("cp.async.bulk.shared::cluster.global" COUNTED ".multicast::cluster"
+    " [%0], [%1], 256, [%2], %3;" :: SHARED(s), "l"(a), SHARED(&full), "h"((short)mask));"""
+SEND = """ASM("cp.async.bulk.shared::cluster.shared::cta" COUNTED " [%0], [%1], 256, [%2];"
+    :: "r"(peer(s, 0)), SHARED(s), "r"(peer(&full, rank)));"""
+PAIRS = {
+    "cp.async's group is pending": Pair(
+        "in-flight", f"CP(s + i, a + i) {GROUP} CP(s + 64 + i, a) {GROUP} LINE b[i] = s[i];",
+        'DO("cp.async.wait_group 1")', 'DO("cp.async.wait_group 2")',
+        ("ld.shared", "cp.async.ca", "cp.async.wait_group"),
+    ),
+    "cp.async is not committed": Pair(
+        "in-flight", 'CP(s + i, a + i) LINE DO("cp.async.wait_group 0") b[i] = s[i];', GROUP, "",
+        ("commit the copy",),
+    ),
+    "another thread's cp.async": Pair(
+        "in-flight", 'CP(s + i, a + 63 - i) DO("cp.async.wait_all") LINE b[i] = s[63 - i];',
+        "SYNC", "", ("barrier",),
+    ),
+    "an arrival that does not wait for cp.async": Pair(
+        "in-flight", "INIT(64) SYNC CP(s + 63 - i, a + 63 - i) LINE" + USE, NOINC, ARRIVE,
+        ("cp.async.ca",),
+    ),
+    "an extra arrival for cp.async": Pair(
+        "in-flight", "INIT(64) SYNC CP(s + 63 - i, a + 63 - i) LINE" + ARRIVE + USE,
+        NOINC.replace(".noinc", ""), "", ("cp.async.ca",),
+    ),
+    "a load is read early": Pair(
+        "in-flight", START + FETCH_BOX + "SYNC LINE b[i] = s[i];", "WAIT(0)", "",
+        ("ld.shared", "cp.async.bulk.tensor.1d", "the right phase"),
+    ),
+    "a load's source is overwritten": Pair(
+        "in-flight", START + FETCH + "SYNC LINE a[i] = 0;" + USE, "WAIT(0)", "", ("st.global",),
+    ),
+    "a stage is refilled early": Pair(
+        "race", START + FETCH + USE + "PROXY LINE" + FETCH + "WAIT(1)", "SYNC", "", ("ld.shared",),
+    ),
+    "a store's source is overwritten": Pair(
+        "in-flight", FILL + "if (i == 0) { STORE(b, s, 256) COMMIT LINE } SYNC s[i] = 0; READ",
+        "READ", "", ("st.shared", "cp.async.bulk.global", "wait_group.read"),
+    ),
+    "a store is read back": Pair(
+        "in-flight",
+        FILL + "if (i == 0) { STORE(b + 64, s, 256) COMMIT LINE } SYNC b[i] = b[64 + i];",
+        "WRITTEN", "READ", ("ld.global", "not .read"),
+    ),
+    "a store is announced to another block": Pair(
+        "in-flight",
+        "if (k == 0) {" + FILL + "if (i == 0) { STORE(b + 64, s, 256) COMMIT LINE __threadfence();"
+        "atomicExch(b + 128, 1); } } else { if (i == 0) while (!atomicAdd(b + 128, 0));"
+        "__threadfence(); SYNC b[i] = b[64 + i]; }", "WRITTEN", "READ", ("not .read",), 2,
+    ),
+    "a write, then a store": Pair(
+        "proxy-fence", "s[i] = a[i]; LINE SYNC if (i == 0) { STORE(b, s, 256) COMMIT READ }",
+        "PROXY", "", ("st.shared", "cp.async.bulk.global", "fence.proxy.async"),
+    ),
+    "a read, then a load": Pair(
+        "proxy-fence", START + FETCH + USE + "LINE SYNC" + FETCH + "WAIT(1)", "PROXY", "",
+        ("ld.shared", "cp.async.bulk.shared::cluster", "fence.proxy.async"),
+    ),
+    "cp.async, then a store": Pair(
+        "proxy-fence", 'CP(s + i, a + i) DO("cp.async.wait_all") LINE SYNC '
+        "if (i == 0) { STORE(b, s, 256) COMMIT READ }", "PROXY", "", ("cp.async.ca",),
+    ),
+    "a map is not released": Pair(
+        "proxy-fence", START + f"if (i == 0) {{ {MOVE} LINE ACQUIRE(map) EXPECT(256)"
+        "LOAD_BOX(s, map, 0) } WAIT(0) b[i] = s[i] - 64;", "RELEASE", "",
+        ("tensormap.replace", "cp.async.bulk.tensor", "generic.release"),
+    ),
+    "a map is not acquired": Pair(
+        "proxy-fence", START + f"if (i == 40) {{ {MOVE} RELEASE LINE }} SYNC" + FETCH_BOX +
+        "WAIT(0) b[i] = s[i] - 64;", "ACQUIRE(map)", "", ("generic.acquire",),
+    ),
+    "a load's map is changed": Pair(
+        "in-flight", START + FETCH_BOX + f"if (i == 0) {{ LINE {MOVE} }}" + USE, "WAIT(0)", "",
+        ("tensormap.replace", "cp.async.bulk.tensor"),
+    ),
+    "a load's map is changed before its group is read": Pair(
+        "in-flight", START + FETCH_BOX + f"if (i == 0) {{ COMMIT LINE {MOVE} }}" + USE, "READ", "",
+        ("tensormap.replace",),
+    ),
+    "a store's map is changed": Pair(
+        "in-flight",
+        FILL + f"b[i] = s[i]; if (i == 0) {{ STORE_BOX(map, 64, s) COMMIT LINE {MOVE} READ }}",
+        "READ", "", ("tensormap.replace", "wait_group.read"),
+    ),
+    "too many bytes are expected": Pair(
+        "byte-count", START + "if (i == 0) { LINE LOAD_BOX(s, map, 0) }" + USE, "EXPECT(256)",
+        "EXPECT(512)", ("256 bytes",),
+    ),
+    "elements are counted for bytes": Pair(
+        "byte-count", START + "if (i == 0) { LINE LOAD_BOX(s, map, 0) }" + USE, "EXPECT(256)",
+        "EXPECT(64)", ("192 bytes too many",),
+    ),
+    "one of two copies is expected": Pair(
+        "byte-count", START + "if (i == 0) { LINE LOAD(s, a, 256) LOAD(s + 64, a, 256) }" + USE,
+        "EXPECT(512)", "EXPECT(256)", ("expect all the bytes",),
+    ),
+    "an exit with a store pending": Pair(
+        "pending-exit", FILL + "if (i == 0) { STORE(b, s, 256) COMMIT LINE } SYNC", "READ", "",
+        ("cp.async.bulk.global", "wait_group.read 0"),
+    ),
+    "an exit while another block is sent to": Pair(
+        "pending-exit", "int rank = 0; INIT(1) if (k) s[i] = a[i]; PROXY CLUSTER "
+        f"if (i == 0) {{ if (k) {{ {SEND} }} else EXPECT(256) }} if (!k) {{ {USE} }} LINE",
+        "CLUSTER", "", ("barrier.cluster",), 2,
+    ),
+    "a barrier in another block than the bytes": Pair(
+        "out-of-bounds", "LINE INIT(1) if (k) s[i] = a[i]; PROXY CLUSTER "
+        f"if (i == 0) {{ if (k) {{ {SEND} }} else EXPECT(256) }} if (!k) {{ {USE} }} CLUSTER",
+        "int rank = 0;", "int rank = 1;", ("mapa",), 2,
+    ),
+    "a multicast to a barrier that is not set up": Pair(
+        "race", f"int mask = 3; INIT(1) LINE if (i == 0) {{ EXPECT(256) if (k) {SHARE} }}"
+        + USE + "CLUSTER", "CLUSTER", "SYNC", ("mbarrier.init",), 2,
+    ),
+    "a multicast past the cluster": Pair(
+        "out-of-bounds", f"LINE INIT(1) CLUSTER if (i == 0) {{ EXPECT(256) if (k) {SHARE} }}"
+        + USE + "CLUSTER", "int mask = 3;", "int mask = 7;", ("0b111",), 2,
+    ),
+    "a copy past its array": Pair(
+        "out-of-bounds", START + "if (i == 0) { EXPECT(256 + 128) LOAD(s, a, 256) LINE }" + USE,
+        "LOAD(s + 64, a + 224, 128)", "LOAD(s + 64, a + 228, 128)", ("byte 1024 of",),
+    ),
+    "a box past shared memory": Pair(
+        "out-of-bounds", START + "if (i == 0) { EXPECT(512) LOAD(s, a, 256) LINE }" + USE,
+        "LOAD_BOX(s + 1984, map, 0)", "LOAD_BOX(s + 2016, map, 0)", ("shared",),
+    ),
+    "a store below the tensor": Pair(
+        "out-of-bounds", FILL + "b[i] = s[i]; if (i == 0) { LINE COMMIT READ }",
+        "STORE_BOX(map, k + 4, s)", "STORE_BOX(map, k - 4, s)", ("-4",),
+    ),
+    "a box that is not aligned": Pair(
+        "misaligned", START + "if (i == 0) { EXPECT(512) LOAD(s, a, 256) LINE }" + USE,
+        "LOAD_BOX(s + 96, map, 0)", "LOAD_BOX(s + 80, map, 0)", ("128",),
+    ),
+    "a coordinate within a unit": Pair(
+        "misaligned", START + "if (i == 0) { EXPECT(512) LOAD(s, a, 256) LINE }" + USE,
+        "LOAD_BOX(s + 64, map, 4)", "LOAD_BOX(s + 64, map, 2)", ("a multiple of 4",),
+    ),
+    "a size within a unit": Pair(
+        "misaligned", START + "if (i == 0) { EXPECT(256) LINE }" + USE, "LOAD(s, a, 256 + k)",
+        "LOAD(s, a, 248 + k)", ("248 bytes",),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_pair(name):
+    pair = PAIRS[name]
+    for seed in range(3):
+        pair.run(launch, pair.ptx(pair.sound), seed)
+        with pytest.raises(Hazard) as raised:
+            pair.run(launch, pair.ptx(pair.faulty), seed)
+        # A schedule that lets the later access come first shows it as a read of nothing.
+        if raised.value.kind != "uninitialized" or not seed:
+            assert raised.value.kind == pair.kind
+            assert all(word in str(raised.value) for word in pair.words), raised.value

@@ -135,6 +135,8 @@ def _fill(item: Slot | Group, node: Node, pairs: Pairs) -> bool:
             return not item.address
         return (item.whole_sink and node is sink) or (item.bare and isinstance(node, Name))
     pairs.append((item, node.items))  # type: ignore[arg-type]
+    if item.whole_sink and node.items == [sink]:  # Braces around it would make it one element.
+        return False
     if not item.address:
         return node.kind == "braces" and (item.braced or item.count is not None)
     is_single = len(node.items) == 1 and not isinstance(node.items[0], Nest)

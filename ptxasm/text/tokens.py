@@ -58,6 +58,18 @@ class Tokens:
         if not self.accept(token):
             raise self.unexpected(repr(token))
 
+    def count(self, what: str, limit: int) -> int:
+        """Take a whole number."""
+        token = self.peek()
+        if not (token.isascii() and token.isdigit()):
+            raise self.unexpected(what)
+        if int(token) > limit:
+            raise self.locate(LimitError(f"{what} is at most {limit}"), self.at)
+        return int(self.take())
+
+    def error(self, at: int, cause: str, correction: str = "") -> ParseError:
+        return self.locate(ParseError(cause, correction), at)
+
     def unexpected(self, wanted: str) -> ParseError:
         token = self.peek()
         found = "the end of the text" if token is END else ascii(token)

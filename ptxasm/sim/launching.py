@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from math import prod
 from numbers import Integral, Real
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
@@ -20,23 +20,13 @@ from ptxasm.sim.machine import STEPS, Kernel
 from ptxasm.sim.memory import GlobalMemory
 from ptxasm.sim.module import Module, Routine, Storage
 from ptxasm.sim.program import Program
-from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import Shape, Sizes
+from ptxasm.sim.tensor_maps import SimulatedTensorMap
 
 _LOADED: Cache[tuple[Module, Routine, Program]] = Cache()
 _MAP_BYTES = 128
 #: What no GPU exceeds, and the most threads that are worth waiting for on a CPU.
 _BLOCK, _CLUSTER, _SHARED_BYTES, _THREADS = 1024, 16, 1 << 19, 1 << 28
-
-
-@runtime_checkable
-class Described(Protocol):
-    """A tensor map."""
-
-    @property
-    def array(self) -> Array: ...
-
-    def encoded(self, address: int) -> bytes: ...
 
 
 def launch(
@@ -74,7 +64,10 @@ def launch(
     if len(args) != len(program.parameters):
         count = len(program.parameters)
         raise OperandError(f"{routine.name} has {count} parameters, but {len(args)} are given")
-    arrays = (argument.array if isinstance(argument, Described) else argument for argument in args)
+    arrays = (
+        argument.array if isinstance(argument, SimulatedTensorMap) else argument
+        for argument in args
+    )
     memory = GlobalMemory(
         [(f"argument {at}", a) for at, a in enumerate(arrays) if _is_array(at, a)]
     )
@@ -144,7 +137,7 @@ def _is_array(at: int, argument: object) -> bool:
 def _bytes_of(argument: Any, parameter: Storage, memory: GlobalMemory) -> bytes:
     size, type = parameter.size, parameter.type
     data: bytes | None = None
-    if isinstance(argument, Described):
+    if isinstance(argument, SimulatedTensorMap):
         data = argument.encoded(memory.address_of(argument.array))
         if size != _MAP_BYTES:
             allocation = memory.allocate("a tensor map", len(data))

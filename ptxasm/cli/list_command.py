@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import chain, product
 
 from ptxasm.cli.describe import class_name, reach, syntax_of
 from ptxasm.errors import PtxError, did_you_mean, shown
@@ -17,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "pattern",
         nargs="?",
         default="",
-        help="part of an opcode or class name; * and ? match anything",
+        help="part of an opcode, a qualifier or a class name; * and ? match anything",
     )
     parser.add_argument("--target", help="only what this target has, such as sm_90a")
 
@@ -44,4 +46,15 @@ def _matches(cls: type[Op], pattern: str) -> bool:
     """A pattern with wildcards must match a whole name. Any other may stand anywhere in it."""
     if not set("*?[").intersection(pattern):
         pattern = f"*{pattern}*"
-    return any(fnmatchcase(text.lower(), pattern) for text in (syntax_of(cls), class_name(cls)))
+    texts = chain((syntax_of(cls), class_name(cls)), _qualifiers(cls))
+    return any(fnmatchcase(text.lower(), pattern) for text in texts)
+
+
+def _qualifiers(cls: type[Op]) -> Iterator[str]:
+    """Each that the class declares, with its dot and without."""
+    declaration = cls.declaration
+    for piece in declaration.pattern.pieces:
+        # A number that a property works out has no list of values.
+        if not piece.numeric or all(field in declaration.domains for field in piece.fields):
+            for word in filter(None, map(piece.spell, product(*piece.domains))):
+                yield from (word, f".{word}")

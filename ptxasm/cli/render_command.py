@@ -28,6 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--type", action="append", default=[], metavar="NAME=TYPE", help="such as x=b32 or v=f32[4]"
     )
     add("--constant", action="append", default=[], metavar="NAME=NUMBER", help="such as size=0x80")
+    add("--parameters", metavar="NAMES", help="all that a caller passes, in order, such as a,b")
+    add("--undefined", default=(), metavar="NAMES", help="results that a guard may leave unwritten")
+    add("--pure", action="store_true", help="let the host move a read-only load or a .keep")
+    add("--returns", metavar="TYPE", help="the C++ type in which --function returns the result")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the fields of Rendered")
     output.add_argument("--function", metavar="NAME", help="print a CUDA C++ __device__ function")
@@ -40,13 +44,25 @@ def run(options: argparse.Namespace) -> int:
         text = sys.stdin.buffer.read(4 * limits.TEXT_LENGTH + 4).decode("utf-8-sig", "replace")
     types = _assignments("--type", options.type)
     constants = {k: _number(k, v) for k, v in _assignments("--constant", options.constant).items()}
-    snippet = read_text(text, types, constants, options.target, options.ptx, guard=options.guard)
+    snippet = read_text(
+        text,
+        types,
+        constants,
+        options.target,
+        options.ptx,
+        options.parameters,
+        options.undefined,
+        options.pure,
+        guard=options.guard,
+    )
     if options.function is not None:
         if options.dialect not in (None, "cuda"):
             raise PtxError(
                 f"--function writes CUDA C++, so it takes no --dialect {options.dialect}"
             )
-        print(device_function(snippet, options.function).rstrip())
+        print(device_function(snippet, options.function, returns=options.returns).rstrip())
+    elif options.returns is not None:
+        raise PtxError("--returns goes with --function")
     elif options.json:
         print(json.dumps(snippet.render(options.dialect or "llvm").as_dict(), indent=2))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 
@@ -27,27 +28,35 @@ _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long long"}
 _EXACT = {"pred": "bool", "f32": "float", "f64": "double"}
 
 
-def device_function(what: Bindable, name: str, **options: Unpack[AsmOptions]) -> str:
+def device_function(
+    what: Bindable, name: str, *, returns: str | None = None, **options: Unpack[AsmOptions]
+) -> str:
     """C++ source of a function called `name` that runs an `Asm`, an op or text.
 
     It takes `Asm.operands` in order: results by reference, vectors as arrays, and `imm` operands
     as template arguments. It needs no header, and several can be joined into one source.
+
+    With `returns`, a C++ type such as `"float"`, it takes `Asm.parameters` and returns the only
+    result. The other options are those of `asm`.
     """
     snippet = as_snippet(what, **options)
     _check_name(name)
+    if returns is not None:
+        _check_returned(snippet, returns)
     operands = snippet.operands
-    function = _Function(snippet)
+    function = _Function(snippet, returns)
+    taken = _RESERVED | {name, *(returns or "").split()}
     variables = {
         operand.name: function.declare(operand, spelled)
-        for operand, spelled in zip(operands, avoiding(_RESERVED | {name}, operands), strict=True)
+        for operand, spelled in zip(operands, avoiding(taken, operands), strict=True)
     }
     names = [variables.get(name, name) for name in snippet.names]
     body = [*function.before, _DIALECT.code(snippet.lower(_DIALECT), names), *function.after]
     templates = ", ".join(function.constants + function.deduced)
     return (
-        kinds.PRELUDE * bool(function.deduced)
+        kinds.PRELUDE * bool(function.deduced or returns)
         + f"template <{templates}>\n" * bool(templates)
-        + f"__device__ __forceinline__ void {name}({', '.join(function.parameters)}) {{\n  "
+        + f"__device__ __forceinline__ {returns or 'void'} {name}({', '.join(function.parameters)}) {{\n  "
         + "\n".join(body).replace("\n", "\n  ")
         + "\n}\n"
     )
@@ -64,10 +73,30 @@ def _check_name(name: object) -> None:
         raise OperandError(f"{name} cannot be a function's name: it is taken in C++")
 
 
+def _check_returned(snippet: Asm, returns: object) -> None:
+    results = snippet.results
+    if len(results) != 1 or results[0].count:
+        has = listed([f"{r} ({r.type_name})" for r in results], "and") if results else "none"
+        raise OperandError(
+            f"returns is for one result that is no vector, and the asm has {has}",
+            "leave it out, and results are passed by reference",
+        )
+    word = r"[A-Za-z_]\w*"
+    if (
+        not isinstance(returns, str)
+        or len(returns) > limits.TOKEN_LENGTH
+        or not re.fullmatch(rf"{word}(( |::){word})*", returns, re.ASCII)
+    ):
+        raise OperandError(
+            f"returns is the name of a C++ type, such as 'float', not {shown(returns)}"
+        )
+
+
 class _Function:
     """The pieces of a function's source. Its own names start with `__`, as no operand's does."""
 
-    def __init__(self, snippet: Asm) -> None:
+    def __init__(self, snippet: Asm, returns: str | None) -> None:
+        self.returns = returns
         self.snippet, self.accesses = snippet, Provenance(snippet.block).accesses
         self.constants: list[str] = []
         self.deduced: list[str] = []
@@ -83,11 +112,25 @@ class _Function:
             for allowed in dict.fromkeys(_allowed_values(self.snippet, operand)):
                 self.require(_membership(name, allowed), f"{operand} takes {listed(allowed)}")
             return name
+        if self.returns and operand.direction != "read":
+            return self.declare_returned(operand, name, self.returns)
         # C++ converts nothing that it passes by reference.
         if type.name in _EXACT and (operand.direction != "read" or operand.count):
             self.parameters.append(_parameter(operand, _register_type(type), name))
             return name
         return self.declare_deduced(operand, name)
+
+    def declare_returned(self, operand: Parameter, name: str, returns: str) -> str:
+        own, variable = _register_type(operand.type), "__result"
+        self.require(*kinds.accepted(operand, returns))
+        if operand.direction == "write":
+            self.before.append(f"{own} {variable};")
+        else:
+            first_value = copy.copy(operand)
+            first_value.direction = "read"
+            variable = self.declare_deduced(first_value, name)
+        self.after.append(f"return {_same_bits(variable, own, returns)};")
+        return variable
 
     def declare_deduced(self, operand: Parameter, name: str) -> str:
         index, own = len(self.deduced), _register_type(operand.type)

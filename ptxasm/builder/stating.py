@@ -63,8 +63,9 @@ def _check_parameters(snippet: Asm, names: Sequence[str]) -> None:
         if operand.direction != "write" and operand not in given:
             is_read = operand.direction == "read"
             why = "is read" if is_read else "is read before it is written, or can stay unwritten"
+            has = listed(names[:12], "and") if names else "no name"
             raise OperandError(
-                f"{operand} {why}, but parameters has {listed(names[:12], 'and') or 'no name'}",
+                f"{operand} {why}, but parameters has {has}",
                 did_you_mean(operand, unknown) or "add it there, or correct its name",
             )
     check_names("the snippet", unknown, snippet.operands)

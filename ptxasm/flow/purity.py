@@ -10,8 +10,8 @@ from ptxasm.flow.steps import Step
 from ptxasm.model.effects import MEMORY, Effect
 from ptxasm.model.form import Form, FormKind, Traits
 from ptxasm.model.statement import Statement
+from ptxasm.types import global_ptr
 
-_READ_ONLY = Effect.LOADS | Effect.MOVABLE
 #: The first of these that a statement has is the reason to give.
 _REASONS = (
     (Effect.STORES, "changes memory"),
@@ -53,7 +53,7 @@ def pure_steps(block: Block) -> tuple[Step, ...]:
             reason = next((text for flags, text in _REASONS if flags & effects), "touches memory")
             error = FlowError(
                 f"the snippet cannot be pure: {statement.form.opcode} {reason}",
-                "only .keep and read-only loads, such as ld.global.nc, can be stated pure",
+                "only .keep and plain loads from .global, .const or .param can be stated pure",
             )
             error.statement = index
             raise error
@@ -66,7 +66,10 @@ def pure_steps(block: Block) -> tuple[Step, ...]:
 
 
 def _may_be_pure(statement: Statement) -> bool:
-    effects = statement.traits.effects & ~(MEMORY | Effect.CROSSABLE)
+    """Only global memory can be read-only by the user's word: the kernel itself fills the rest."""
+    effects = statement.traits.effects
     if statement.form.kind is FormKind.KEEP:
-        return Effect.CLOBBER not in statement.traits.effects
-    return effects == _READ_ONLY and bool(statement.writes)
+        return Effect.CLOBBER not in effects
+    spaces = {slot.type for slot in statement.form.slots if slot.address}
+    is_load = effects & ~(MEMORY | Effect.MOVABLE) == Effect.LOADS and bool(statement.writes)
+    return is_load and (Effect.MOVABLE in effects or spaces == {global_ptr})

@@ -34,6 +34,7 @@ from ptxasm.types import Type, bits_type, pred
 with extra("torch"):
     import torch
     from torch._higher_order_ops import inline_asm_elementwise
+    from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 HOST = Host("torch.float32")
 _DTYPES = {
@@ -48,8 +49,8 @@ _ELEMENTS = {
 }
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
-# Dynamo guards on a number's value, so it never takes one bound function's asm for another's.
-_BINDINGS: WeakValueDictionary[int, Binding] = WeakValueDictionary()
+# Dynamo guards on a string's value, so it never takes one bound function's asm for another's.
+_BINDINGS: WeakValueDictionary[str, Binding] = WeakValueDictionary()
 _SERIALS = itertools.count()
 
 
@@ -63,7 +64,7 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
     snippet = as_snippet(what, **options)
     _check_elementwise(snippet)
     binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, _element_of))
-    _BINDINGS[serial := next(_SERIALS)] = binding
+    _BINDINGS[serial := str(next(_SERIALS))] = binding
 
     def bound(*positional: Any, **named: Any) -> Any:
         tensors: list[Any] = []
@@ -118,7 +119,8 @@ def _described(value: Any, tensors: list[Any]) -> Any:
         )
     if isinstance(value, (tuple, list)):
         return "vector", *[_described(item, tensors) for item in value]
-    return "other", value
+    # Dynamo makes a number that changes into a variable, but here it is part of the asm.
+    return "other", guard_scalar(value) if isinstance(value, (int, float)) else value
 
 
 def _pieces_of(described: Any, type: Type) -> list[Piece]:
@@ -139,7 +141,7 @@ def _pieces_of(described: Any, type: Type) -> list[Piece]:
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _planned(serial: int, described: Any, names: Sequence[str]) -> tuple[Any, ...]:
+def _planned(serial: str, described: Any, names: Sequence[str]) -> tuple[Any, ...]:
     """The carrier, the tensors to pass, each result's asm and dtype, and how they are returned."""
     binding, (_, *values) = _BINDINGS[serial], described
     split = len(values) - len(names)
@@ -189,6 +191,8 @@ def _resized(target: str, target_bits: int, source: str, source_bits: int) -> st
         return f"selp.b{target_bits} {target}, 1, 0, {source};"
     if target_bits == source_bits:
         return f"mov.b{target_bits} {target}, {source};"
+    if target_bits == 2 * source_bits > 16:  # The high half is cut off again, and this is free.
+        return f"mov.b{target_bits} {target}, {{{source}, {source}}};"
     return f"cvt.u{target_bits}.u{source_bits} {target}, {source};"
 
 

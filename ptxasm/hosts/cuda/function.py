@@ -56,7 +56,8 @@ def device_function(
     return (
         kinds.PRELUDE * bool(function.deduced or returns)
         + f"template <{templates}>\n" * bool(templates)
-        + f"__device__ __forceinline__ {returns or 'void'} {name}({', '.join(function.parameters)}) {{\n  "
+        + f"__device__ __forceinline__ {returns or 'void'} {name}"
+        + f"({', '.join(function.parameters)}) {{\n  "
         + "\n".join(body).replace("\n", "\n  ")
         + "\n}\n"
     )

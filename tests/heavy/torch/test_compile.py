@@ -1,0 +1,148 @@
+"""A user's Triton kernel with bound snippets, under `torch.compile`."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch._inductor.codegen.wrapper import (
+    user_defined_triton_kernel_transitive_closure_source_code as copied_source,
+)
+
+from ptxasm import PtxError
+from tests.heavy.torch.inductor import simulated_inductor
+from tests.test_docs import ROOT, blocks
+from tools.generated import module_from
+
+HEAD = "import triton\nimport triton.language as tl\n"
+USER = """
+import ptxasm
+from ptxasm.hosts.triton import bind
+from ptxasm.ops import integer
+
+{globals}
+
+@triton.jit
+def kernel(x, y):
+    i = tl.arange(0, 32)
+    v = tl.load(x + i)
+    {call}
+"""
+RUN = """
+import numpy as np
+from ptxasm.hosts.triton import simulate
+
+x, y = np.arange(32, dtype=np.int32), np.zeros(32, np.int32)
+simulate(kernel)[(1,)](x, y)
+print(*y)
+"""
+X = np.arange(32)
+STORE = "tl.store(y + i, {})".format
+CASES = {
+    "text": ('f = bind("sub.s32 d, a, b;", parameters="b a")', STORE("f(v, 100)"), 100 - X),
+    "op": ('f = bind(integer.Min(type="s32"))', STORE("f(v, b=7)"), np.minimum(X, 7)),
+    "two names": ('f = g = bind("shl.b32 d, a, 1;")', STORE("f(g(v))"), 4 * X),
+    "quotes": ('f = bind("""// \'\'\' \\\\ "é"\nneg.s32 d, a;""")', STORE("f(v)"), -X),
+    "dtypes": (
+        'f = bind("or.b32 d, a, 0x4B000000;", dtypes=tl.float32)',
+        STORE("f(v).to(tl.int32)"),
+        X + 2**23,
+    ),
+    "threads": ('f = bind("red.global.add.s32 [p], v;", threads="per_element")', "f(y + i, v)", X),
+    "options": (
+        'load = ptxasm.asm("@p ld.global.nc.s32 v, [a];", undefined="v", pure=True)\n'
+        "f = bind(load)",
+        STORE("tl.where(i < 31, f(x + i + 1, i < 31), 32)"),
+        X + 1,
+    ),
+    "in a helper": (
+        'f = bind("not.b32 d, a;")\n@triton.jit\ndef helper(v):\n    return f(v)',
+        STORE("helper(v)"),
+        ~X,
+    ),
+    "bound in the kernel": (
+        'OP = tl.constexpr("xor")',
+        STORE('bind(f"{OP}.b32 d, a, 5;")(v)'),
+        X ^ 5,
+    ),
+    "bound in a constexpr function": (
+        "@triton.constexpr_function\ndef times(n):\n"
+        '    return bind("mul.lo.s32 d, a, n;", constants={"n": n})',
+        STORE("times(3)(v)"),
+        3 * X,
+    ),
+}
+
+
+def user_kernel(globals, call):
+    return module_from(HEAD + USER.format(globals=globals, call=call)).kernel
+
+
+def run_copy(kernel, folder):
+    (script := folder / "copy_of_kernel.py").write_text(
+        f"{HEAD}@triton.jit\n{copied_source(kernel)}{RUN}", encoding="utf-8"
+    )
+    environment = {**os.environ, "TRITON_CACHE_DIR": str(folder / "cache")}
+    done = subprocess.run(
+        [sys.executable, script], capture_output=True, text=True, env=environment, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    return list(map(int, done.stdout.split()))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_copy_runs_in_a_fresh_process(case, tmp_path):
+    *source, expected = CASES[case]
+    assert run_copy(user_kernel(*source), tmp_path) == list(expected)
+
+
+def test_another_snippet_is_another_copy_and_another_kernel(tmp_path):
+    """Inductor's caches are keyed by the copy, and both runs share Triton's."""
+    kernels = [user_kernel(f'f = bind("add.s32 d, a, {n};")', STORE("f(v)")) for n in (1, 2, 1)]
+    assert copied_source(kernels[0]) == copied_source(kernels[2]) != copied_source(kernels[1])
+    assert [run_copy(kernel, tmp_path)[0] for kernel in kernels[:2]] == [1, 2]
+
+
+@pytest.mark.parametrize("case", ["text", "quotes", "threads", "options", "bound in the kernel"])
+def test_the_whole_of_torch_compile(case):
+    *source, expected = CASES[case]
+    kernel = user_kernel(*source)
+
+    def model(x):
+        y = torch.zeros_like(x)
+        kernel[(1,)](x + 1, y)
+        return y * 2
+
+    with simulated_inductor():
+        result = torch.compile(model, fullgraph=True)(torch.arange(-1, 31, dtype=torch.int32))
+    assert result.tolist() == list(2 * expected)
+
+
+def test_an_op_class_that_cannot_be_imported_is_named():
+    own = """
+from ptxasm.model import PURE, Op, instruction, read, write
+
+def declare():
+    @instruction("own.b32", PURE)
+    class Own(Op):
+        def __call__(self, d, a):
+            return self.operands(write(d, "b32"), read(a, "b32"))
+
+    return Own
+
+f = bind(declare()())
+"""
+    with pytest.raises(PtxError, match=r"Own.*top level of a module"):
+        copied_source(user_kernel(own, STORE("f(v)")))
+
+
+def test_the_manual():
+    with simulated_inductor() as runs:
+        page = module_from("\n".join(blocks(ROOT / "docs" / "triton.md", "python torch")))
+        x = torch.linspace(-3, 3, 128)
+        torch.testing.assert_close(page.with_kernel(x), x.abs() + 1)
+        expected = x.to(torch.float8_e4m3fn).view(torch.uint16)
+        assert page.to_fp8(x[::2].clone(), x[1::2].clone()).tolist() == expected.tolist()
+    assert len(runs) == 3

@@ -9,7 +9,7 @@ from ptxasm.sim.ops.integer import product
 from ptxasm.sim.semantics import Array, computes
 
 Carried = Array | tuple[Array, Array]
-_CLEAR = np.zeros(1, bool)
+_CLEAR, _SET = np.zeros(1, bool), np.ones(1, bool)
 
 
 @computes(ops.AddCc, ops.Addc)
@@ -20,10 +20,10 @@ def add(op: Op, a: Array, b: Array, carry: Array = _CLEAR) -> Carried:
 
 
 @computes(ops.SubCc, ops.Subc)
-def subtract(op: Op, a: Array, b: Array, carry: Array = _CLEAR) -> Carried:
-    d = a - b - carry
-    is_out = (bits_of(a) < bits_of(b)) | (carry & (a == b))
-    return (d, is_out) if Effect.WRITES_CARRY in op.effects else d
+def subtract(op: Op, a: Array, b: Array, carry: Array = _SET) -> Carried:
+    """The flag is set if nothing is borrowed. The manual says otherwise, but that shows only where
+    `addc` follows `sub.cc`, and NVIDIA's own 128-bit division relies on it there."""
+    return add(op, a, ~b, carry)
 
 
 @computes(ops.MadCc, ops.Madc)

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ptxasm.cache import Cache
-from ptxasm.errors import LimitError, OperandError, listed, shown
+from ptxasm.errors import LimitError, OperandError, PtxError, listed, shown
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant
-from ptxasm.sim.hazards import IGNORABLE
+from ptxasm.sim.hazards import IGNORABLE, together
 from ptxasm.sim.layout import Variables
 from ptxasm.sim.loading import load
 from ptxasm.sim.machine import STEPS, Kernel
-from ptxasm.sim.memory import GlobalMemory
+from ptxasm.sim.memory import UNWRITTEN, GlobalMemory
 from ptxasm.sim.module import Module, Routine, Storage
 from ptxasm.sim.program import Program
 from ptxasm.sim.shape import Shape, Sizes
@@ -25,6 +25,8 @@ from ptxasm.sim.tensor_maps import SimulatedTensorMap
 
 _LOADED: Cache[tuple[Module, Routine, Program]] = Cache()
 _MAP_BYTES = 128
+#: A kernel that reads unwritten shared memory runs again with these in it, to see if that matters.
+_OTHER_GARBAGE = (0x00, 0x5B)
 #: What no GPU exceeds, and the most threads that are worth waiting for on a CPU.
 _BLOCK, _CLUSTER, _SHARED_BYTES, _THREADS = 1024, 16, 1 << 19, 1 << 28
 
@@ -64,6 +66,39 @@ def launch(
     if len(args) != len(program.parameters):
         count = len(program.parameters)
         raise OperandError(f"{routine.name} has {count} parameters, but {len(args)} are given")
+
+    def attempt(garbage: int) -> tuple[Kernel, PtxError | None]:
+        memory, variables = _filled(module, program, args, int(shared_bytes))
+        run = Kernel(
+            program, shape, memory, variables, int(seed), ignore, int(steps), garbage=garbage
+        )
+        # The grid's barrier of cooperative groups lies where these two registers point.
+        workspace = memory.allocate("the grid's barrier", 8)
+        variables.fill(workspace, 0, bytes(8))
+        run.specials["%envreg1"], run.specials["%envreg2"] = divmod(workspace.address, 1 << 32)
+        try:
+            run.run()
+        except PtxError as error:
+            return run, error
+        return run, None
+
+    run, error = attempt(UNWRITTEN)
+    if run.unwritten_reads and "uninitialized" not in ignore:
+        outcome = _outcome(run, error)
+        if any(_outcome(*attempt(garbage)) != outcome for garbage in _OTHER_GARBAGE):
+            error = together(list(run.unwritten_reads.values()))
+    run.memory.copy_back()
+    if error:
+        raise error
+
+
+def _outcome(run: Kernel, error: PtxError | None) -> object:
+    return str(error) if error else [own.data.tobytes() for own in run.memory.allocations]
+
+
+def _filled(
+    module: Module, program: Program, args: Sequence[Any], shared_bytes: int
+) -> tuple[GlobalMemory, Variables]:
     arrays = (
         argument.array if isinstance(argument, SimulatedTensorMap) else argument
         for argument in args
@@ -71,7 +106,7 @@ def launch(
     memory = GlobalMemory(
         [(f"argument {at}", a) for at, a in enumerate(arrays) if _is_array(at, a)]
     )
-    variables = Variables(program, memory, int(shared_bytes), module.variables.get)
+    variables = Variables(program, memory, shared_bytes, module.variables.get)
     for at, (parameter, argument) in enumerate(zip(program.parameters, args, strict=True)):
         try:
             data = _bytes_of(argument, parameter, memory)
@@ -80,10 +115,7 @@ def launch(
                 f"argument {at} ({parameter.name}): {error.cause}", error.correction
             ) from None
         variables.fill(variables.regions["param"], variables.addresses[parameter.name], data)
-    try:
-        Kernel(program, shape, memory, variables, int(seed), ignore, int(steps)).run()
-    finally:
-        memory.copy_back()
+    return memory, variables
 
 
 def _loaded(ptx: str, kernel: str | None) -> tuple[Module, Routine, Program]:

@@ -10,10 +10,10 @@ from ptxasm.errors import LimitError, OperandError, ParseError, PtxError, did_yo
 from ptxasm.flow.steps import JUMP, PLACE
 from ptxasm.model.effects import VOLATILE
 from ptxasm.model.form import FormKind, plain_form
-from ptxasm.model.operands import Argument, Atom, Ref, Symbol
+from ptxasm.model.operands import Argument, Atom, Ref, Special, Symbol
 from ptxasm.model.statement import Statement
-from ptxasm.ops import control
-from ptxasm.sim.module import Module, Routine, Storage, declared, parameters_of
+from ptxasm.ops import control, sreg
+from ptxasm.sim.module import RESERVED, Module, Routine, Storage, declared, parameters_of
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.program import Program
 from ptxasm.text.matching import fits_types, readings
@@ -195,6 +195,9 @@ class _Body:
         return self.module.place_of(self.start + offset)
 
     def atom(self, leaf: Leaf) -> Atom:
+        if isinstance(leaf, Special) and leaf == sreg.reserved_smem_offset_1:
+            self.program.variables[RESERVED.name] = RESERVED
+            return Symbol(RESERVED.name)
         if not isinstance(leaf, Name):
             return leaf
         if not isinstance(leaf.offset, int):

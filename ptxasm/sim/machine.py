@@ -14,10 +14,10 @@ from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Special, Symbol
 from ptxasm.sim.clocks import Clocks, Timeline
 from ptxasm.sim.grouping import distinct
-from ptxasm.sim.hazards import together
+from ptxasm.sim.hazards import Hazard, together
 from ptxasm.sim.layout import Variables
 from ptxasm.sim.meetings import Meetings, Party
-from ptxasm.sim.memory import RANK_SHIFT, GlobalMemory
+from ptxasm.sim.memory import RANK_SHIFT, UNWRITTEN, GlobalMemory
 from ptxasm.sim.operation import Operation, Selection, reader
 from ptxasm.sim.program import Program
 from ptxasm.sim.run import Run, Wait
@@ -63,6 +63,9 @@ class Kernel:
     keeps_registers: bool = False
     #: The values of special registers that the launch gives.
     specials: dict[str, int] = attrs.Factory(dict)
+    #: Each byte of shared memory at the start, and a fault for each instruction that read one.
+    garbage: int = UNWRITTEN
+    unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:

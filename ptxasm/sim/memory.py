@@ -22,8 +22,8 @@ _MIDDLE = 1 << WINDOW_BITS - 1
 RANK_SHIFT = 24
 #: Marks a variable's local address, since `ld.param` reads a call's parameters from there too.
 LOCAL_MARK = 1 << 24
-# What memory holds before it is written: a NaN in every float format.
-_UNWRITTEN = 0xFF
+#: What memory holds before it is written: a NaN in every float format.
+UNWRITTEN = 0xFF
 
 
 class Region:
@@ -34,7 +34,7 @@ class Region:
     ) -> None:
         self.data = np.zeros(-(-size // 32) * 32, np.uint8)
         if not is_global:
-            self.data[:] = _UNWRITTEN
+            self.data[:] = UNWRITTEN
         self.describe, self.is_global, self.is_writable = describe, is_global, True
         self.shadow = Shadow(self) if is_shared else None
         #: For each word, the time of its last release, above the cluster that made it.

@@ -47,6 +47,10 @@ class Storage(NamedTuple):
     values: tuple[str, ...] = ()
 
 
+#: Cooperative groups keep barriers in a part of the system's shared memory, which starts as zeros.
+RESERVED = Storage("the reserved part", "shared", type_named("b8"), 288, 16)
+
+
 class Routine(NamedTuple):
     """A kernel or a device function."""
 

@@ -72,7 +72,7 @@ class Shadow:
             cells, rows = self._cells(touch)
             writes = self._writes[cells]
             if not self._region.is_global and not writes.all():
-                self._check_written(run, touch, writes)
+                self._note_unwritten(run, touch, writes)
             if not (touch.manner.is_strong or self._is_settled(run, touch, self._last_write)):
                 self._check_writers(run, touch, cells, rows, writes)
         if remember and not touch.manner.is_strong:
@@ -152,19 +152,15 @@ class Shadow:
         in_proxy = touch.manner.in_proxy and not is_global
         return run.clocks.are_ordered(times, others, threads, in_proxy=in_proxy, far=is_global)
 
-    def _check_written(self, run: Run, touch: Touch, writes: Array) -> None:
-        unwritten = ~writes.reshape(len(touch.offsets), -1).any(1)
-        # A copy or a product may well take in padding.
-        if unwritten.all() if touch.manner.track is not Track.GENERIC else unwritten.any():
-            at = int(unwritten.argmax())
+    def _note_unwritten(self, run: Run, touch: Touch, writes: Array) -> None:
+        """It counts only if it changes the results: CUB and CUTLASS read ahead of their data."""
+        suspects = run.machine.kernel.unwritten_reads
+        if run.operation not in suspects:
+            at = int(writes.argmin()) * len(touch.offsets) // len(writes)
             place = self._region.describe(int(touch.offsets[at]))
+            what = f"reads {place}, which nothing has written"
             cure = "write it first; if another thread does, meet it at a barrier"
-            run.report(
-                "uninitialized",
-                touch.threads[at],
-                f"reads {place}, which nothing has written",
-                cure,
-            )
+            suspects[run.operation] = run.error("uninitialized", touch.threads[at], what, cure)
 
     def _check_writers(
         self, run: Run, touch: Touch, cells: Array, rows: Array | slice, writes: Array

@@ -11,6 +11,7 @@ import numpy as np
 from ptxasm.sim.clocks import Track
 from ptxasm.sim.grouping import distinct, grouped
 from ptxasm.sim.memory import LOCAL_MARK, RANK_SHIFT, WINDOW_BITS, WINDOWS, Region
+from ptxasm.sim.module import RESERVED
 from ptxasm.sim.semantics import Array
 
 if TYPE_CHECKING:
@@ -46,7 +47,11 @@ class Spaces:
         def describe(offset: int) -> str:
             return self._variables.shared.describe(offset % self.shared_stride)
 
-        return Region(self._machine.blocks * self.shared_stride, describe, is_shared=True)
+        region = Region(self._machine.blocks * self.shared_stride, describe, is_shared=True)
+        region.data[:] = self._machine.kernel.garbage
+        if span := self._variables.shared.spans.get(RESERVED.name):
+            region.data.reshape(self._machine.blocks, -1)[:, span.start : span.stop] = 0
+        return region
 
     @cached_property
     def _local(self) -> Region:

@@ -191,7 +191,16 @@ def test_pair(name):
         pair.run(launch, pair.ptx(pair.sound), seed)
         with pytest.raises(Hazard) as raised:
             pair.run(launch, pair.ptx(pair.faulty), seed)
-        # A schedule that lets the later access come first shows it as a read of nothing.
-        if raised.value.kind != "uninitialized" or not seed:
+        # A schedule that lets the later access come first shows it in another way.
+        if not seed or raised.value.kind not in ("race", "uninitialized"):
             assert raised.value.kind == pair.kind
             assert all(word in str(raised.value) for word in pair.words), raised.value
+
+
+def test_unwritten_memory_counts_only_if_it_changes_a_result():
+    ptx = compiled("if (i < 32) s[i] = a[i]; SYNC b[i] = s[0] + s[i] * max(0, min(1, a[0] - i));")
+    a, b = np.full(32, 32, "i4"), np.zeros(64, "i4")
+    launch(ptx, 1, 64, a, b, None)
+    assert b.tolist() == [64] * 32 + [32] * 32
+    with pytest.raises(Hazard, match="uninitialized: thread 32"):
+        launch(ptx, 1, 64, a + 1, b, None)

@@ -9,16 +9,15 @@ from tests.sim.cpp.oracle import HOPPER, integers, oracle
 #include <cooperative_groups.h>
 #include <cuda/barrier>
 KERNEL reverse(const int* in, int* out) {
-  __shared__ alignas(16) int tile[64];
+  __shared__ alignas(16) int tile[192];
   __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
   auto block = cooperative_groups::this_thread_block();
   if (threadIdx.x == 0) init(&barrier, 64);
   block.sync();
   for (int i = 0; i < 192; i += 64) {
-    cuda::memcpy_async(block, tile, in + i, cuda::aligned_size_t<16>(256), barrier);
+    cuda::memcpy_async(block, tile + i, in + i, cuda::aligned_size_t<16>(256), barrier);
     barrier.arrive_and_wait();
-    out[i + threadIdx.x] = tile[63 - threadIdx.x];
-    barrier.wait(barrier.arrive());
+    out[i + threadIdx.x] = tile[i + 63 - threadIdx.x];
   }
 }""")
 def memcpy_async_on_a_barrier(launch, rng):

@@ -168,3 +168,18 @@ def struct_argument_and_zero_fill(launch, rng):
     shape = np.array([(3, 201, 0.5)], np.dtype("i4, i2, f4", align=True))[0]
     launch(1, 64, x, out, shape)
     assert_array_equal(out[:, ::-1], (x * (np.arange(256) < 201)).reshape(3, 64, 4).sum(2) / 2)
+
+
+@oracle(
+    """
+KERNEL divide(const unsigned __int128* in, unsigned __int128* out) {
+  out[threadIdx.x] = in[threadIdx.x] / (in[threadIdx.x + 32] >> 3 * threadIdx.x);
+}""",
+    ALL,
+    "--device-int128",
+)
+def division_of_128_bits(launch, rng):
+    x, out = np.frombuffer(rng.bytes(1024), "V16"), np.zeros(32, "V16")
+    launch(1, 32, x, out)
+    x, out = ([int.from_bytes(n, "little") for n in array.tolist()] for array in (x, out))
+    assert out == [x[t] // (x[t + 32] >> 3 * t) for t in range(32)]

@@ -109,7 +109,9 @@ class Meetings:
                 # Warpgroups count from the start of their block, which may end in part of one.
                 warps, each = absent.reshape(machine.blocks, -1), size // WARP
                 padding = (0, 0), (0, -warps.shape[1] % each)
-                groups = np.pad(warps, padding, constant_values=_ALL_LANES)
+                # CUTLASS gives `setmaxnreg` to a last warpgroup of one warp.
+                beyond = 0 if operations[pc].meaning.is_scattered else _ALL_LANES
+                groups = np.pad(warps, padding, constant_values=beyond)
                 groups = np.bitwise_or.reduce(groups.reshape(machine.blocks, -1, each), 2)
                 absent = groups.repeat(each, 1)[:, : warps.shape[1]].ravel()
             name = _mask_of(operations[pc])

@@ -74,8 +74,8 @@ class SimulatedProgram:
         types = tuple(compiled.src.signature.values())
         values = list(_flattened(types, tuple(given.values()), descriptors))
         values += [
-            _scratch(math.prod(blocks) * facts.global_scratch_size, facts.global_scratch_align),
-            _scratch(math.prod(blocks) * facts.profile_scratch_size, facts.profile_scratch_align),
+            _scratch(math.prod(blocks) * facts.global_scratch_size),
+            _scratch(math.prod(blocks) * facts.profile_scratch_size),
         ]
         if all(blocks):
             cluster = facts.num_ctas if facts.num_ctas > 1 else None
@@ -155,8 +155,6 @@ def _array_of(tensor: object) -> NDArray[Any]:
     return tensor.array
 
 
-def _scratch(size: int, alignment: int) -> NDArray[Any] | None:
-    if not size:
-        return None
-    room = np.full(size + alignment, 0xFF, np.uint8)
-    return room[-room.ctypes.data % alignment :][:size]
+def _scratch(size: int) -> NDArray[Any] | None:
+    """A launch aligns a whole array, as an allocator would, but not a slice of one."""
+    return np.full(size, 0xFF, np.uint8) if size else None

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _PRODUCTS = wgmma.MmaAsync, wgmma.MmaAsyncSparse
 #: Compilers put these anywhere, and ptxas removes them.
-_MOVES = mov.Mov, mov.Vector, mov.Pack, mov.Unpack, type(None)
+MOVES = mov.Mov, mov.Vector, mov.Pack, mov.Unpack, type(None)
 _FENCE = "put wgmma.fence after the last use of its registers, and before the product"
 
 
@@ -33,7 +33,7 @@ class _Role(IntEnum):
     COPIED = 2
 
 
-def _registers(operation: Operation, *directions: str) -> list[int]:
+def registers_in(operation: Operation, *directions: str) -> list[int]:
     slots = (slot for slot in operation.statement.form.slots if slot.direction in directions)
     atoms = (atom for slot in slots for atom in operation.atoms.get(slot.name, ()))
     return [atom.first for atom in atoms if isinstance(atom, Ref)]
@@ -41,7 +41,7 @@ def _registers(operation: Operation, *directions: str) -> list[int]:
 
 def _fragments(product: Operation) -> tuple[list[int], list[int]]:
     factors = product.atoms["a"] if product.op.a_in_registers else ()
-    return _registers(product, "read-write"), [a.first for a in factors if isinstance(a, Ref)]
+    return registers_in(product, "read-write"), [a.first for a in factors if isinstance(a, Ref)]
 
 
 def _by(registers: list[int], warps: Array) -> tuple[Array, Array]:
@@ -58,7 +58,7 @@ class Flight:
         self._done, self._is_fenced = np.zeros(warps, np.int32), np.zeros(warps, bool)
         #: Those that some warp may have in flight.
         self._flying: set[int] = set()
-        self._of, self._fragments = cache(_registers), cache(_fragments)
+        self._of, self._fragments = cache(registers_in), cache(_fragments)
         products = (o for o in machine.program.operations if isinstance(o.op, _PRODUCTS))
         self._operands = {n for o in products for part in self._fragments(o) for n in part}
         #: Threads, with what they have run since their last fence that writes any of `_operands`.
@@ -98,7 +98,7 @@ class Flight:
             return
         if isinstance(operation.op, _PRODUCTS):
             return
-        is_move, written = isinstance(operation.op, _MOVES), self._of(operation, "write")
+        is_move, written = isinstance(operation.op, MOVES), self._of(operation, "write")
         if not (is_move or self._operands.isdisjoint(written)):
             if not self._writers or self._writers[-1][0] is not threads:
                 self._writers.append((threads, []))

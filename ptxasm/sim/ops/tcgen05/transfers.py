@@ -14,6 +14,7 @@ from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, NotModelledError, dtype_of, executes
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor.cells import LANES, TensorMemory, blocks_of, rectangles, split_address
+from ptxasm.sim.tensor.loads import PendingLoads
 from ptxasm.sim.tensor.products import SOURCE_BITS, unpadded
 from ptxasm.sim.tensor.registers import agreed, elements_of, layouts_of, places, registers_of
 from ptxasm.sim.tensor.tiles import Tile, read_tiles
@@ -51,6 +52,7 @@ def load(
     run: Run, op: tcgen05.Ld | tcgen05.LdRed, taddr: Array, half_split_offset: Array | None = None
 ) -> list[Array] | tuple[list[Array], Array]:
     layout, at = _cells(run, op, taddr, half_split_offset)
+    run.state(PendingLoads).issue(run)
     cells = run.state(TensorMemory).cells[at].astype(unsigned(layout.bits), copy=False)
     registers = registers_of(cells, layout.bits, len(taddr))
     if isinstance(op, tcgen05.Ld):
@@ -76,12 +78,15 @@ def store(
     run.state(TensorMemory).cells[at] = elements_of(r, layout.bits).reshape(at[1].shape)
 
 
-@executes(tcgen05.WaitLd, tcgen05.WaitSt, together=WARP)
-def wait(run: Run, op: tcgen05.WaitLd | tcgen05.WaitSt) -> None:
-    """A warp's accesses count as those of its first lane."""
-    track = Track.TMEM_LOAD if isinstance(op, tcgen05.WaitLd) else Track.TMEM_STORE
+@executes(tcgen05.WaitLd, together=WARP)
+def wait_ld(run: Run, op: tcgen05.WaitLd) -> None:
+    run.state(PendingLoads).finish(run.threads, run.timeline.now)
+
+
+@executes(tcgen05.WaitSt, together=WARP)
+def wait_st(run: Run, op: tcgen05.WaitSt) -> None:
     now = np.full(len(run.threads), run.timeline.now)
-    run.clocks.learn(run.threads, track, run.threads - run.lanes, now)
+    run.clocks.learn(run.threads, Track.TMEM_STORE, run.threads - run.lanes, now)
 
 
 @executes(tcgen05.FenceBeforeThreadSync, tcgen05.FenceAfterThreadSync)

@@ -68,7 +68,8 @@ class Tex(_Fetch):
         f: Operand | None = None,
         p: Result | None = None,
     ) -> Instruction:
-        texels = write(d, self.dtype, 2 if self.dtype == "f16x2" else 4, sink=True)
+        is_paired = self.dtype == "f16x2"  # ptxas fails on a sink for a pair.
+        texels = write(d, self.dtype, 2 if is_paired else 4, sink=not is_paired)
         length, bare = 4 if self.padded else None, self.mipmap != "grad"
         position = coordinates(layer, c, self.ctype, self.geom, length, bare=bare)
         return self.operands(

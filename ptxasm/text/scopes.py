@@ -72,8 +72,10 @@ class Scopes:
     def find(self, name: str, at: int) -> Entity | None:
         """The single register, label or operand that is called so, such as `t` or `v.x`."""
         entity = self.named(name, at)
-        if entity or "." not in name:
-            return entity if entity and not entity.components else None
+        if not self.has_vectors:
+            return entity
+        if entity:
+            return None if entity.components else entity
         whole, _, component = name.partition(".")
         parts = vector.components if (vector := self.named(whole, at)) else ()
         return parts[place] if (place := COMPONENTS.get(component, 4)) < len(parts) else None

@@ -9,7 +9,7 @@ from ptxasm.types import pred, u32
 # Those that LLVM 22 lacks, and those whose reads it merges although their values can change.
 _NOT_EXPORTED = (
     "%clock_hi", "%current_graph_exec", "%globaltimer_hi", "%perctamemory", "%reserved_smem",
-    "%pm4", "%pm5", "%pm6", "%pm7", "%smid", "%warpid",
+    "%pm4", "%pm5", "%pm6", "%pm7", "%smid", "%warpid", "%locality_domain",
 )  # fmt: skip
 
 

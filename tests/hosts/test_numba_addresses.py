@@ -252,19 +252,15 @@ def test_an_integer_address_is_an_integer_to_numba():
 @pytest.mark.filterwarnings("ignore:.*(Grid size|Host array used)")
 def test_right_addresses_give_the_right_values(device):
     @device.numba
-    def note_address(pointers, source):
-        pointers[0] = address_of(source, "global")
-
-    @device.numba
     def kernel(pointers, source, out):
         shared, table = cuda.shared.array(40, np.uint32), cuda.shared.array(32, np.uint32)
         i, words = cuda.threadIdx.x, shared[padding(shared) :]
         table[i] = stage(address_of(words, "shared"), i, 4)
-        store_shared(table[i], load_global(pointers[0] + 4 * i))
+        pointers[i] = address_of(source, "global")
+        store_shared(table[i], load_global(pointers[i] + 4 * i))
         cuda.syncthreads()
         out[i] = load_four(words[i // 4 * 4 :])[3] + fetch(out[i:])
 
-    source, out = device.array(np.arange(32, dtype=np.uint32)), np.full(32, 100, np.uint32)
-    note_address[1, 1](pointers := np.zeros(1, np.uint64), source)
-    kernel[1, 32](pointers, source, out)
+    source, out = np.arange(32, dtype=np.uint32), np.full(32, 100, np.uint32)
+    kernel[1, 32](np.zeros(32, np.uint64), source, out)
     np.testing.assert_array_equal(out, 100 + (np.arange(32) | 3))

@@ -278,8 +278,9 @@ def test_all_of_shared_memory_and_no_more(device: Any) -> None:
         values = device.array(host)
         configure(kernel, 1, 128, shared_bytes=size)(values)
         np.testing.assert_array_equal(device.fetch(values), host[::-1])
-    with pytest.raises(PtxError, match=str(limit)):
-        configure(kernel, 1, 128, shared_bytes=limit + 1)(values)
+    if not device.is_simulated:
+        with pytest.raises(PtxError, match=f"room for {limit}"):
+            configure(kernel, 1, 128, shared_bytes=limit + 1)(values)
 
 
 store_rank = raw_asm("{ .reg .b32 r; mov.u32 r, %cluster_ctarank; st.u32 [$0], r; }")

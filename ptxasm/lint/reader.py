@@ -97,7 +97,8 @@ class TemplateReader:
         if not isinstance(error, Reported):
             self._report_unreadable(error, tokens.start, self._words[tokens.start : tokens.stop])
         found = ((self._register(self._words[at].partition(".")[0], at), at) for at in tokens)
-        return [Name(entity, at) for entity, at in found if entity and entity.kind != "label"]
+        registers = ((e.components or [e], at) for e, at in found if e and e.kind != "label")
+        return [Name(entity, at) for entities, at in registers for entity in entities]
 
     def undeclared(self, name: str, at: int) -> None:
         """Report a name that is neither an operand nor declared, unless that has been done."""
@@ -120,7 +121,7 @@ class TemplateReader:
         return None
 
     def _register(self, word: str, at: int) -> Entity | None:
-        return self._operand(word) or self.parser.scopes.find(word, at)
+        return self._operand(word) or self.parser.scopes.named(word, at)
 
     def _report_unreadable(self, error: PtxError, at: int, words: list[str]) -> None:
         """Only what is surely not PTX is a fault. The rest may just be beyond the parser."""

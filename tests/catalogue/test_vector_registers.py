@@ -49,6 +49,10 @@ def test_existing_asm_is_checked_and_lifted():
     assert ptxasm.check("{ .reg .v2 .u32 v; mov.u32 v.x, $1; mov.b64 $0, v; }", "=l,r")
 
 
+def test_a_statement_that_check_cannot_read_may_write_a_vector():
+    assert len(ptxasm.check("{ .reg .v2 .b32 v; newer (v); mov.b64 $0, v; }", "=l")) == 1
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

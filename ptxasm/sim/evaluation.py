@@ -58,7 +58,7 @@ _IN_BYTES = {
     "float6_e2m3fn": "e2m3x", "float6_e3m2fn": "e3m2x", "float4_e2m1fn": "e2m1p4x",
     "float8_e8m0fnu": "ue8m0x",
 }  # fmt: skip
-_MOST_ELEMENTS = 1 << 26
+_MOST_ELEMENTS = 1 << 24
 
 
 def evaluate(what: Bindable, /, *args: Any, **named: Any) -> Any:

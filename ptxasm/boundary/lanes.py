@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from ptxasm.boundary.arguments import Invocation
 from ptxasm.boundary.elements import Element, Held, integer, lane_count, lane_of, whole
 from ptxasm.boundary.tracing import operands, trace
 from ptxasm.builder.snippet import Parameter
+from ptxasm.errors import OperandError
 from ptxasm.model.operands import Atom, Constant, Ref
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
@@ -62,7 +64,9 @@ class LaneFlow:
         for parameter in call.parameters:
             numbers = call.registers[parameter]
             first.update(zip(numbers, _given(call, parameter, numbers), strict=True))
-        self._final = trace(call.snippet.block.steps, first, self._written_by, self._either)
+        self._final = trace(
+            call.snippet.block.steps, first, self._written_by, self._either, _steered
+        )
 
     def places(self, numbers: Iterable[int], element: Element) -> list[Place] | None:
         """The place of each element of a result, or None after a bit trick."""
@@ -89,8 +93,13 @@ class LaneFlow:
             self.is_untyped &= slot.type is not None and slot.type.kind == "bits"
             if slot.type and (lane := lane_of(slot.type)):
                 self.meetings += [Meeting(s, lane, slot.type.bits, True) for s in lanes.scalars]
+        controls = [
+            _lanes_of(atom, facts)
+            for slot, atoms in filled
+            for atom in (atoms if slot.use == "control" and not slot.is_random else ())
+        ]
         return {
-            atom.first: self._result(slot, index, atom, sources)
+            atom.first: reduce(_steered, controls, self._result(slot, index, atom, sources))
             for slot, atoms in filled
             for index, atom in enumerate(atoms if slot.direction != "read" else ())
             if isinstance(atom, Ref)
@@ -156,6 +165,19 @@ def _lanes_of(atom: Atom, facts: Mapping[int, Lanes]) -> Lanes:
     if isinstance(atom, Ref):
         return facts.get(atom.first, Lanes())
     return Lanes(scalars=frozenset([atom] if isinstance(atom, Constant) else []))
+
+
+def _steered(lanes: Lanes, control: Lanes) -> Lanes:
+    """A selector, a count or a guard acts on a whole register. One of several lanes is a trick."""
+    if lanes.is_mixed or len(control.places) != 1 or not (own := control.places[0]):
+        return lanes
+    if any(place and place != own for place in lanes.places):
+        raise OperandError(
+            "one element's selector, count or guard would act on another element of its pack, "
+            "but the host chooses which elements share one; give a scalar for it, or take the "
+            "register apart and steer each element by its own"
+        )
+    return lanes._replace(places=lanes.places or control.places)
 
 
 def _stretched(lanes: Lanes, count: int) -> list[Place]:

@@ -69,6 +69,8 @@ class Slot(NamedTuple):
     whole_sink: bool = False
     #: Text may leave out the braces of this vector of one, around a register.
     bare: bool = False
+    #: It holds random bits, so any others would do as well.
+    is_random: bool = False
 
     def takes(self, type: Type) -> bool:
         """Whether a value of `type` fits."""

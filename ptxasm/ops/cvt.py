@@ -35,6 +35,10 @@ NarrowPair = Literal[
 ]
 
 
+def _random(rbits: Operand | None) -> Slot:
+    return control(rbits, u32, immediate=False)._replace(is_random=True)
+
+
 def _rounding(rnd: str | None, allowed: tuple[str | None, ...], what: str) -> Rules:
     if rnd not in allowed:
         choices = listed([f".{mode}" if mode else "no rounding" for mode in allowed])
@@ -190,7 +194,7 @@ class Pair(_Narrowing):
             read(hi, f32, lanes=(1,)),
             read(lo, f32, lanes=(0,)),
             self.scale(scale_factor),
-            self.rnd == "rs" and control(rbits, u32, immediate=False),
+            self.rnd == "rs" and _random(rbits),
         )
 
 
@@ -259,7 +263,7 @@ class Quad(Op):
         return self.operands(
             write(d, self.dtype),
             read(hi_to_lo, f32, 4, lanes=(3, 2, 1, 0)),
-            control(rbits, u32, immediate=False),
+            _random(rbits),
         )
 
 

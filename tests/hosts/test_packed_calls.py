@@ -105,6 +105,15 @@ PACKED = {
         DOUBLED + QUAD.format("$t0, $t1, $t2, $t3"), {"pack": 4}, "f(x, 0)" + AS_BYTES, "fp32 u8",
         lambda a: fp8(2 * a), r"add.f32 __t0, {3}, {3};", 100,
     ),
+    "random bits from a tensor": Packed(
+        ptxasm.asm(QUAD.format("x...").replace("noise", "r[0]"), types={"r": "u32[4]"}),
+        {"pack": 4}, "f(x, i)" + AS_BYTES, "fp32 u8", fp8, "{3}, {2}, {1}, {0}", 100,
+    ),
+    "each element under its own guard": Packed(
+        "@p[0] neg.f32 x[0], x[0]; @p[1] bra done; mov.f32 x[1], x[1]; bra end;"
+        "done: neg.f32 x[1], x[1]; end:", {"pack": 2}, "f(x=x, p=x < 0)", "fp32 fp32", np.abs,
+        "neg.f32",
+    ),
     "a bit trick that takes the lanes apart": Packed(
         """shl.b32 $lo, x, 16; and.b32 $hi, x, 0xffff0000; neg.f32 $lo, $lo; neg.f32 $hi, $hi;
            cvt.rn.bf16x2.f32 d, $hi, $lo;""",
@@ -132,7 +141,24 @@ def test_a_packed_call_equals_numpy(device, name):
 
 
 SWAPPED = "mov.b32 {$a, $b}, x; mov.b32 d, {$b, $a};"
+STEERED = [
+    "selp.b32 x, x, 0, p[1];",
+    "@p[1] neg.f16x2 x, x;",
+    "@p[1] mov.b32 x, 0;",
+    "@p[1] bra done; neg.f16x2 x, x; done:",
+]
 REFUSED = [
+    *(
+        (text, {"pack": 2, "dtypes": tl.float16}, "x = f(x=x, p=x > 0)", "fp16", "another element")
+        for text in STEERED
+    ),
+    (
+        "popc.b32 d[0], x[1]; popc.b32 d[1], x[0];",
+        {"pack": 2},
+        "f(x)",
+        "i32",
+        "element 0 comes from element 1",
+    ),
     (
         "add.f32 d[0], x[0], x[1]; neg.f32 d[1], x[1];",
         {"pack": 2},

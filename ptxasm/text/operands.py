@@ -198,7 +198,9 @@ class OperandParser:
             if not name.spread and tokens.accept("["):
                 name.index = tokens.count("an index", limits.VECTOR_LENGTH - 1)
                 tokens.expect("]")
-                if not name.selector and _SELECTED.fullmatch("v" + tokens.peek()):
+                # After a guard comes an opcode, which may end in `.b32` too.
+                is_dotted = tokens.peek()[0] == "."
+                if is_dotted and not name.selector and _SELECTED.fullmatch("v" + tokens.peek()):
                     name.selector, self._is_modified = tokens.take()[1:], True
         at, word = tokens.at + 1, tokens.items[tokens.at + 1]
         if tokens.peek() != "+" or word[0] not in _NAME_START or word in self._number_names:

@@ -110,6 +110,9 @@ class LaneFlow:
         type, each = slot.type, [lanes for _, _, lanes in sources]
         if type is None or type.bits != ref.type.bits or any(lanes.is_mixed for lanes in each):
             return _MIXED
+        if slot.lanes and type.kind == "pred":
+            halves = [_unpacked(lanes, slot.lanes[0], 2) for lanes in each]
+            return _MIXED if any(len(h.places) > 1 for h in halves) else _compared(halves)
         if slot.lanes:
             return _unpacked(each[0], slot.lanes[index], len(slot.lanes))
         if any(source.lanes for source, _, _ in sources):
@@ -196,6 +199,11 @@ def _unpacked(lanes: Lanes, part: int, parts: int) -> Lanes:
     places = _stretched(lanes, max(parts, len(lanes.places)))
     each = len(places) // parts
     return Lanes(tuple(places[part * each : (part + 1) * each]), lanes.element)
+
+
+def _compared(halves: Sequence[Lanes]) -> Lanes:
+    places = _united([_stretched(half, 1) for half in halves])
+    return Lanes(places) if any(places) else Lanes()
 
 
 def _packed(type: Type, sources: Sequence[_Source]) -> Lanes:

@@ -165,7 +165,8 @@ class Packer:
         registers = []
         for place, piece in pieces:
             if isinstance(piece, Held):
-                registers += self.declare(operand, place, piece.element, type)
+                own = self.declare(operand, place, piece.element, type)
+                registers += own if piece.varies else self.repeated(own)
             else:
                 registers += self.temporaries(bits_type(bits), 1)
                 self.move(registers[-1], piece)
@@ -175,6 +176,18 @@ class Packer:
         for register in registers[count:]:
             self.discard(register)
         return registers[:count]
+
+    def repeated(self, copies: list[Value]) -> list[Value]:
+        """A scalar in all of a pack, from its first copy: the others may be padding."""
+        first, lanes = copies[0], self.pack // len(copies)
+        for copy in copies[1:]:
+            self.discard(copy)
+        if lanes > 1:
+            parts = self.temporaries(bits_type(first.type.bits // lanes), lanes)
+            self.transfer(parts, [first])
+            (first,) = self.temporaries(first.type, 1)
+            self.transfer([first], parts[:1] * lanes)
+        return [first] * len(copies)
 
     def extended(self, low: Value, element: Element) -> list[Value]:
         """An integer in 128 bits."""
@@ -214,7 +227,10 @@ class Packer:
             self.pending.append((outputs, registers))
 
         pieces = self.pieces.get(operand, ())
-        same = [isinstance(piece, Held) and piece.element.bits == element.bits for piece in pieces]
+        same = [
+            isinstance(p, Held) and p.element.bits == element.bits and (p.varies or self.pack == 1)
+            for p in pieces
+        ]
         is_tied = registers is outputs and same == [True] * tensors
         if operand.direction == "write":
             for register in registers if self.guarded else ():

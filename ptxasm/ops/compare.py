@@ -54,11 +54,12 @@ class Setp(_Comparison):
         *,
         q: Result | None = None,
     ) -> Instruction:
-        second = write(q, pred, optional="x2" not in self.type, sink=True)
+        low, high = ((0,), (1,)) if "x2" in self.type else ((), ())
+        second = write(q, pred, optional=not high, sink=True, lanes=high)
         return self.operands(
             write(p, pred)
             if self.type in ("f16", "bf16")
-            else pair(write(p, pred, sink=True), second),
+            else pair(write(p, pred, sink=True, lanes=low), second),
             read(a, self.type),
             read(b, self.type),
             self.combined(c, self.type),

@@ -114,6 +114,14 @@ PACKED = {
         "done: neg.f32 x[1], x[1]; end:", {"pack": 2}, "f(x=x, p=x < 0)", "fp32 fp32", np.abs,
         "neg.f32",
     ),
+    "a scalar alone, whose pack is padded": Packed(
+        "cvt.rn.f16x2.f32 d, x[0], x[1];", {"pack": 2}, "f(tl.load(a)).to(tl.float32)",
+        "fp32 fp32", lambda a: a[0], r"cvt.rn.f16x2.f32 %r\d+, (%r\d+), \1;",
+    ),
+    "a comparison of pairs that selects each element": Packed(
+        "setp.lt.f16x2 $p|$q, x, zero; mov.b32 {$a, $b}, x; @$p neg.f16 $a, $a;"
+        "@$q neg.f16 $b, $b; mov.b32 d, {$a, $b};", {}, "f(x, 0.0)", "fp16 fp16", np.abs, "setp",
+    ),
     "a bit trick that takes the lanes apart": Packed(
         """shl.b32 $lo, x, 16; and.b32 $hi, x, 0xffff0000; neg.f32 $lo, $lo; neg.f32 $hi, $hi;
            cvt.rn.bf16x2.f32 d, $hi, $lo;""",
@@ -140,6 +148,14 @@ def test_a_packed_call_equals_numpy(device, name):
     np.testing.assert_array_equal(b, case.expected(a))
 
 
+def test_a_scalar_fills_its_lanes_where_a_thread_has_one_element(device):
+    f = bind("mov.b32 {$low, $high}, s; mov.b32 $s, {$high, $high}; mul.f16x2 d, x, $s;", pack=2)
+    body = "tl.store(b + i, f(s=tl.load(a + 3), x=tl.load(a + i)))"
+    a, b = np.arange(128, dtype=np.float16), np.zeros(128, np.float16)
+    device.triton(kernel(body, size=128, f=f), a, b)
+    np.testing.assert_array_equal(b, 3 * a)
+
+
 SWAPPED = "mov.b32 {$a, $b}, x; mov.b32 d, {$b, $a};"
 STEERED = [
     "selp.b32 x, x, 0, p[1];",
@@ -152,6 +168,7 @@ REFUSED = [
         (text, {"pack": 2, "dtypes": tl.float16}, "x = f(x=x, p=x > 0)", "fp16", "another element")
         for text in STEERED
     ),
+    ("setp.lt.f16x2 $p|$q, x, y; selp.b32 d, x, y, $p;", {}, "f(x, -x)", "fp16", "another element"),
     (
         "popc.b32 d[0], x[1]; popc.b32 d[1], x[0];",
         {"pack": 2},

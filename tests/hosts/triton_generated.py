@@ -124,15 +124,13 @@ class Case(NamedTuple):
         values = ", ".join(map(self._value, names, self.arguments))
         source = (
             f"@language.jit\ndef kernel({', '.join([*names, 'out'])}):\n"
-            f"    keep(out + {self._index(self.shape)}, {prod(self.shape)}, f({values}))\n"
+            f"    keep(out + {self.offsets(self.shape)}, {prod(self.shape)}, f({values}))\n"
         )
         language, own = (gluon, gl) if self.language == "gluon" else (triton, tl)
-        return module_from(
-            source, language=language, tl=own, f=f, keep=_keep, L=self._layout
-        ).kernel
+        return module_from(source, language=language, tl=own, f=f, keep=_keep, L=self.layout).kernel
 
     def _value(self, name, argument):
-        index = self._index(argument.shape)
+        index = self.offsets(argument.shape)
         if argument.constant is not None:
             value = repr(argument.constant)
         elif argument.is_pointer:
@@ -141,7 +139,7 @@ class Case(NamedTuple):
             value = f"tl.load({name} + {index})"
         return f"({value},) * {argument.repeats}" if argument.repeats else value
 
-    def _index(self, shape):
+    def offsets(self, shape):
         def along(axis):
             layout = "L" if len(shape) == 1 else f"tl.SliceLayout({1 - axis}, L)"
             return f"tl.arange(0, {shape[axis]}{f', {layout}' * (self.language == 'gluon')})"
@@ -151,7 +149,7 @@ class Case(NamedTuple):
         return along(0) if shape else "0"
 
     @property
-    def _layout(self):
+    def layout(self):
         if len(self.shape) == 2:
             layout = [1, self.each], [4, 8], [self.num_warps, 1], [1, 0]
         else:

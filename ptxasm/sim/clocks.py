@@ -162,6 +162,11 @@ class Clocks:
         own = np.where(others == threads, self.own[track, threads], 0)
         return np.maximum(self.rows[self.row_of[threads], column], own)
 
+    def pass_on(self, sources: Array, threads: Array) -> None:
+        """Each thread learns what its source has acquired through memory."""
+        for track in (Track.NEAR, Track.FAR) * self._has_acquired:
+            self.note(threads, track, self.known(sources, track))
+
     def are_ordered(
         self, times: Array | int, others: Array, threads: Array, *, in_proxy: bool, far: bool
     ) -> Array:

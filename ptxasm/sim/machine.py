@@ -166,7 +166,7 @@ class Machine:
 
     def _run_group(self, pc: int, threads: Array) -> None:
         """Run to the end of a basic block."""
-        operations, starts = self.program.operations, self.program.starts
+        operations, starts, ranks = self.program.operations, self.program.starts, self.program.ranks
         while pc < len(operations):
             operation = operations[pc]
             self.steps += 1
@@ -184,8 +184,9 @@ class Machine:
                     else NotModelledError(f"{error.cause} ({operation})", error.correction)
                 ) from None
             pc += 1
-            if pc in starts and self.scheduler:
-                return self.scheduler.add(pc, threads)
+            # A loop can also close by falling into its head.
+            if pc in starts and (self.scheduler or ranks[pc] < ranks[pc - 1]):
+                return self.scheduler.jump(pc - 1, pc, threads)
         self.exit(Run(self, operations[-1] if operations else None, threads))  # type: ignore[arg-type]
 
     def _guarded(self, operation: Operation, threads: Array) -> tuple[Array, Array]:
@@ -286,7 +287,7 @@ class Machine:
             elif len(own):
                 self.scheduler.jump(pc, target, own)
         if len(rest):
-            self.scheduler.add(pc + 1, rest)
+            self.scheduler.jump(pc, pc + 1, rest)
 
     def _address(self, symbol: Symbol) -> Array | int:
         variables = self.kernel.variables

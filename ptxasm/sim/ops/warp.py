@@ -51,7 +51,10 @@ def shuffle(
     p = source >= last if op.mode == "up" else source <= last
     source = np.where(p, source, lanes)
     takes_part = (_ballot(run) & membermask).view(np.int32) >> source & 1
-    return np.where(takes_part, _by_thread(run, a)[run.threads + (source - lanes)], _UNDEFINED), p
+    sources = run.threads + (source - lanes)
+    # In cooperative groups one lane acquires a flag, and tells the others with a shuffle alone.
+    run.clocks.pass_on(sources, run.threads)
+    return np.where(takes_part, _by_thread(run, a)[sources], _UNDEFINED), p
 
 
 @executes(warp.Vote)

@@ -23,7 +23,7 @@ _BY_NAME: dict[DialectName, Dialect] = {
 DIALECTS = tuple(_BY_NAME)
 
 
-def dialect_named(name: DialectName) -> Dialect:
+def dialect_named(name: str) -> Dialect:
     if not isinstance(name, str) or name not in _BY_NAME:
         raise PtxError(f"unknown dialect {shown(name)}", f"use {listed(DIALECTS)}")
     return _BY_NAME[name]

@@ -27,6 +27,7 @@ from ptxasm.boundary.elements import Element, Held, Host, Piece
 from ptxasm.boundary.packing import Plan
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
+from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, shown
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type, bits_type, pred
@@ -49,9 +50,13 @@ _ELEMENTS = {
 }
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
+#: Each dtype on the way, and whether the tensor is viewed as that or converted.
+Casts = tuple[tuple[bool, Any], ...]
+
 # Dynamo guards on a string's value, so it never takes one bound function's asm for another's.
 _BINDINGS: WeakValueDictionary[str, Binding] = WeakValueDictionary()
 _SERIALS = itertools.count()
+_WRAPPED: Cache[Asm] = Cache()
 
 
 def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -> BoundFunction:
@@ -66,19 +71,18 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
     binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, _element_of))
     _BINDINGS[serial := str(next(_SERIALS))] = binding
 
+    # Dynamo interprets this for each call, and slowly, so the rest is left to `_planned`.
     def bound(*positional: Any, **named: Any) -> Any:
         tensors: list[Any] = []
-        shapes = _described((*positional, *named.values()), tensors)
-        carrier, sources, calls, layout = _planned(serial, shapes, tuple(named))
-        inputs = [_carried(tensors[source], carrier) for source in sources]
-        results = [
-            _restored(
-                inline_asm_elementwise(*inputs, asm_str=text, constraints=letters, dtype=carrier),
-                dtype,
-            )
-            for text, letters, dtype in calls
-        ]
-        return _filled(layout, results)
+        described = _described((*positional, *named.values()), tensors)
+        carrier, sources, calls, layout = _planned(serial, described, tuple(named))
+        inputs, results = [], []
+        for source, casts in sources:
+            inputs.append(_cast(tensors[source], casts) if casts else tensors[source])
+        for text, letters, casts in calls:
+            out = inline_asm_elementwise(*inputs, asm_str=text, constraints=letters, dtype=carrier)
+            results.append(_cast(out, casts) if casts else out)
+        return results[0] if layout == 0 else _filled(layout, results)
 
     vars(bound)["binding"] = binding  # It lives as long as the function.
     return bound_function(bound, snippet)
@@ -107,26 +111,27 @@ def _element_of(dtype: Any) -> Element:
     return _ELEMENTS[dtype]
 
 
-def _described(value: Any, tensors: list[Any]) -> Any:
+def _described(values: Sequence[Any], tensors: list[Any]) -> tuple[Any, ...]:
     """Arguments as constants. Each tensor joins `tensors`, and leaves what a plan must know."""
-    if isinstance(value, torch.Tensor):
-        tensors.append(value)
-        return (
-            "tensor",
-            len(tensors) - 1,
-            value.dtype,
-            value.requires_grad and torch.is_grad_enabled(),
-        )
-    if isinstance(value, (tuple, list)):
-        return "vector", *[_described(item, tensors) for item in value]
-    # Dynamo makes a number that changes into a variable, but here it is part of the asm.
-    return "other", guard_scalar(value) if isinstance(value, (int, float)) else value
+    described: list[Any] = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            needs_gradient = value.requires_grad and torch.is_grad_enabled()
+            described.append(("tensor", len(tensors), value.dtype, needs_gradient))
+            tensors.append(value)
+        elif isinstance(value, (tuple, list)):
+            described.append(("vector", _described(value, tensors)))
+        else:
+            # Dynamo makes a number that changes into a variable, but here it is part of the asm.
+            is_number = isinstance(value, (int, float))
+            described.append(("other", guard_scalar(value) if is_number else value))
+    return tuple(described)
 
 
 def _pieces_of(described: Any, type: Type) -> list[Piece]:
     kind, *parts = described
     if kind == "vector":
-        return [piece for part in parts for piece in _pieces_of(part, type)]
+        return [piece for part in parts[0] for piece in _pieces_of(part, type)]
     if kind == "tensor":
         index, dtype, needs_gradient = parts
         if needs_gradient:
@@ -136,32 +141,37 @@ def _pieces_of(described: Any, type: Type) -> list[Piece]:
             )
         return [Held(index, _element_of(dtype))]
     if isinstance(parts[0], int | float):
-        return parts
+        return [parts[0]]
     raise OperandError(f"it takes a tensor or a Python number, not {shown(parts[0])}")
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _planned(serial: str, described: Any, names: Sequence[str]) -> tuple[Any, ...]:
-    """The carrier, the tensors to pass, each result's asm and dtype, and how they are returned."""
-    binding, (_, *values) = _BINDINGS[serial], described
+def _planned(serial: str, values: Any, names: Sequence[str]) -> tuple[Any, ...]:
+    """The carrier, each input's place and casts, each result's asm and casts, and their nesting."""
+    binding = _BINDINGS[serial]
     split = len(values) - len(names)
     given = binding.matched(values[:split], dict(zip(names, values[split:], strict=True)))
     arguments = binding.arguments(given, _pieces_of)
     plan = binding.plan(arguments)
-    held = [arguments[passed.operand][passed.place] for passed in plan.inputs]
-    held = [piece for piece in held if isinstance(piece, Held)]
+    pieces = (arguments[passed.operand][passed.place] for passed in plan.inputs)
+    held = [piece for piece in pieces if isinstance(piece, Held)]
     if not held:
         raise OperandError("at least one argument must be a tensor")
-    bits = max(16, *(p.element.bits for p in (*held, *plan.inputs, *plan.outputs)))
+    widths = [passed.element.bits for passed in (*plan.inputs, *plan.outputs)]
+    bits = max(16, *widths, *(piece.element.bits for piece in held))
+    carrier = _INTEGERS[bits // 8]
     calls = []
     for index, passed in enumerate(plan.outputs):
-        rendered = _in_integers(plan, bits, index).render("llvm")
+        if not (wrapped := _WRAPPED.get(key := (plan.lowering, bits, index))):
+            wrapped = _in_integers(plan, bits, index)
+            _WRAPPED.remember(key, wrapped, wrapped.block.size)
+        rendered = wrapped.render("llvm")
         # Inductor puts the text into a string of one line.
         text = rendered.template.replace("\n", " ")
-        calls.append((text, rendered.constraints, _DTYPES[passed.element.name]))
+        calls.append((text, rendered.constraints, _casts(carrier, _DTYPES[passed.element.name])))
     places = plan.results(range(len(calls)), lambda place, *_: place)
-    sources = tuple(piece.value for piece in held)
-    return _INTEGERS[bits // 8], sources, tuple(calls), binding.returned(places, tuple)
+    sources = tuple((p.value, _casts(_DTYPES[p.element.name], carrier)) for p in held)
+    return carrier, sources, tuple(calls), binding.returned(places, tuple)
 
 
 def _in_integers(plan: Plan, bits: int, wanted: int) -> Asm:
@@ -196,17 +206,24 @@ def _resized(target: str, target_bits: int, source: str, source_bits: int) -> st
     return f"cvt.u{target_bits}.u{source_bits} {target}, {source};"
 
 
-def _carried(tensor: Any, carrier: Any) -> Any:
-    """A float keeps its bits, and an integer its value."""
-    if tensor.dtype.is_floating_point or tensor.dtype.itemsize == carrier.itemsize:
-        tensor = tensor.view(_INTEGERS[tensor.dtype.itemsize])
-    return tensor.to(carrier)
+def _casts(source: Any, target: Any) -> Casts:
+    """To or from an integer: a float keeps its bits, and an integer is extended by its sign."""
+    casts = []
+    for step in _integer_for(source), _integer_for(target), target:
+        if step != source:
+            keeps_bits = step.itemsize == source.itemsize and torch.bool not in (step, source)
+            casts.append((keeps_bits, source := step))
+    return tuple(casts)
 
 
-def _restored(tensor: Any, dtype: Any) -> Any:
-    if dtype == torch.bool:
-        return tensor != 0
-    return tensor.to(_INTEGERS[dtype.itemsize]).view(dtype)
+def _integer_for(dtype: Any) -> Any:
+    return _INTEGERS[dtype.itemsize] if dtype.is_floating_point else dtype
+
+
+def _cast(tensor: Any, casts: Casts) -> Any:
+    for keeps_bits, dtype in casts:
+        tensor = tensor.view(dtype) if keeps_bits else tensor.to(dtype)
+    return tensor
 
 
 def _filled(layout: Any, results: Sequence[Any]) -> Any:

@@ -71,7 +71,7 @@ def read_text(
     parameters = None if parameters is None else split_names("parameters", parameters)
     undefined = () if undefined == () else split_names("undefined", undefined)
     # The type tells True from 1, which is refused.
-    options = target, ptx, parameters, undefined, pure, type(pure), guard, open_constants
+    options = target, ptx, parameters, undefined, pure, type(pure) is bool, guard, open_constants
     key = text, tuple(types.items()), tuple(numbers.items()), options
     try:
         return _SNIPPETS[key]

@@ -57,6 +57,13 @@ def test_warp(out, tmp_path):
     np.testing.assert_array_equal(out, PAIRS)
 
 
+def test_warp_refuses_the_cpu(out, capfd):
+    arrays = [warp.array(a, device="cpu") for a in (X, out)]
+    with pytest.raises(Exception, match="build failed"):
+        warp.launch(recipe("warp").to_fp8, 128, arrays, device="cpu")
+    assert "PTX runs only on a GPU" in "".join(capfd.readouterr())
+
+
 def test_tilelang(out):
     def ptx_of(source):
         folders = tilelang.env.TILELANG_TEMPLATE_PATH, tilelang.env.CUTLASS_INCLUDE_DIR

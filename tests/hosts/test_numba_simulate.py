@@ -71,6 +71,22 @@ def test_what_numba_has_in_cpp_is_linked(dtype):
     assert x[0] == 17
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_grid_synchronises(seed):
+    def kernel(rows, meets):
+        i, grid = cuda.grid(1), cuda.cg.this_grid()
+        for row in range(1, len(rows)):
+            rows[row, i] = rows[row - 1, 119 - i] + 1
+            if meets:
+                grid.sync()
+
+    rows = np.tile(np.arange(120), (4, 1))
+    simulate(kernel, seed=seed)[3, 40](rows, True)
+    assert_array_equal(rows[3], rows[0, ::-1] + 3)
+    with pytest.raises(sim.Hazard, match="global-race"):
+        simulate(kernel, seed=seed)[3, 40](np.zeros_like(rows), False)
+
+
 def twice(x):
     raise NotImplementedError
 

@@ -8,6 +8,10 @@ import pytest
 import triton
 import triton.language as tl
 from numpy.testing import assert_array_equal
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+from triton.experimental.gluon.nvidia import hopper
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ptxasm import PtxError, sim
@@ -109,6 +113,48 @@ def test_descriptors_made_in_the_kernel_get_scratch_memory(target):
     expected = np.concatenate([-x[:19], x[19:]])
     simulate(kernel, target)[(3,)](x, 19)
     assert_array_equal(x, expected)
+
+
+@gluon.jit
+def copy_a_tile(tiles, out, CORNER: gl.constexpr, ROWS: gl.constexpr, COLUMNS: gl.constexpr):
+    tile = gl.allocate_shared_memory(tiles.dtype, [ROWS, COLUMNS], tiles.layout)
+    landed = gl.allocate_shared_memory(gl.int64, [1], mbarrier.MBarrierLayout())
+    mbarrier.init(landed, 1)
+    mbarrier.expect(landed, tiles.block_type.nbytes)
+    if len(CORNER) == 4:
+        tma.async_load_im2col(tiles, CORNER, [0, 1], landed, tile)
+    else:
+        tma.async_load(tiles, CORNER, landed, tile)
+    mbarrier.wait(landed, 0)
+    layout: gl.constexpr = gl.BlockedLayout([1, 1], [1, 32], [4, 1], [1, 0])
+    rows = gl.arange(0, ROWS, gl.SliceLayout(1, layout))[:, None]
+    at = rows * COLUMNS + gl.arange(0, COLUMNS, gl.SliceLayout(0, layout))[None, :]
+    gl.store(out + at, tile.load(layout))
+
+
+needs_new_gluon = pytest.mark.skipif(not hasattr(tma, "async_load"), reason="needs Triton 3.9")
+
+
+@needs_new_gluon
+def test_a_descriptor_of_padded_fp4():
+    x = np.random.default_rng(0).integers(0, 256, (16, 128), np.uint8)
+    layout = gl.NVMMASharedLayout(128, 8, fp4_padded=True)
+    tiles = hopper.TensorDescriptor.from_tensor(as_tensor(x), [8, 64], layout)
+    simulate(copy_a_tile, "sm_100a")[(1,)](
+        tiles, out := np.zeros((8, 64), np.uint8), (8, 64), 8, 64
+    )
+    assert_array_equal(out, x[8:, 64:])
+
+
+@needs_new_gluon
+def test_an_im2col_descriptor():
+    x = np.arange(4 * 6 * 32, dtype=np.float32).reshape(1, 4, 6, 32)
+    tiles = hopper.TensorDescriptorIm2Col.from_tensor(
+        as_tensor(x), [16, 32], gl.NVMMASharedLayout(128, 32), element_strides=[1, 1, 1, 1],
+        pixel_box_lower_corner=[0, 0], pixel_box_upper_corner=[0, -2],
+    )  # fmt: skip
+    simulate(copy_a_tile)[(1,)](tiles, out := np.zeros((16, 32), np.float32), (0, 0, 0, 0), 16, 32)
+    assert_array_equal(out, x[0, :, 1:5].reshape(16, 32))
 
 
 def test_a_hazard_names_the_line():

@@ -281,6 +281,25 @@ def ptx_without_driver(kernel: Any, arguments: Sequence[Any], cc: tuple[int, int
     return _linked(library, options.get("link") or (), cc)
 
 
+# In place of the functions of cudadevrt that `grid.sync()` calls, which come only as machine code.
+_GRID_BARRIER = """
+__device__ unsigned long long arrived_blocks;
+extern "C" __device__ unsigned long long cudaCGGetIntrinsicHandle(cudaCGScope) { return 0; }
+extern "C" __device__ cudaError_t cudaCGSynchronize(unsigned long long, unsigned) {
+  __syncthreads();
+  if (threadIdx.x + threadIdx.y + threadIdx.z == 0) {
+    unsigned long long blocks = gridDim.x * gridDim.y * gridDim.z;
+    __threadfence();
+    unsigned long long goal = (atomicAdd(&arrived_blocks, 1) / blocks + 1) * blocks;
+    while (*(volatile unsigned long long*)&arrived_blocks < goal) {}
+    __threadfence();
+  }
+  __syncthreads();
+  return cudaSuccess;
+}
+"""
+
+
 def _linked(library: Any, files: Sequence[Any], cc: tuple[int, int, str]) -> str:
     """One module. Numba has parts of float16, bfloat16 and `reshape` in C++."""
     ptx: str = library.get_asm_str(cc=cc)
@@ -289,6 +308,8 @@ def _linked(library: Any, files: Sequence[Any], cc: tuple[int, int, str]) -> str
             *files,
             str(Path(_private("dispatcher", "__file__")).with_name("reshape_funcs.cu")),
         ]
+    if _part(library, "use_cooperative"):
+        files = [*files, _private("cudadrv.linkable_code", "CUSource")(_GRID_BARRIER)]
     for file in files:
         library.add_linking_file(file)
     if not _part(library, "_linking_files"):

@@ -272,5 +272,5 @@ def test_bad_choices_are_refused(choices, message):
 
 
 def test_a_call_outside_a_kernel_is_refused():
-    with pytest.raises(PtxError, match=r"@triton\.jit"):
+    with pytest.raises(PtxError, match="in a Triton or Gluon kernel"):
         bind(ptxasm.asm("not.b32 d, x;"))(1)

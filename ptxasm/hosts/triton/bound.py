@@ -136,6 +136,7 @@ def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping
     arguments, sample = _in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
     if binding.results and site.drops_results():
+        binding.plan(arguments)  # A wrong argument is told first.
         check_dropped(binding.snippet)
     if isinstance(site, InterpretedSite):
         return binding.returned(site.run(binding, arguments, sample, choice.threads), tl.tuple)

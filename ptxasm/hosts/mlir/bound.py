@@ -21,7 +21,6 @@ from ptxasm.types import Type, generic_ptr, imm, local_ptr
 HOST = Host("'f32'", signless=True)
 # Its IR goes to libNVVM, which takes no predicate as an input.
 _WITHOUT_PREDICATES = "numba_cuda_mlir._mlir"
-_CONSTANTS = ("arith.constant", "llvm.mlir.constant")
 _POINTER_STEPS = ("llvm.addrspacecast", "llvm.bitcast", "llvm.getelementptr")
 
 
@@ -111,8 +110,8 @@ class _Plain(MlirEmitter):
             return [argument]
         value = self._value_of(argument)
         name = str(value.type)
-        if type is imm and (maker := self._maker_of(value, _CONSTANTS)) and name.startswith("i"):
-            return [ir.IntegerAttr(maker.attributes["value"]).value]
+        if type is imm and isinstance(number := self.number_in(value), int):
+            return [number]
         if name.startswith("!llvm.ptr"):
             if not type.space:
                 raise OperandError(f"it takes {type}, not {name}; give the address as an integer")
@@ -145,17 +144,12 @@ class _Plain(MlirEmitter):
             raise OperandError(f"it is from {package}, but the call is made with {own}")
         raise OperandError(f"it takes an MLIR value or a Python number, not {shown(argument)}")
 
-    def _maker_of(self, value: Any, names: tuple[str, ...]) -> Any:
-        """The op that made a value, if it has one of `names`."""
-        operation = getattr(value.owner, "operation", None)
-        return operation if operation is not None and operation.name in names else None
-
     def _memory_of(self, pointer: Any) -> Type | None:
         """Where a pointer leads, as far as the ops that made it tell."""
         while (space := self.space_of(pointer)) is generic_ptr:
-            if self._maker_of(pointer, ("llvm.alloca",)) is not None:
+            if self.maker_of(pointer, "llvm.alloca") is not None:
                 return local_ptr
-            if (maker := self._maker_of(pointer, _POINTER_STEPS)) is None:
+            if (maker := self.maker_of(pointer, *_POINTER_STEPS)) is None:
                 return None
             pointer = maker.operands[0]
         return space

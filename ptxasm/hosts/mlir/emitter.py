@@ -94,6 +94,16 @@ class MlirEmitter:
     def constant(self, number: int, bits: int) -> Any:
         return self.arith.constant(self.integer_type(bits), number)
 
+    def maker_of(self, value: Any, *names: str) -> Any:
+        """The op that made a value, if it has one of `names`."""
+        operation = getattr(value.owner, "operation", None)
+        return operation if operation is not None and operation.name in names else None
+
+    def number_in(self, value: Any) -> object:
+        """What a scalar is, if it is a constant."""
+        maker = self.maker_of(value, "arith.constant", "llvm.mlir.constant")
+        return None if maker is None else getattr(maker.attributes["value"], "value", None)
+
     def bitcast(self, value: Any, type: Any) -> Any:
         return value if value.type == type else self.arith.bitcast(type, value)
 

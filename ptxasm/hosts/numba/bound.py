@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
-from numba.cuda import types
 from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
@@ -15,10 +14,8 @@ from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_o
 from ptxasm.boundary.elements import Element, whole
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
-from ptxasm.hosts._llvm.call import call_plan
 from ptxasm.hosts.numba.functions import KernelFunction
-from ptxasm.hosts.numba.hooks import target
-from ptxasm.hosts.numba.values import HOST, NUMBA_TYPES, Values, element_of
+from ptxasm.hosts.numba.values import HOST, Values, element_of
 
 
 def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -> Bound:
@@ -48,30 +45,33 @@ class Bound(KernelFunction):
     def arguments(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         return self.binding.matched(positional, named)
 
-    def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    def result_type(
+        self, values: Values, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> Any:
         binding = self.binding
         try:
             given = {name: (type, None) for name, type in self.arguments(positional, named).items()}
-            elements = binding.result_elements(binding.arguments(given, Values().pieces_of))
+            elements = binding.result_elements(binding.arguments(given, values.pieces_of))
         except PtxError:  # Types can still change. If these stay, `emit` refuses them.
             elements = {r.name: binding.dtypes.get(r) or whole(r.type) for r in binding.results}
         own = {}
         for result in binding.results:
             element, bits = elements[result], result.type.bits * (result.count or 1)
-            own[result.name] = [NUMBA_TYPES[element.name]] * (bits // element.bits)
+            own[result.name] = [values.numba_type(element)] * (bits // element.bits)
+        types = values.package.types
         return binding.returned(own, types.Tuple) if own else types.void
 
-    def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
+    def emit(self, values: Values, given: Mapping[str, Any], result_type: Any) -> Any:
         binding = self.binding
-        arguments = binding.arguments(given, Values(context, builder).pieces_of)
-        values = call_plan(builder, binding.plan(arguments), arguments, target())
+        arguments = binding.arguments(given, values.pieces_of)
+        results = values.call(binding.plan(arguments), arguments)
 
         def typed(value: Any, type: Any) -> Any:
             if not isinstance(value, list):
                 return value
-            return context.make_tuple(builder, type, list(map(typed, value, type)))
+            return values.tuple_of(type, list(map(typed, value, type)))
 
-        return typed(binding.returned(values, list), result_type)
+        return typed(binding.returned(results, list), result_type)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Bound, (self.snippet, self.binding.dtypes)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from numba.cuda import types
-
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import reported
-from ptxasm.hosts.numba.hooks import Function, ir, is_inlined, is_temporary
+from ptxasm.hosts.numba.packages import ir, types
+from ptxasm.hosts.numba.private import Function, is_inlined, is_temporary
 from ptxasm.model.effects import Effect
 
 
@@ -38,7 +37,7 @@ def check_results(function: Function) -> None:
         is_dropped = not ends and not (stores and is_inlined(name))
         stays_here = not stores and ends == {"parameter"}
         if is_dropped or stays_here:
-            with reported(statement.loc):
+            with reported(function.package.TypingError, statement.loc):
                 raise OperandError(
                     f"operand {result}: a call returns its new value and changes no variable, but "
                     f"this one is lost; write {result} = ..., and return it from a device "
@@ -60,7 +59,8 @@ def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
     if not isinstance(call, ir.expr_types) or call.op != "call":
         return None
     if callee := function.callees.get(call):
-        updates = _updates(callee) if callee.has_asm and callee.result_type != types.none else ()
+        returns = not isinstance(callee.result_type, types.NoneType)
+        updates = _updates(callee) if callee.has_asm and returns else ()
         returned = (
             (s, result)
             for s, result, _, ends in updates

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba.cuda import types
-
 from ptxasm import limits
 from ptxasm.boundary.common import naming
+from ptxasm.boundary.elements import whole
 from ptxasm.errors import LimitError, OperandError, listed, shown
 from ptxasm.hosts.numba.functions import KernelFunction
-from ptxasm.hosts.numba.integer_addresses import IntegerAddress
-from ptxasm.hosts.numba.values import Values, is_address, numba_type
+from ptxasm.hosts.numba.packages import types
+from ptxasm.hosts.numba.values import Values, is_address
 from ptxasm.model.arguments import match_arguments
 from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
 
 _SPACES = ("shared", "shared::cta", "shared::cluster", "global", "generic", "local", "const")
-_ACCUMULATORS = {numba_type(type): type for type in (f32, f64, s32, u32)}
+_ACCUMULATORS = {"float32": f32, "float64": f64, "int32": s32, "uint32": u32}
 
 
 class _Helper(KernelFunction):
@@ -44,23 +42,23 @@ class _AddressOf(_Helper):
             raise OperandError(f"address_of: space is the constant {listed(map(repr, _SPACES))}")
         return pointer_to(space)
 
-    def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    def result_type(
+        self, values: Values, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> Any:
         given = self.arguments(positional, named)
-        if not is_address(found := types.unliteral(given["array"])):
+        if not is_address(found := values.package.types.unliteral(given["array"])):
             raise OperandError(
                 f"address_of takes an array or a pointer, not {found}; for an element, slice: a[i:]"
             )
-        plain, pointee = (
-            numba_type(self.pointer_type(given["space"])),
-            getattr(found, "dtype", None),
-        )
-        return IntegerAddress(plain, pointee) if isinstance(pointee, types.Number) else plain
+        plain = values.numba_type(whole(self.pointer_type(given["space"])))
+        pointee = getattr(found, "dtype", None)
+        return values.address_type(plain, pointee) if isinstance(pointee, types.Number) else plain
 
-    def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
+    def emit(self, values: Values, given: Mapping[str, Any], result_type: Any) -> Any:
         type = self.pointer_type(given["space"][0])
         with naming("array"):
             found, value = given["array"]
-            return Values(context, builder).address(found, value, type)
+            return values.address(found, value, type)
 
 
 class _Zeros(_Helper):
@@ -71,7 +69,9 @@ class _Zeros(_Helper):
 
     name, parameters, required = "zeros", ("count", "dtype"), 1
 
-    def result_type(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    def result_type(
+        self, values: Values, positional: Sequence[Any], named: Mapping[str, Any]
+    ) -> Any:
         given = self.arguments(positional, named)
         count = getattr(given["count"], "literal_value", None)
         if type(count) is not int or count < 1:
@@ -81,21 +81,18 @@ class _Zeros(_Helper):
             )
         if count > limits.VECTOR_LENGTH:
             raise LimitError(f"a vector has at most {limits.VECTOR_LENGTH} elements, not {count}")
-        dtype = (
-            getattr(given["dtype"], "instance_type", None) if "dtype" in given else types.float32
-        )
-        if dtype not in _ACCUMULATORS:
+        own = values.package.types
+        dtype = getattr(given["dtype"], "instance_type", None) if "dtype" in given else own.float32
+        if str(dtype) not in _ACCUMULATORS:
             found = shown(dtype or given["dtype"])
             raise OperandError(f"zeros: dtype is {listed(_ACCUMULATORS)}, not {found}")
-        return types.UniTuple(dtype, count)
+        return own.UniTuple(dtype, count)
 
-    def emit(self, context: Any, builder: Any, given: Mapping[str, Any], result_type: Any) -> Any:
-        type = _ACCUMULATORS[result_type.dtype]
-        signature = ir.FunctionType(context.get_value_type(result_type.dtype), [])
-        zero = ir.InlineAsm(signature, f"mov.b{type.bits} $0, 0;", f"={type.letter}", True)
-        return context.make_tuple(
-            builder, result_type, [builder.call(zero, []) for _ in result_type]
-        )
+    def emit(self, values: Values, given: Mapping[str, Any], result_type: Any) -> Any:
+        type = _ACCUMULATORS[str(result_type.dtype)]
+        text, constraint = f"mov.b{type.bits} $0, 0;", f"={type.letter}"
+        zeros = [values.opaque(whole(type), text, constraint) for _ in result_type]
+        return values.tuple_of(result_type, zeros)
 
 
 address_of = _AddressOf()

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
-import re
-import warnings
 from collections.abc import Callable, Sequence
-from functools import reduce, wraps
+from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,40 +18,11 @@ from numba.cuda import types
 
 from ptxasm.errors import PtxError
 from ptxasm.hosts._simulator import replaced
+from ptxasm.hosts.numba.private import Function, Package, PrivateParts
 from ptxasm.targets import TARGETS
 
-
-class HookError(PtxError):
-    """A numba-cuda whose private parts are not where ptxasm expects them."""
-
-    def __init__(self, missing: str) -> None:
-        super().__init__(
-            f"ptxasm needs {missing}, which numba-cuda {numba_cuda.__version__} does not provide; "
-            "install the version that ptxasm's numba extra names"
-        )
-
-
-def _part(owner: Any, path: str) -> Any:
-    try:
-        return reduce(getattr, path.split("."), owner)
-    except AttributeError:
-        name = getattr(owner, "__name__", type(owner).__name__)
-        raise HookError(f"{name}.{path}") from None
-
-
-def _private(module: str, path: str) -> Any:
-    try:
-        return _part(import_module(f"numba.cuda.{module}"), path)
-    except ModuleNotFoundError:
-        raise HookError(f"numba.cuda.{module}") from None
-
-
-def _hook(owner: Any, name: str, *, caller: Any) -> Any:
-    """The function that is to be wrapped, once it is certain that `caller` still calls it."""
-    code: CodeType = _part(getattr(caller, "__wrapped__", caller), "__code__")
-    if name not in code.co_names:
-        raise HookError(f"a call of {name} in {code.co_name}")
-    return _part(owner, name)
+_PARTS = PrivateParts("numba.cuda", f"numba-cuda {numba_cuda.__version__}", "numba")
+_part, _private, _hook = _PARTS.part, _PARTS.private, _PARTS.hook
 
 
 def _restore_row_stack() -> None:
@@ -67,54 +35,22 @@ def _restore_row_stack() -> None:
 
 
 _restore_row_stack()
-ir = import_module("numba.cuda.core.ir")
-NumbaError = _private("core.errors", "NumbaError")
-TypingError = _private("core.errors", "TypingError")
+PACKAGE = Package(_PARTS, import_module("numba.cuda"), vars(import_module("numba.cuda.core.ir")))
+NumbaError = PACKAGE.NumbaError
 lower_constant = _private("core.imputils", "lower_constant")
 CUDADispatcher = _private("dispatcher", "CUDADispatcher")
-Conversion = _private("typeconv", "Conversion")
 ArgHint = _private("args", "ArgHint")
 
 
-class Function:
-    """A typed function, as Numba lowers it."""
-
-    def __init__(self, lowering: Any) -> None:
-        blocks = _part(lowering, "blocks").values()
-        self.statements = [statement for block in blocks for statement in block.body]
-        self.calls = [call for block in blocks for call in block.find_exprs("call")]
-        self.parameters: tuple[str, ...] = _part(lowering, "func_ir.arg_names")
-        self.has_star = bool(_part(lowering, "func_ir.func_id.code").co_flags & inspect.CO_VARARGS)
-        self.argument_types = _part(lowering, "fndesc.argtypes")
-        self.result_type = _part(lowering, "fndesc.restype")
-        #: Each variable's type by its name, and each call's signature.
-        self.types = _part(lowering, "fndesc.typemap")
-        self.signatures = _part(lowering, "fndesc.calltypes")
-        self.capability = getattr(_part(lowering, "flags"), "compute_capability", None)
-        #: Whether it calls one of ptxasm's functions, be that through others.
-        self.has_asm = False
-        #: The function that each call of a device function or an overload goes to.
-        self.callees: dict[Any, Function] = {}
-
-    def find_callees(self, context: Any) -> None:
-        for call in self.calls:
-            callee = self.types[call.func.name]
-            if isinstance(callee, types.Dispatcher) or _is_overload(callee, self.signatures[call]):
-                implementation = context.get_function(callee, self.signatures[call])
-                for library in _part(implementation, "libs"):
-                    # A library's first module is its own. One of external code has none.
-                    for module in list(_part(library, "modules"))[:1]:
-                        if module in _functions:
-                            self.callees[call] = _functions[module]
-
-
-def is_temporary(name: str) -> bool:
-    """Whether Numba made a variable, and not the user. Inlining turns its `$` into `_v`."""
-    return bool(re.search(r"^\$|__v\d+[a-z]", name))
-
-
-def is_inlined(temporary: str) -> bool:
-    return not temporary.startswith("$")
+def _find_callees(function: Function, context: Any) -> None:
+    for call in function.calls:
+        callee, signature = function.types[call.func.name], function.signatures[call]
+        if isinstance(callee, types.Dispatcher) or _is_overload(callee, signature):
+            for library in _part(context.get_function(callee, signature), "libs"):
+                # A library's first module is its own. One of external code has none.
+                for module in list(_part(library, "modules"))[:1]:
+                    if module in _functions:
+                        function.callees[call] = _functions[module]
 
 
 def _is_overload(callee: Any, signature: Any) -> bool:
@@ -134,7 +70,7 @@ def _has_asm(library: Any) -> bool:
 def note_asm(builder: Any) -> None:
     """Record that the function being lowered has a call to check, and is not to be cached."""
     if builder.module not in _functions:
-        raise HookError("to see each function in CUDALower.lower")
+        raise _PARTS.missing("to see each function in CUDALower.lower")
     _functions[builder.module].has_asm = True
 
 
@@ -143,7 +79,7 @@ def target() -> str | None:
     # A subroutine of Numba's own has no capability, and is lowered within its caller.
     capability = next((f.capability for f in reversed(_being_lowered) if f.capability), None)
     if not capability:
-        raise HookError("the compute capability among a function's flags")
+        raise _PARTS.missing("the compute capability among a function's flags")
     major, minor, *suffix = capability
     # From 9.0 on, `@cuda.jit` shows the device's bare capability here but builds its `a` target.
     name = f"sm_{major}{minor}{''.join(suffix or ['a'] * (major >= 9))}"
@@ -163,17 +99,16 @@ def install(
     set_kernel = _hook(nvvm, "set_cuda_kernel", caller=_private("compiler", "kernel_fixup"))
     save = _private("dispatcher", "CUDACache._save_overload")
     is_cachable = _hook(cache, "check_cachable", caller=save)
-    warning = _private("core.errors", "NumbaWarning")
 
     @wraps(lower)
     def lower_and_check(self: Any) -> None:
-        function = _functions[_part(self, "module")] = Function(self)
+        function = _functions[_part(self, "module")] = Function(self, PACKAGE)
         _being_lowered.append(function)
         try:
             lower(self)
         finally:
             _being_lowered.pop()
-        function.find_callees(_part(self, "context"))
+        _find_callees(function, _part(self, "context"))
         function.has_asm = _has_asm(_part(self, "library"))
         if function.has_asm:
             check_function(function)
@@ -189,8 +124,7 @@ def install(
     def is_cachable_without_asm(self: Any, kernel: Any) -> bool:
         if not _has_asm(_part(kernel, "library")):
             return bool(is_cachable(self, kernel))
-        message = "a kernel that calls ptxasm is not cached, as its snippets could change unseen"
-        warnings.warn(warning(f"{message}; drop cache=True"), stacklevel=1)
+        PACKAGE.warn_not_cached()
         return False
 
     lowering.lower = lower_and_check
@@ -198,16 +132,8 @@ def install(
     cache.check_cachable = is_cachable_without_asm
 
 
-def type_first(function: Any, typer: Callable[..., Any]) -> None:
-    """Ask `typer(context, function, args, kws)` for a call's signature before Numba's own rules."""
-    members = {
-        "key": function,
-        "metadata": {"target": "cuda"},
-        "prefer_literal": True,
-        "generic": lambda self, args, kws: typer(self.context, function, args, kws),
-    }
-    template = type(function.__name__, (_private("typing.templates", "AbstractTemplate"),), members)
-    _private("cudadecl", "registry.register_global")(function, types.Function(template))
+def register_global(function: Any, type: Any) -> None:
+    _private("cudadecl", "registry.register_global")(function, type)
 
 
 def dispatch(kernel: Any, args: Sequence[object]) -> Any:

@@ -7,7 +7,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numba.cuda import types
 
 from ptxasm.hosts.numba.known import (
     UNKNOWN,
@@ -19,6 +18,7 @@ from ptxasm.hosts.numba.known import (
     multiplied,
     unknown,
 )
+from ptxasm.hosts.numba.packages import types
 from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr
 
@@ -66,12 +66,15 @@ def captured(value: object) -> Value:
     return start_of(Root(generic_ptr, const_ptr)) if isinstance(value, np.ndarray) else UNKNOWN
 
 
-def allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Known:
+def allocated(memory: Type, call: Any, type: Any, named: dict[str, Value], least: int) -> Known:
+    """`least` is the alignment of an array of a fixed size that asks for none."""
     sizes = [getattr(size, "constant", None) for size in items_of(named["shape"], 1)]
     size = _item_size(type)
     alignment = getattr(named.get("alignment"), "constant", None) or size
     if isinstance(type.dtype, types.Complex) and "alignment" not in named:
         alignment = size and size // 2
+    if "alignment" not in named and None not in sizes:
+        alignment = alignment and max(alignment, least)
     if sizes == [0] and alignment:
         alignment = max(alignment, _DYNAMIC_ALIGNMENT)
     # All dynamic arrays are the same memory.
@@ -82,11 +85,13 @@ def allocated(memory: Type, call: Any, type: Any, named: dict[str, Value]) -> Kn
 
 
 def _item_size(array: Any) -> int | None:
-    return 1 if array.dtype == types.boolean else getattr(array.dtype, "bitwidth", 0) // 8 or None
+    if isinstance(array.dtype, types.Boolean):
+        return 1
+    return getattr(array.dtype, "bitwidth", 0) // 8 or None
 
 
 def slice_of(given: Sequence[tuple[Any, Value]]) -> Value:
-    parts = [None if type == types.none else value for type, value in given]
+    parts = [None if isinstance(type, types.NoneType) else value for type, value in given]
     start, _, step = (*parts, None)[:3] if parts[1:] else (None, None, None)
     by = getattr(step or constant(1), "constant", None)
     return (start if isinstance(start, Known) else constant(0))._replace(steps=(by,))

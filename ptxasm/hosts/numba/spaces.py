@@ -19,8 +19,8 @@ from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.helpers import address_of
-from ptxasm.hosts.numba.hooks import Function
 from ptxasm.hosts.numba.known import Known, Root, Value
+from ptxasm.hosts.numba.private import Function
 from ptxasm.hosts.numba.sources import argument
 from ptxasm.hosts.numba.tracing import CallGraph
 from ptxasm.hosts.numba.values import is_address
@@ -42,7 +42,7 @@ def check_addresses(function: Function, memory: Type | None) -> None:
             slots = slots_of(callee.function)
             if slots or callee.function is address_of:
                 given = callee.by_name(trace.given(call))
-                with reported(call.loc):
+                with reported(function.package.TypingError, call.loc):
                     _check_call(
                         given, slots or {"array": (address_of.pointer_type(given["space"][0]), ())}
                     )

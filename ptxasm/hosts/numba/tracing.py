@@ -10,13 +10,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
-from numba import cuda
-from numba.cuda import types
-
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType
 from ptxasm.hosts.numba.helpers import address_of
-from ptxasm.hosts.numba.hooks import Function, ir
 from ptxasm.hosts.numba.known import (
     UNKNOWN,
     Known,
@@ -27,6 +23,8 @@ from ptxasm.hosts.numba.known import (
     joined,
     unknown,
 )
+from ptxasm.hosts.numba.packages import in_cuda, ir, types
+from ptxasm.hosts.numba.private import Function
 from ptxasm.hosts.numba.sources import (
     allocated,
     captured,
@@ -43,7 +41,9 @@ from ptxasm.types import (
     shared_ptr,
 )
 
-_ALLOCATORS = {cuda.shared.array: shared_ptr, cuda.local.array: local_ptr}
+_ALLOCATORS = dict.fromkeys(in_cuda("shared.array"), shared_ptr)
+_ALLOCATORS |= dict.fromkeys(in_cuda("local.array"), local_ptr)
+_COUNTERS = (*in_cuda("grid"), *in_cuda("gridsize"), len)
 _FOLLOWED = types.Integer | types.BaseTuple | types.SliceType | types.IterableType | types.Pair
 # Nested calls with constants could need exponentially many. Further ones keep only the roots.
 _EXACT_TRACES = 64
@@ -243,14 +243,17 @@ class Trace:
             return slice_of(given)
         if key is range:
             return _range(values)
-        if key is cuda.const.array_like:
+        if key in in_cuda("const.array_like"):
             return values[0]
         if key in _ALLOCATORS:
             split = len(given) - len(call.kws)
             named = dict(zip(("shape", "dtype", "alignment"), values[:split], strict=False))
             named |= zip(dict(call.kws), values[split:], strict=True)
-            return allocated(_ALLOCATORS[key], call, self.function.types[name], named)
-        return Known() if key in (cuda.grid, cuda.gridsize, len) else unknown(*values)
+            if "alignas" in named:  # numba-cuda-mlir has this name for it too.
+                named.setdefault("alignment", named["alignas"])
+            type, least = self.function.types[name], self.function.package.alignment
+            return allocated(_ALLOCATORS[key], call, type, named, least)
+        return Known() if key in _COUNTERS else unknown(*values)
 
 
 def _is_followed(type: Any) -> bool:

@@ -2,38 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from llvmlite import ir
-from numba.cuda import types
 
-from ptxasm.boundary.elements import F32, F64, Element, Held, Host, Piece, whole
+from ptxasm.boundary.elements import (
+    F32,
+    F64,
+    PREDICATE,
+    Arguments,
+    Element,
+    Held,
+    Host,
+    Piece,
+    integer,
+    whole,
+)
+from ptxasm.boundary.packing import Plan
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts._llvm.pointers import address_in
+from ptxasm.hosts.numba.packages import types
+from ptxasm.hosts.numba.private import Package
 from ptxasm.types import Type, b64
 
 HOST = Host("np.float32", widens=True, predicates=False)
-NUMBA_TYPES = {
-    "pred": types.boolean,
-    "f16": types.float16, "bf16": types.bfloat16, "f32": types.float32, "f64": types.float64,
-    "s8": types.int8, "s16": types.int16, "s32": types.int32, "s64": types.int64,
-    "u8": types.uint8, "u16": types.uint16, "u32": types.uint32, "u64": types.uint64,
-}  # fmt: skip
-_ELEMENTS = {own: Element(name, getattr(own, "bitwidth", 1)) for name, own in NUMBA_TYPES.items()}
+_F16, _BF16 = Element("f16", 16), Element("bf16", 16)
+#: Each element's name in `numba.cuda.types`.
+_NAMES = {PREDICATE: "boolean", _F16: "float16", _BF16: "bfloat16", F32: "float32", F64: "float64"}
+_NAMES |= {integer(bits): f"uint{bits}" for bits in (8, 16, 32, 64)}
+_NAMES |= {integer(bits, signed=True): f"int{bits}" for bits in (8, 16, 32, 64)}
+#: By the names that types give themselves.
+_ELEMENTS = {name: element for element, name in _NAMES.items()}
+_ELEMENTS |= {"bool": PREDICATE, "__nv_bfloat16": _BF16, "bf16": _BF16}
 
 
-def numba_type(type: Type) -> Any:
-    return NUMBA_TYPES[whole(type).name]
+def _known_element(dtype: Any) -> Element | None:
+    if isinstance(dtype, types.Integer):  # Literals and addresses are subtypes.
+        return _ELEMENTS.get(f"{'' if dtype.signed else 'u'}int{dtype.bitwidth}")
+    if isinstance(dtype, types.Boolean):
+        return PREDICATE
+    return _ELEMENTS.get(dtype.name) if isinstance(dtype, types.Type) else None
 
 
 def element_of(dtype: Any) -> Element:
     """For one of Numba's scalar types or of NumPy's."""
-    if isinstance(dtype, np.dtype) or (isinstance(dtype, type) and issubclass(dtype, np.generic)):
-        dtype = getattr(types, np.dtype(dtype).name.replace("bool", "boolean"), dtype)
-    if isinstance(dtype, types.Integer):  # Literals and addresses are subtypes.
-        dtype = types.Integer.from_bitwidth(dtype.bitwidth, dtype.signed)
-    if isinstance(dtype, types.Type) and (element := _ELEMENTS.get(types.unliteral(dtype))):
+    is_numpy = isinstance(dtype, np.dtype) or (
+        isinstance(dtype, type) and issubclass(dtype, np.generic)
+    )
+    if element := _ELEMENTS.get(np.dtype(dtype).name) if is_numpy else _known_element(dtype):
         return element
     raise OperandError(f"no PTX register holds {shown(dtype)}; use a boolean, integer or float")
 
@@ -43,12 +58,22 @@ def is_address(given: Any) -> bool:
 
 
 class Values:
-    """Converts within one function. Without a `builder` it only tells types, for inference."""
+    """Converts within one function, in the way of one package.
 
-    def __init__(self, context: Any = None, builder: ir.IRBuilder | None = None) -> None:
+    Without a `builder` it only tells types, for inference.
+    """
+
+    package: ClassVar[Package]
+    #: The package's own `IntegerAddress`.
+    address_type: ClassVar[type]
+
+    def __init__(self, context: Any = None, builder: Any = None) -> None:
         self.context, self.builder = context, builder
 
-    def pieces_of(self, given: tuple[Any, ir.Value | None], type: Type) -> list[Piece]:
+    def numba_type(self, element: Element) -> Any:
+        return getattr(self.package.types, _NAMES[element])
+
+    def pieces_of(self, given: tuple[Any, Any], type: Type) -> list[Piece]:
         """`given` is an argument's type in Numba, and its value."""
         found, value = given
         if isinstance(found, types.BaseTuple):
@@ -57,33 +82,54 @@ class Values:
             return [
                 piece
                 for index, item in enumerate(found)
-                for piece in self.pieces_of(
-                    (item, self.builder and self.builder.extract_value(value, index)), type
-                )
+                for piece in self.pieces_of((item, self.builder and self.item(value, index)), type)
             ]
         if isinstance(found, types.IntegerLiteral | types.BooleanLiteral):
             return [found.literal_value]
         if is_address(found):
-            pointee = _ELEMENTS.get(getattr(found, "dtype", None))
+            pointee = _known_element(getattr(found, "dtype", None))
             return [Held(self.address(found, value, type), Element(type.name, type.bits, pointee))]
+        element = element_of(found)
         # Numba types every float in the source as a float64, and has no literal type for one.
-        if found == types.float64 and type is not b64 and whole(type) not in (F32, F64):
-            if isinstance(constant := getattr(value, "constant", None), float):
-                return [constant]
+        if element == F64 and type is not b64 and whole(type) not in (F32, F64):
             if not self.builder:
                 return [0.0]
-        pointee = _ELEMENTS.get(getattr(found, "pointee", None))
-        return [Held(value, element_of(found)._replace(pointee=pointee))]
+            if isinstance(constant := self.constant(value), float):
+                return [constant]
+        pointee = _known_element(getattr(found, "pointee", None))
+        return [Held(self.builder and self.scalar(found, value), element._replace(pointee=pointee))]
 
-    def address(self, found: Any, value: ir.Value | None, type: Type) -> ir.Value | None:
+    def address(self, found: Any, value: Any, type: Type) -> Any:
         """Where an array or a pointer starts, in the space of `type`."""
         if not type.space:
             raise OperandError(
                 f"it takes {type}, not {found}; give an element, or the array's address from "
                 "address_of(array, space)"
             )
-        if not self.builder:
-            return None
-        if isinstance(found, types.Array):
-            value = self.context.make_array(found)(self.context, self.builder, value).data
-        return address_in(self.builder, value, type)
+        return self.builder and self.start(found, value, type)
+
+    def start(self, found: Any, value: Any, type: Type) -> Any:
+        """As `address`, once that is to be emitted."""
+        raise NotImplementedError
+
+    def item(self, items: Any, index: int) -> Any:
+        raise NotImplementedError
+
+    def tuple_of(self, type: Any, items: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def constant(self, value: Any) -> object:
+        """The number that a value is, if it is a constant."""
+        raise NotImplementedError
+
+    def scalar(self, found: Any, value: Any) -> Any:
+        """A value as `call` takes it."""
+        return value
+
+    def call(self, plan: Plan, arguments: Arguments) -> dict[str, list[Any]]:
+        """Emit the asm, and return each result's values."""
+        raise NotImplementedError
+
+    def opaque(self, element: Element, text: str, constraint: str) -> Any:
+        """The one result of asm that has a side effect and no input."""
+        raise NotImplementedError

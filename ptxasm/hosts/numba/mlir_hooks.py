@@ -1,0 +1,139 @@
+"""All that ptxasm needs of numba-cuda-mlir's private parts. One that has moved is a `HookError`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Any
+
+import numba_cuda_mlir
+
+from ptxasm.hosts.mlir.bindings import bindings_named
+from ptxasm.hosts.numba.private import Function, Package, PrivateParts
+
+_OWN = PrivateParts(
+    "numba_cuda_mlir", f"numba-cuda-mlir {numba_cuda_mlir.__version__}", "numba-mlir"
+)
+_FRONT = _OWN._replace(root="numba_cuda_mlir.numba_cuda")
+_NODES = "Arg Assign Const Expr FreeVar Global Inst Return SetItem StaticSetItem Var"
+
+PACKAGE = Package(
+    _FRONT,
+    import_module("numba_cuda_mlir.cuda"),
+    {f"{name.lower()}_types": (_FRONT.private("core.ir", name),) for name in _NODES.split()},
+    alignment=8,
+)
+BINDINGS = bindings_named("numba_cuda_mlir._mlir")
+OpaqueModel = _OWN.private("models", "OpaqueModel")
+IntegerModel = _OWN.private("models", "IntegerModel")
+_Lowering = _OWN.private("mlir_lowering", "MLIRLower")
+_layout_of = _OWN.private("array_storage", "ArrayStorageLayout")
+_data_pointer = _OWN.private("lowering_utilities", "memref_data_pointer")
+
+# The key of a function's `Lowered` in its metadata, which lives as long as its code does.
+_KEY = "ptxasm"
+
+
+class Lowered(Function):
+    """A function with all that it links, whose needs only the kernel's target can settle."""
+
+    def __init__(self, lowering: Any) -> None:
+        super().__init__(lowering, PACKAGE)
+        #: Each snippet, with the place of a call.
+        self.snippets: dict[Any, Any] = {}
+        #: The call that is being lowered.
+        self.call: Any = None
+
+
+def lowered(lowering: Any) -> Lowered:
+    function: Lowered | None = _OWN.part(lowering, "metadata").get(_KEY)
+    if function is None:
+        raise _OWN.missing("to see each function in MLIRLower.lower_to_mlir")
+    return function
+
+
+def data_pointer(type: Any, array: Any) -> Any:
+    """The generic `!llvm.ptr` to the start of an array."""
+    return _data_pointer(array, unit_bytes=_layout_of(type).unit_bytes)
+
+
+def in_own_type(lowering: Any, type: Any, value: Any) -> Any:
+    """A variable can hold another type of MLIR than its own, such as an `index` or a wider one."""
+    return lowering.lower_cast(type, type, value)
+
+
+def assign(lowering: Any, variable: Any, type: Any, value: Any) -> None:
+    """`value` is of `type`, which is narrower than the variable if that has other values too."""
+    own = lowering.get_numba_type(variable.name)
+    if value is None:
+        value = lowering.get_mlir_type(type)
+    lowering.store_var(variable, value if own == type else lowering.lower_cast(type, own, value))
+
+
+def install(
+    lower_call: Callable[[Any, Any, Any, list[Any]], bool],
+    check: Callable[[Lowered, bool, str | None], None],
+) -> None:
+    """Offer each call to `lower_call`, check each function with asm, and keep it out of the cache.
+
+    `lower_call` takes the lowering, the result's variable, the call and its arguments, and tells
+    whether it was its own. `check` hears whether it has a kernel, and the target if that is set.
+    """
+    module, cache = import_module(_Lowering.__module__), _OWN.private("caching", "MLIRCacheImpl")
+    backend = _OWN.private("mlir_compiler", "MLIRBackend.run_pass")
+    lower = _OWN.hook(_Lowering, "lower_to_mlir", caller=backend)
+    call = _OWN.hook(
+        _Lowering, "lower_call_expr_assign", caller=_OWN.part(_Lowering, "lower_expr_assign")
+    )
+    for linker in "build_user_defined_function_call", "lower_overload_call":
+        text_of = _OWN.hook(module, "get_mlir_module_str", caller=_OWN.part(_Lowering, linker))
+    save = _OWN.private("caching", "MLIRCache._save_overload")
+    is_cachable = _OWN.hook(cache, "check_cachable", caller=save)
+    callers: list[Lowered] = []
+
+    @wraps(lower)
+    def lower_and_check(self: Any) -> None:
+        function = _OWN.part(self, "metadata")[_KEY] = Lowered(self)
+        callers.append(function)
+        try:
+            lower(self)
+        finally:
+            callers.pop()
+        if function.has_asm:
+            options, is_kernel = _OWN.part(self, "targetoptions"), _OWN.part(self, "_is_kernel")
+            # A called function is lowered for the device at hand, whatever the kernel's target.
+            is_final = is_kernel or options.get("_compile_output")
+            check(function, is_kernel, options["chip"] if is_final else None)
+
+    @wraps(call)
+    def lower_any_call(
+        self: Any, target: Any, callee: Any, args: Any, kws: Any, expr: Any = None
+    ) -> None:
+        if expr is None or not lower_call(self, target, expr, [*args, *dict(kws).values()]):
+            lowered(self).call = expr
+            call(self, target, callee, args, kws, expr)
+            lowered(self).call = None
+
+    # A caller gets the code of each function that it links through this one.
+    @wraps(text_of)
+    def note_callee(metadata: Any) -> Any:
+        if callers and (callee := metadata.get(_KEY)):
+            caller = callers[-1]
+            caller.has_asm |= callee.has_asm
+            caller.snippets.update(callee.snippets)
+            if caller.call is not None:
+                caller.callees[caller.call] = callee
+        return text_of(metadata)
+
+    # Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
+    @wraps(is_cachable)
+    def is_cachable_without_asm(self: Any, compiled: Any) -> bool:
+        if not lowered(compiled).has_asm:
+            return bool(is_cachable(self, compiled))
+        PACKAGE.warn_not_cached()
+        return False
+
+    _Lowering.lower_to_mlir, _Lowering.lower_call_expr_assign = lower_and_check, lower_any_call
+    vars(module)["get_mlir_module_str"] = note_callee
+    cache.check_cachable = is_cachable_without_asm

@@ -1,0 +1,106 @@
+"""The private parts that numba-cuda and its fork within numba-cuda-mlir have in common."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import warnings
+from collections.abc import Mapping
+from functools import reduce
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from ptxasm.errors import PtxError
+
+
+class HookError(PtxError):
+    """A release whose private parts are not where ptxasm expects them."""
+
+
+class PrivateParts(NamedTuple):
+    """Takes them from the modules in `root`. One that has moved is a `HookError`."""
+
+    root: str
+    release: str
+    extra: str
+
+    def missing(self, what: str) -> HookError:
+        return HookError(
+            f"ptxasm needs {what}, which {self.release} does not provide; install the version "
+            f"that ptxasm's {self.extra} extra names"
+        )
+
+    def part(self, owner: Any, path: str) -> Any:
+        try:
+            return reduce(getattr, path.split("."), owner)
+        except AttributeError:
+            name = getattr(owner, "__name__", type(owner).__name__)
+            raise self.missing(f"{name}.{path}") from None
+
+    def private(self, module: str, path: str) -> Any:
+        try:
+            return self.part(import_module(f"{self.root}.{module}"), path)
+        except ModuleNotFoundError:
+            raise self.missing(f"{self.root}.{module}") from None
+
+    def hook(self, owner: Any, name: str, *, caller: Any) -> Any:
+        """The function that is to be wrapped, once it is certain that `caller` still calls it."""
+        code = self.part(getattr(caller, "__wrapped__", caller), "__code__")
+        if name not in code.co_names:
+            raise self.missing(f"a call of {name} in {code.co_name}")
+        return self.part(owner, name)
+
+
+class Package:
+    """One of the two compilers. `parts` leads to its copy of Numba's front end.
+
+    `cuda` is the module that its kernels use. `ir` has the classes of its IR, in tuples under names
+    such as `assign_types`. Its arrays of a fixed size have `alignment` unless they ask for another.
+    """
+
+    def __init__(
+        self, parts: PrivateParts, cuda: Any, ir: Mapping[str, Any], alignment: int = 1
+    ) -> None:
+        self.parts, self.cuda, self.ir, self.alignment = parts, cuda, ir, alignment
+        self.types: Any = import_module(f"{parts.root}.types")
+        self.signature = parts.private("typing", "signature")
+        self.NumbaError = parts.private("core.errors", "NumbaError")
+        self.TypingError = parts.private("core.errors", "TypingError")
+        self.Conversion = parts.private("typeconv", "Conversion")
+        self.AbstractTemplate = parts.private("typing.templates", "AbstractTemplate")
+        self._warning = parts.private("core.errors", "NumbaWarning")
+
+    def warn_not_cached(self) -> None:
+        message = "a kernel that calls ptxasm is not cached, as its snippets could change unseen"
+        warnings.warn(self._warning(f"{message}; drop cache=True"), stacklevel=1)
+
+
+class Function:
+    """A typed function, as Numba lowers it."""
+
+    def __init__(self, lowering: Any, package: Package) -> None:
+        self.package, part = package, package.parts.part
+        blocks = part(lowering, "blocks").values()
+        self.statements = [statement for block in blocks for statement in block.body]
+        self.calls = [call for block in blocks for call in block.find_exprs("call")]
+        self.parameters: tuple[str, ...] = part(lowering, "func_ir.arg_names")
+        self.has_star = bool(part(lowering, "func_ir.func_id.code").co_flags & inspect.CO_VARARGS)
+        self.argument_types = part(lowering, "fndesc.argtypes")
+        self.result_type = part(lowering, "fndesc.restype")
+        #: Each variable's type by its name, and each call's signature.
+        self.types = part(lowering, "fndesc.typemap")
+        self.signatures = part(lowering, "fndesc.calltypes")
+        self.capability = getattr(part(lowering, "flags"), "compute_capability", None)
+        #: Whether it calls one of ptxasm's functions, be that through others.
+        self.has_asm = False
+        #: The function that each call of a device function or an overload goes to.
+        self.callees: dict[Any, Function] = {}
+
+
+def is_temporary(name: str) -> bool:
+    """Whether Numba made a variable, and not the user. Inlining turns its `$` into `_v`."""
+    return bool(re.search(r"^\$|__v\d+[a-z]", name))
+
+
+def is_inlined(temporary: str) -> bool:
+    return not temporary.startswith("$")

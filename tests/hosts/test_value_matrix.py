@@ -1,101 +1,21 @@
-"""Which argument goes into which operand: one matrix, and the reason for each host's departure."""
+"""Each host takes the arguments that the matrix gives it."""
 
 import re
 
 import pytest
+from cutlass._mlir import ir as mlir_ir
 from llvmlite import ir
 from numba import cuda
 from numba.cuda import types
 from triton.language.core import builtin
 
-import ptxasm
-from ptxasm import PtxError
-from ptxasm.hosts import cute, llvmlite, numba, triton
+from ptxasm.hosts import cute, llvmlite, mlir, numba, triton
 from ptxasm.hosts.cuda import device_function
 from tests.hosts.triton_cases import empty_cache  # noqa: F401
+from tests.hosts.value_matrix import ARGUMENTS, SLOTS, cells, differences, snippet, taken_by
 from tools import cute_kernels, triton_kernels
 from tools.nvrtc import CompileError, compile_cpp
 from tools.ptxas import program
-
-_MATRIX = """
-            pred s16 u32 s64 b16 b32 b64 b128 f16 bf16 f32 f64 tf32 f16x2 s16x2 e4m3x2 f32x2 global_ptr shared_ptr
-pred        +    +   +   +   +   +   +   +    .   .    .   .   .    .     .     .      .     .          .
-s8          +    +   +   +   +   +   +   +    .   .    .   .   .    .     .     .      .     .          .
-s16         +    +   +   +   +   +   +   +    .   .    .   .   .    .     .     +      .     .          .
-s32         +    .   +   +   .   +   +   +    .   .    .   .   +    +     +     .      .     .          +
-u32         +    .   +   +   .   +   +   +    .   .    .   .   +    +     +     .      .     .          +
-s64         +    .   .   +   .   .   +   +    .   .    .   .   .    .     .     .      +     +          +
-f16         .    .   .   .   +   .   .   .    +   .    .   .   .    .     .     .      .     .          .
-bf16        .    .   .   .   +   .   .   .    .   +    .   .   .    .     .     .      .     .          .
-f32         .    .   .   .   .   +   .   .    .   .    +   .   +    .     .     .      .     .          .
-f64         .    .   .   .   .   .   +   .    .   .    .   +   .    .     .     .      .     .          .
-f16,f16     .    .   .   .   .   +   .   .    .   .    .   .   .    +     .     .      .     .          .
-f32,f32     .    .   .   .   .   .   +   .    .   .    .   .   .    .     .     .      +     .          .
-global      .    .   .   .   .   .   .   .    .   .    .   .   .    .     .     .      .     +          .
-"""  # noqa: E501
-SLOTS, *_ROWS = (line.split() for line in _MATRIX.strip().splitlines())
-ARGUMENTS = [row[0] for row in _ROWS]
-COMMON = {
-    (row[0], slot)
-    for row in _ROWS
-    for slot, mark in zip(SLOTS, row[1:], strict=True)
-    if mark == "+"
-}
-
-INTEGERS = "pred s8 s16 s32 u32 s64"
-
-
-def cells(arguments, slots):
-    return {(argument, slot) for argument in arguments.split() for slot in slots.split()}
-
-
-#: Each reason with its hosts, what they take as well, and what they refuse as well.
-DEPARTURES = {
-    "arithmetic widens integers by itself, so a width says nothing": (
-        "numba cpp", cells(INTEGERS, "s16 u32 b16 b32 tf32 f16x2 s16x2 e4m3x2 f32x2"), set(),
-    ),
-    "arithmetic and literals widen floats by themselves": (
-        "numba cpp", cells("f32 f64", "f32 f64 tf32"), set(),
-    ),
-    "a half is often held in an integer, for want of a type or a header": (
-        "llvmlite cpp", cells("s16", "f16 bf16"), set(),
-    ),
-    "integers have no sign, so none can be extended": (
-        "llvmlite", set(),
-        cells("s8", "s16 b16") | cells("s8 s16", "u32 b32") | cells("s8 s16 s32 u32", "s64 b64")
-        | cells("s8 s16 s32 u32 s64", "b128"),
-    ),
-    "bfloat is an i16 there": ("llvmlite", cells("bf16", "pred s16 f16 e4m3x2"), set()),
-    "a pointer's type tells its space, so it is a number too": (
-        "triton cute", cells("global", "s64 b64"), set(),
-    ),
-    "a lane stands for a tensor of them, which is packed": (
-        "triton", cells("f16", "f16x2") | cells("f32", "f32x2") | cells("s16", "s16x2"), set(),
-    ),
-    "a pointer's space shows only when the kernel runs, where the access then fails": (
-        "cpp", cells("global", "shared_ptr"), set(),
-    ),
-    "no integer of 128 bits is there to extend to": ("cpp", set(), cells(INTEGERS, "b128")),
-}  # fmt: skip
-
-
-def snippet(slot):
-    type = ptxasm.types.type_named(slot)
-    if type.space:
-        return ptxasm.asm(f"ld.{type.space}.b32 d, [x];")
-    return ptxasm.asm(f"mov.{type.register} d, x;", types={"x": slot})
-
-
-def taken_by(call):
-    """The slots for which `call(slot)` is not refused."""
-    taken = []
-    for slot in SLOTS:
-        try:
-            call(slot)
-        except PtxError:
-            continue
-        taken.append(slot)
-    return taken
 
 
 def spelled(argument, one, pointer):
@@ -176,6 +96,22 @@ def through_llvmlite():
     return found
 
 
+def through_mlir():
+    own = {"pred": "i1", "global": "!llvm.ptr<1>"}
+    own |= {"f16,f16": "vector<2xf16>", "f32,f32": "vector<2xf32>"}
+    found, bound = set(), {slot: mlir.bind(snippet(slot)) for slot in SLOTS}
+    for argument in ARGUMENTS:
+        type = own.get(argument) or re.sub("^[su]", "i", argument)
+        with mlir_ir.Context():
+            module = mlir_ir.Module.parse(f"llvm.func @k(%x: {type}) {{ llvm.return }}")
+            block = module.body.operations[0].regions[0].blocks[0]
+            with mlir_ir.InsertionPoint.at_block_begin(block):
+                taken = taken_by(lambda slot, b=block: bound[slot](b.arguments[0]))
+            assert module.operation.verify()
+        found.update((argument, slot) for slot in taken)
+    return found
+
+
 def through_cpp():
     own = {
         "pred": "bool", "s8": "signed char", "s16": "short", "s32": "int", "u32": "unsigned",
@@ -204,11 +140,6 @@ def through_cpp():
     return {cell for name, cell in names.items() if name not in refused}
 
 
-@pytest.mark.parametrize("host", ["triton", "cute", "numba", "llvmlite", "cpp"])
+@pytest.mark.parametrize("host", ["triton", "cute", "numba", "llvmlite", "mlir", "cpp"])
 def test_hosts_differ_only_for_a_listed_reason(host):
-    expected = set(COMMON)
-    for hosts, taken, refused in DEPARTURES.values():
-        if host in hosts.split():
-            expected = (expected | taken) - refused
-    found = globals()[f"through_{host}"]()
-    assert (sorted(found - expected), sorted(expected - found)) == ([], [])
+    assert differences(host, globals()[f"through_{host}"]()) == ([], [])

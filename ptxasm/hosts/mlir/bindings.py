@@ -34,6 +34,9 @@ class Bindings:
                 f"name the package that holds `ir`, {_EXAMPLE}",
             ) from error
         self.has_convergent = "convergent" in options
+        #: Its IR goes to libNVVM, which takes no predicate as an input and no call of an intrinsic
+        #: by name. Like CUDA C++, it needs no mark on convergent asm.
+        self.for_libnvvm = package == "numba_cuda_mlir._mlir"
 
     def current(self, kind: str) -> Any:
         """The innermost `Location` or `InsertionPoint`, or None."""

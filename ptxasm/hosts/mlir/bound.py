@@ -19,8 +19,6 @@ from ptxasm.hosts.mlir.emitter import MlirEmitter, element_of
 from ptxasm.types import Type, generic_ptr, imm, local_ptr
 
 HOST = Host("'f32'", signless=True)
-# Its IR goes to libNVVM, which takes no predicate as an input.
-_WITHOUT_PREDICATES = "numba_cuda_mlir._mlir"
 _POINTER_STEPS = ("llvm.addrspacecast", "llvm.bitcast", "llvm.getelementptr")
 
 
@@ -41,13 +39,13 @@ def bind(
     wide = {result for result in snippet.results if result.type.bits == 128}
 
     @cache
-    def binding_for(package: str) -> Binding:
-        return Binding(snippet, HOST._replace(predicates=package != _WITHOUT_PREDICATES), elements)
+    def binding_for(predicates: bool) -> Binding:
+        return Binding(snippet, HOST._replace(predicates=predicates), elements)
 
     def emit(*positional: Any, **named: Any) -> Any:
         loc, ip = placing(named, parameters)
         found = stated or found_bindings([ip, *positional, *named.values(), loc])
-        binding, emitter = binding_for(found.package), _Plain(found)
+        binding, emitter = binding_for(not found.for_libnvvm), _Plain(found)
         given = binding.matched(positional, named)
         with found.at(loc, ip):
             arguments = binding.arguments(given, emitter.pieces_of)

@@ -67,7 +67,7 @@ class MlirEmitter:
         flags = {"has_side_effects": lowering.side_effects}
         if lowering.convergent and self.bindings.has_convergent:
             flags["convergent"] = True
-        elif lowering.convergent:
+        elif lowering.convergent and not self.bindings.for_libnvvm:
             # LLVM copies no block that holds a convergent call. ptxas drops this one.
             llvm.call_intrinsic(self.integer_type(32), "llvm.nvvm.activemask", [], [], [])
         results = llvm.inline_asm(
@@ -162,15 +162,12 @@ class MlirEmitter:
         """A pointer as an integer in `wanted`. `memory` is where a generic one leads, if known."""
         llvm, own = self.llvm, self.space_of(pointer)
         space = conversion(Address(own, memory), wanted)
-        # A global address is its own generic one. NVVM crashes on this cast of a shared one.
+        if memory is None and space in (local_ptr, const_ptr):
+            # NVVM crashes on this cast of a pointer that it finds to lead elsewhere.
+            wide, text = self.integer_type(64), f"cvta.to.{wanted.space}.u64 $0, $1;"
+            number = llvm.inline_asm(wide, [llvm.ptrtoint(wide, pointer)], text, "=l,l")
+            return self.converted(number, integer(64), integer(wanted.bits))
+        # It does on a cast to global too, but a global address is its own generic one.
         if space and (own, space) != (generic_ptr, global_ptr):
-            if memory is None and space in (local_ptr, const_ptr):
-                pointer = self._if_in(pointer, space)
             pointer = llvm.addrspacecast(llvm.PointerType.get(SPACES[space].number), pointer)
         return llvm.ptrtoint(self.integer_type(wanted.bits), pointer)
-
-    def _if_in(self, pointer: Any, space: Type) -> Any:
-        """`pointer` if it leads into `space`, else one that faults."""
-        llvm, test = self.llvm, f"llvm.nvvm.isspacep.{space.space}"
-        is_there = llvm.call_intrinsic(self.integer_type(1), test, [pointer], [], [])
-        return llvm.select(is_there, pointer, llvm.inttoptr(pointer.type, self.constant(-1024, 64)))

@@ -19,10 +19,12 @@ from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.builder.wrapping import as_declared, declare_like, ordered_like
 from ptxasm.cache import Cache
-from ptxasm.errors import OperandError, listed
+from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.arguments import check_names, match_arguments
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type
+
+_PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
 class Binding:
@@ -31,6 +33,8 @@ class Binding:
     def __init__(
         self, snippet: Asm, host: Host, dtypes: Mapping[str, Element], pack: int | None = None
     ) -> None:
+        if pack is not None and (type(pack) is not int or pack not in _PACKS):
+            raise OperandError(f"pack is a power of two up to {_PACKS[-1]}, not {shown(pack)}")
         self.snippet, self.host, self.dtypes, self.pack = snippet, host, dtypes, pack
         self.parameters, self.results = snippet.parameters, snippet.results
         self._names = [parameter.name for parameter in self.parameters]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from ptxasm.boundary.elements import Element, integer, lane_of, whole
 from ptxasm.boundary.tracing import operands, trace
 from ptxasm.flow.block import Block
+from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Atom, Constant, Ref, Special
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
@@ -42,6 +43,8 @@ class Access(NamedTuple):
     #: It moves one element, not a vector of them.
     is_single: bool
     origins: Origins
+    #: The instruction changes memory, though perhaps through another address.
+    stores: bool
 
 
 class Provenance:
@@ -76,7 +79,8 @@ class Provenance:
                 sources.append((slot, each))
                 continue
             pointers = frozenset(o for o in each[0] if _is_parameter(o))
-            self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers))
+            stores = Effect.STORES in statement.traits.effects
+            self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
                 loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
         if any(slot.holds for slot, _ in filled):

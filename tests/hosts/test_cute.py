@@ -1,6 +1,7 @@
 """Bound snippets through CuTe DSL, as far as a cubin."""
 
 import functools
+import inspect
 import itertools
 import re
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import cutlass
 import pytest
 from cutlass import cute
+from cutlass._mlir import ir
 from cutlass.cute.runtime import make_ptr
 
 from ptxasm import PtxError
@@ -145,3 +147,21 @@ def test_a_hook_that_has_moved_is_an_error():
     code = "import cutlass; del cutlass.CUDA_VERSION; import ptxasm.hosts.cute"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert "does not know this release of CuTe DSL" in done.stderr
+
+
+def test_loc_and_ip_place_the_call():
+    f, found = bind("neg.f32 d, x;"), []
+
+    def before(value, later):
+        loc = ir.Location.file("user.py", 7, 1)
+        result = f(value, loc=loc, ip=ir.InsertionPoint(later.ir_value().owner))
+        ops = [op.operation for op in ir.InsertionPoint.current.block.operations]
+        (asm,) = (op for op in ops if op.name == "llvm.inline_asm")
+        found.append((asm.location == loc, asm == ops[-1]))
+        return result
+
+    body = "x = a[i]\ny = x * 3.0\nb[i] = before(x, y) + y"
+    assert "neg.f32" in compiled(launcher(body, before=before)).ptx
+    assert found == [(True, False)]
+    assert list(inspect.signature(f).parameters) == ["x", "loc", "ip"]
+    assert f.snippet.results == ("d",)

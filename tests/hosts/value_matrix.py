@@ -38,7 +38,8 @@ def cells(arguments, slots):
 #: Each reason with its hosts, what they take as well, and what they refuse as well.
 DEPARTURES = {
     "arithmetic widens integers by itself, so a width says nothing": (
-        "numba numba_mlir cpp", cells(INTEGERS, "s16 u32 b16 b32 tf32 f16x2 s16x2 e4m3x2 f32x2"), set(),
+        "numba numba_mlir cpp",
+        cells(INTEGERS, "s16 u32 b16 b32 tf32 f16x2 s16x2 e4m3x2 f32x2"), set(),
     ),
     "arithmetic and literals widen floats by themselves": (
         "numba numba_mlir cpp", cells("f32 f64", "f32 f64 tf32"), set(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +15,7 @@ from typing import Any
 from ptxasm.errors import OperandError, PtxError, listed, shown
 
 #: Where every copy defines `Value`, `Location` and the like, within its package.
-_NATIVE = "._mlir_libs._mlir.ir"
+_NATIVE = re.compile(r"(.+?)\._mlir_libs(\.\w+)*\._mlir\.ir")
 _EXAMPLE = 'such as bindings="jaxlib.mlir"'
 
 
@@ -76,8 +77,8 @@ def stated_bindings(given: object) -> Bindings:
 @cache
 def package_of(kind: type) -> str | None:
     """The bindings from which a class comes, be that through a base."""
-    modules = (base.__module__ for base in kind.__mro__)
-    return next((name.removesuffix(_NATIVE) for name in modules if name.endswith(_NATIVE)), None)
+    matches = (_NATIVE.fullmatch(base.__module__) for base in kind.__mro__)
+    return next((match[1] for match in matches if match), None)
 
 
 def found_bindings(given: Iterable[object]) -> Bindings:
@@ -86,9 +87,9 @@ def found_bindings(given: Iterable[object]) -> Bindings:
         return bindings_named(package)
     active = []
     for name, module in list(sys.modules.items()):
-        if name.endswith(_NATIVE):
+        if name.endswith(".ir") and (match := _NATIVE.fullmatch(name)):
             with suppress(ValueError):
-                active += [name.removesuffix(_NATIVE)] * (module.InsertionPoint.current is not None)
+                active += [match[1]] * (module.InsertionPoint.current is not None)
     if not active:
         raise PtxError("MLIR has no insertion point", "call within one, or give ip=")
     if active[1:]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_dtypes, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
-from ptxasm.boundary.elements import Element, Held, Host, Piece, integer
+from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece, integer
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError, shown
 from ptxasm.hosts.mlir.bindings import found_bindings, package_of, placing, stated_bindings
@@ -39,30 +39,41 @@ def bind(
     wide = {result for result in snippet.results if result.type.bits == 128}
 
     @cache
-    def binding_for(predicates: bool) -> Binding:
-        return Binding(snippet, HOST._replace(predicates=predicates), elements)
+    def binding_for(predicates: bool, dtypes: tuple[tuple[str, Element], ...]) -> Binding:
+        return Binding(snippet, HOST._replace(predicates=predicates), dict(dtypes))
 
     def emit(*positional: Any, **named: Any) -> Any:
         loc, ip = placing(named, parameters)
         found = stated or found_bindings([ip, *positional, *named.values(), loc])
-        binding, emitter = binding_for(not found.for_libnvvm), _Plain(found)
+        emitter, predicates = _Plain(found), not found.for_libnvvm
+        binding = binding_for(predicates, tuple(elements.items()))
         given = binding.matched(positional, named)
         with found.at(loc, ip):
             arguments = binding.arguments(given, emitter.pieces_of)
-            plan = binding.plan(arguments)
+            types = binding.result_elements(arguments)
+            # Lanes that are joined outside the asm cost nothing where a vector has them so already.
+            carried = {r.name: _carrier(r, types[r]) for r in binding.results}
+            arguments = emitter.in_registers(parameters, arguments)
+            plan = binding_for(predicates, tuple(carried.items())).plan(arguments)
             plan.snippet.require(options.get("target"), options.get("ptx"))
             values = emitter.call_plan(plan, arguments)
-            for result, element in binding.result_elements(arguments).items():
-                own, is_open = values[result], result not in elements
+            for result, element in types.items():
+                own = emitter.in_lanes(values[result], carried[result], element)
+                is_open = result not in elements
                 if result in vectors or (
                     is_open and emitter.is_vector(given.get(result), len(own))
                 ):
-                    values[result] = [emitter.vector(own, element)]
+                    own = [emitter.vector(own, element)]
                 elif is_open and result in wide:
-                    values[result] = emitter.wide(own, element)
+                    own = emitter.wide(own, element)
+                values[result] = own
         return binding.returned(values, _as_tuple)
 
     return bound_function(emit, snippet, keywords=("loc", "ip"))
+
+
+def _carrier(result: Parameter, element: Element) -> Element:
+    return integer(result.type.bits) if element.bits < result.type.bits <= 64 else element
 
 
 def _as_tuple(values: list[Any]) -> Any:
@@ -119,6 +130,31 @@ class _Plain(MlirEmitter):
             return [Held(half, integer(64)) for half in self.split(value, 64, 2)]
         element, length = _shape_of(name)
         return [Held(item, element) for item in (self.items(value, element) if length else [value])]
+
+    def in_registers(self, parameters: Sequence[Parameter], arguments: Arguments) -> Arguments:
+        """Checked arguments, with the lanes of each register joined."""
+        joined = dict(arguments)
+        # What a number means can depend on the lanes beside it.
+        with_numbers = {
+            p.type for p in parameters if not all(isinstance(piece, Held) for piece in arguments[p])
+        }
+        for parameter in parameters:
+            pieces: Any = arguments[parameter]
+            bits, step = parameter.type.bits, len(pieces) // (parameter.count or 1)
+            if step > 1 and bits <= 64 and parameter.type not in with_numbers:
+                lanes = [piece.value for piece in pieces]
+                joined[parameter] = [
+                    Held(self.joined(lanes[at : at + step], bits // step), integer(bits))
+                    for at in range(0, len(lanes), step)
+                ]
+        return joined
+
+    def in_lanes(self, values: list[Any], carrier: Element, lane: Element) -> list[Any]:
+        if carrier == lane:
+            return values
+        count, type = carrier.bits // lane.bits, self.own_type(lane)
+        parts = (part for value in values for part in self.split(value, lane.bits, count))
+        return [self.bitcast(part, type) for part in parts]
 
     def is_vector(self, argument: Any, length: int) -> bool:
         if argument is None or isinstance(argument, tuple | list | int | float):

@@ -249,8 +249,6 @@ class Trace:
             split = len(given) - len(call.kws)
             named = dict(zip(("shape", "dtype", "alignment"), values[:split], strict=False))
             named |= zip(dict(call.kws), values[split:], strict=True)
-            if "alignas" in named:  # numba-cuda-mlir has this name for it too.
-                named.setdefault("alignment", named["alignas"])
             type, least = self.function.types[name], self.function.package.alignment
             return allocated(_ALLOCATORS[key], call, type, named, least)
         return Known() if key in _COUNTERS else unknown(*values)

@@ -18,7 +18,7 @@ from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
-from ptxasm.errors import OperandError, shown
+from ptxasm.errors import OperandError
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
@@ -36,7 +36,6 @@ from ptxasm.hosts.triton.values import (
 )
 from ptxasm.model.effects import Effect
 
-_PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 _BOUND: Cache[Bound] = Cache()
 
 
@@ -58,8 +57,6 @@ def bind(
 
     A kernel can call `bind` too, with `constexpr` arguments.
     """
-    if pack is not None and (type(pack) is not int or pack not in _PACKS):
-        raise OperandError(f"pack is a power of two up to {_PACKS[-1]}, not {shown(pack)}")
     snippet = as_snippet(what, **options)
     return _bound(snippet, stated_elements(snippet, HOST, dtypes, element_of), pack, threads)
 

@@ -1,0 +1,85 @@
+"""All that the adapter takes from Mosaic GPU's private parts. One that has moved fails on import."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+from jax.experimental.mosaic import gpu as mgpu
+from jax.experimental.pallas import mosaic_gpu as plgpu
+
+from ptxasm.errors import PtxError
+from ptxasm.hosts.mlir.bindings import bindings_named
+
+try:
+    from jax._src.core import trace_state_clean
+    from jax._src.pallas.mosaic_gpu.core import SomeLayout
+    from jax._src.state.types import TransformedRef
+    from jax.experimental.mosaic.gpu import utils
+    from jax.experimental.mosaic.gpu.fragmented_array import Replicated
+
+    memref_ptr, _arch, _ = utils.memref_ptr, utils.get_arch, utils._ONCE_PER
+except (ImportError, AttributeError) as error:
+    raise PtxError(
+        f"ptxasm does not know JAX {jax.__version__} ({error}); install a release that the jax "
+        "extra names"
+    ) from error
+
+BINDINGS = bindings_named("jaxlib.mlir")
+
+
+def current_target() -> str:
+    """Mosaic GPU builds the `a` target where there is one."""
+    arch = _arch()
+    return f"sm_{arch.major}{arch.minor}{'a' * (arch.major >= 9)}"
+
+
+def is_lowering_kernel() -> bool:
+    """Whether ops would go into a kernel of Mosaic GPU, as they do not while Pallas traces one."""
+    point = BINDINGS.current("InsertionPoint")
+    operation = point and point.block.owner.operation
+    while operation is not None and operation.name != "gpu.launch":
+        operation = operation.parent
+    return operation is not None
+
+
+def is_tracing() -> bool:
+    return not trace_state_clean()
+
+
+def is_ref(item: object) -> bool:
+    """In Pallas."""
+    return isinstance(item, jax.Ref | TransformedRef)
+
+
+def ref_type(*, is_written: bool) -> Any:
+    """Older releases take every ref as written."""
+    return plgpu.RefType(write=is_written) if hasattr(plgpu.RefType(), "write") else plgpu.RefType()
+
+
+def is_layout(item: object) -> bool:
+    """In Pallas."""
+    return isinstance(item, SomeLayout)
+
+
+def is_in_single_thread() -> bool:
+    return utils._ONCE_PER is not None
+
+
+def spread_of(layout: Any) -> set[type]:
+    """The kinds of the dimensions over which a layout spreads its warps and lanes."""
+    is_tiled = isinstance(layout, mgpu.TiledLayout)
+    return set(map(type, (*layout.warp_dims, *layout.lane_dims))) if is_tiled else set()
+
+
+def has_copies(layout: Any) -> bool:
+    """Whether several threads hold one element."""
+    return isinstance(layout, mgpu.WGSplatFragLayout) or Replicated in spread_of(layout)
+
+
+def has_partial_sums(layout: Any) -> bool:
+    return bool(spread_of(layout) - {int, Replicated})
+
+
+def fragmented(registers: Any, layout: Any, is_signed: bool | None) -> Any:
+    return mgpu.FragmentedArray(_registers=registers, _layout=layout, _is_signed=is_signed)

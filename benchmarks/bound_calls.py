@@ -1,4 +1,4 @@
-"""The 100 calls whose compile time the Triton and CuTe DSL benchmarks measure."""
+"""The 100 calls whose compile time the benchmarks of most hosts measure."""
 
 from __future__ import annotations
 
@@ -15,19 +15,28 @@ _CALLS = [index % len(_OPCODES) for index in range(100)]
 
 
 def compile_time_ratio(
-    bind: Callable[[str], Any], compile: Callable[..., object], by_hand: str
+    bind: Callable[[str], Any],
+    compile: Callable[..., object],
+    by_hand: str | Callable[[str], Any],
 ) -> float:
     """`compile` takes lines that update `x` from `y`, and `by_hand` is one for an `{opcode}`.
+
+    Where asm needs a function around it, `by_hand` makes that from an opcode.
 
     Parsing and binding the ten snippets counts in every round.
     """
     bound_lines = "\n".join(f"x = f{k}(x, y)" for k in _CALLS)
-    raw_lines = "\n".join(by_hand.format(opcode=_OPCODES[k]) for k in _CALLS)
 
     def bound() -> None:
         compile(bound_lines, **{f"f{k}": bind(f"{op} d, x, y;") for k, op in enumerate(_OPCODES)})
 
-    times = microseconds({"bound": bound, "by hand": lambda: compile(raw_lines)}, rounds=9)
+    def raw() -> None:
+        if isinstance(by_hand, str):
+            compile("\n".join(by_hand.format(opcode=_OPCODES[k]) for k in _CALLS))
+        else:
+            compile(bound_lines, **{f"f{k}": by_hand(op) for k, op in enumerate(_OPCODES)})
+
+    times = microseconds({"bound": bound, "by hand": raw}, rounds=9)
     return times["bound"] / times["by hand"]
 
 

@@ -81,7 +81,7 @@ class Frame:
                 raise OperandError("an array is only partly reduced; finish the reduction first")
             if (array.shape, array.layout) != (self.tiled[0].shape, self.tiled[0].layout):
                 raise OperandError(
-                    f"the arrays of a call need one shape and one layout, not {self.tiled[0].shape} "
+                    f"the arrays need one shape and one layout, not {self.tiled[0].shape} "
                     f"in {self.tiled[0].layout} and {array.shape} in {array.layout}; use "
                     "broadcast_in_dim or to_layout"
                 )

@@ -1,4 +1,4 @@
-"""All that the adapter takes from Mosaic GPU's private parts. One that has moved fails on import."""
+"""All that the adapter takes from Mosaic GPU's private parts. One that has moved fails here."""
 
 from __future__ import annotations
 

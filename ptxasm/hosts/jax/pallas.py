@@ -53,7 +53,7 @@ def call_inline(
             return item, scalar
         if item.shape != shape:
             raise OperandError(
-                f"the arrays of a call need one shape, not {item.shape} and {shape}; broadcast first"
+                f"the arrays need one shape, not {item.shape} and {shape}; broadcast first"
             )
         return plgpu.layout_cast(item, layout), layout
 
@@ -77,7 +77,7 @@ def call_inline(
 
 
 def _may_store_through(binding: Binding, name: str) -> bool:
-    """Pallas refuses to write to a kernel's input, so a ref that is only loaded from must say so."""
+    """Pallas refuses to write to a kernel's input, so a ref that is only read must say so."""
     snippet = binding.snippet
     registers = snippet.block.operands[snippet.operands.index(name)].ref.numbers
     accesses = binding.provenance.accesses

@@ -68,7 +68,7 @@ def bindings_named(package: str) -> Bindings:
 def stated_bindings(given: object) -> Bindings:
     """From the package, its name, or its `ir` module."""
     if isinstance(given, ModuleType):
-        given = package_of(getattr(given, "Value", type(None))) or given.__name__
+        given = package_of(vars(given).get("Value", object)) or given.__name__
     if not isinstance(given, str):
         raise OperandError(f"bindings is a package or its name, {_EXAMPLE}, not {shown(given)}")
     return bindings_named(given)

@@ -73,7 +73,8 @@ def _item(template: Any, package: Package, args: Sequence[Any], kws: Mapping[str
 
 def type_addresses(package: Package, register_global: Callable[[Any, Any], object]) -> None:
     """Have the package ask these rules for a call's signature before its own."""
-    for function, typer in {operator.getitem: _item, **dict.fromkeys(_OPERATORS, _moved)}.items():
+    for function in (operator.getitem, *_OPERATORS):
+        typer = _item if function is operator.getitem else _moved
         members = {
             "key": function,
             "metadata": {"target": "cuda"},

@@ -31,6 +31,18 @@ _Lowering = _OWN.private("mlir_lowering", "MLIRLower")
 _layout_of = _OWN.private("array_storage", "ArrayStorageLayout")
 _data_pointer = _OWN.private("lowering_utilities", "memref_data_pointer")
 
+# What `install` wraps.
+_module, _Cache = import_module(_Lowering.__module__), _OWN.private("caching", "MLIRCacheImpl")
+_backend = _OWN.private("mlir_compiler", "MLIRBackend.run_pass")
+_lower = _OWN.hook(_Lowering, "lower_to_mlir", caller=_backend)
+_call = _OWN.hook(
+    _Lowering, "lower_call_expr_assign", caller=_OWN.part(_Lowering, "lower_expr_assign")
+)
+for _linker in "build_user_defined_function_call", "lower_overload_call":
+    _text_of = _OWN.hook(_module, "get_mlir_module_str", caller=_OWN.part(_Lowering, _linker))
+_save = _OWN.private("caching", "MLIRCache._save_overload")
+_is_cachable = _OWN.hook(_Cache, "check_cachable", caller=_save)
+
 # The key of a function's `Lowered` in its metadata, which lives as long as its code does.
 _KEY = "ptxasm"
 
@@ -80,24 +92,14 @@ def install(
     `lower_call` takes the lowering, the result's variable, the call and its arguments, and tells
     whether it was its own. `check` hears whether it has a kernel, and the target if that is set.
     """
-    module, cache = import_module(_Lowering.__module__), _OWN.private("caching", "MLIRCacheImpl")
-    backend = _OWN.private("mlir_compiler", "MLIRBackend.run_pass")
-    lower = _OWN.hook(_Lowering, "lower_to_mlir", caller=backend)
-    call = _OWN.hook(
-        _Lowering, "lower_call_expr_assign", caller=_OWN.part(_Lowering, "lower_expr_assign")
-    )
-    for linker in "build_user_defined_function_call", "lower_overload_call":
-        text_of = _OWN.hook(module, "get_mlir_module_str", caller=_OWN.part(_Lowering, linker))
-    save = _OWN.private("caching", "MLIRCache._save_overload")
-    is_cachable = _OWN.hook(cache, "check_cachable", caller=save)
     callers: list[Lowered] = []
 
-    @wraps(lower)
+    @wraps(_lower)
     def lower_and_check(self: Any) -> None:
         function = _OWN.part(self, "metadata")[_KEY] = Lowered(self)
         callers.append(function)
         try:
-            lower(self)
+            _lower(self)
         finally:
             callers.pop()
         if function.has_asm:
@@ -106,17 +108,17 @@ def install(
             is_final = is_kernel or options.get("_compile_output")
             check(function, is_kernel, options["chip"] if is_final else None)
 
-    @wraps(call)
+    @wraps(_call)
     def lower_any_call(
         self: Any, target: Any, callee: Any, args: Any, kws: Any, expr: Any = None
     ) -> None:
         if expr is None or not lower_call(self, target, expr, [*args, *dict(kws).values()]):
             lowered(self).call = expr
-            call(self, target, callee, args, kws, expr)
+            _call(self, target, callee, args, kws, expr)
             lowered(self).call = None
 
     # A caller gets the code of each function that it links through this one.
-    @wraps(text_of)
+    @wraps(_text_of)
     def note_callee(metadata: Any) -> Any:
         if callers and (callee := metadata.get(_KEY)):
             caller = callers[-1]
@@ -124,16 +126,16 @@ def install(
             caller.snippets.update(callee.snippets)
             if caller.call is not None:
                 caller.callees[caller.call] = callee
-        return text_of(metadata)
+        return _text_of(metadata)
 
     # Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
-    @wraps(is_cachable)
+    @wraps(_is_cachable)
     def is_cachable_without_asm(self: Any, compiled: Any) -> bool:
         if not lowered(compiled).has_asm:
-            return bool(is_cachable(self, compiled))
+            return bool(_is_cachable(self, compiled))
         PACKAGE.warn_not_cached()
         return False
 
     _Lowering.lower_to_mlir, _Lowering.lower_call_expr_assign = lower_and_check, lower_any_call
-    vars(module)["get_mlir_module_str"] = note_callee
-    cache.check_cachable = is_cachable_without_asm
+    vars(_module)["get_mlir_module_str"] = note_callee
+    _Cache.check_cachable = is_cachable_without_asm

@@ -6,21 +6,29 @@ Each has its own copy of Numba's types and IR. With these names one piece of cod
 from __future__ import annotations
 
 import operator
+import warnings
 from functools import cache, reduce
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from ptxasm.errors import PtxError
 from ptxasm.hosts.numba.private import Package
 
-HAS_MLIR = find_spec("numba_cuda_mlir") is not None
+_HAS_OTHER = find_spec("numba_cuda_mlir") is not None
 #: With neither, it is numba-cuda whose import fails.
-HAS_LLVM = find_spec("numba_cuda") is not None or not HAS_MLIR
-
-PACKAGES: list[Package] = [
-    import_module(f"ptxasm.hosts.numba.{name}").PACKAGE
-    for name in ["hooks"] * HAS_LLVM + ["mlir_hooks"] * HAS_MLIR
-]
+HAS_LLVM = find_spec("numba_cuda") is not None or not _HAS_OTHER
+PACKAGES: list[Package] = [import_module("ptxasm.hosts.numba.hooks").PACKAGE] if HAS_LLVM else []
+HAS_MLIR = False
+try:
+    if _HAS_OTHER:
+        PACKAGES.append(import_module("ptxasm.hosts.numba.mlir_hooks").PACKAGE)
+        HAS_MLIR = True
+except (ImportError, PtxError) as error:
+    if not HAS_LLVM:
+        raise
+    # Its kernels then fail to type a bound function, and those of numba-cuda still work.
+    warnings.warn(f"the kernels of numba-cuda-mlir cannot call ptxasm: {error}", stacklevel=1)
 
 
 class _Types:

@@ -1,5 +1,8 @@
 """With numba-cuda and numba-cuda-mlir both installed, one bound function serves either."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numba import cuda, types
@@ -40,3 +43,16 @@ def test_the_same_functions_give_the_same_values_and_refusals(run):
         run("store(a, 1.0)", a, b)
     with pytest.raises(PtxError, match="is lost"):
         run("load(1.0, cuda.shared.array(4, np.float32), True)", a, b)
+
+
+def test_an_unknown_release_of_numba_cuda_mlir_leaves_numba_cuda_working():
+    code = """
+from numba import cuda, types
+from numba_cuda_mlir import cuda as other, mlir_compiler, mlir_lowering
+del mlir_lowering.MLIRLower.lower_to_mlir
+from ptxasm.hosts.numba import bind
+f = bind("bar.sync 3;")
+print(cuda.compile_ptx(lambda: f(), (), cc=(9, 0))[0])
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "bar.sync 3" in done.stdout and "numba-cuda-mlir cannot call ptxasm" in done.stderr

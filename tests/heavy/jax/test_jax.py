@@ -15,7 +15,9 @@ from ptxasm import PtxError, sim
 from ptxasm.hosts import mlir
 from ptxasm.hosts.jax import bind
 from tests.hosts import result_cases, value_matrix
+from tests.test_docs import ROOT, blocks
 from tools import sass
+from tools.generated import module_from
 from tools.jax_kernels import mosaic, pallas, ptx_of
 
 SEMANTICS = pytest.mark.parametrize("semantics", ["Lane", "Warpgroup"])
@@ -336,7 +338,8 @@ def test_no_longer_than_by_hand(text):
 def test_a_barrier_is_not_copied_into_the_arms_of_a_branch():
     a = np.zeros(128, np.int32)
     body = """
-        low = arith.cmpi(arith.CmpIPredicate.ult, mgpu.thread_idx(), mgpu.c(3, ir.Type.parse("i32")))
+        i = mgpu.thread_idx()
+        low = arith.cmpi(arith.CmpIPredicate.ult, i, mgpu.c(3, i.type))
         with mgpu.when(low):
             fence()
         meet()
@@ -348,3 +351,10 @@ def test_a_barrier_is_not_copied_into_the_arms_of_a_branch():
     bindings = mlir.bindings.bindings_named("jaxlib.mlir")
     with mock.patch.multiple(bindings, has_convergent=False, for_libnvvm=True):  # With no mark.
         assert ptx_of(mosaic(body, a, a, **names), a).count("bar.sync 3") == 2
+
+
+def test_the_manual_s_kernel():
+    page = module_from("\n".join(blocks(ROOT / "docs" / "mlir.md", "python jax")))
+    a, b = np.float32(np.arange(512) % 61 - 30), np.zeros(512, np.uint16)
+    run(page.kernel, a, b)
+    np.testing.assert_array_equal(b.view(ml_dtypes.bfloat16).astype(np.float32), np.exp2(a))

@@ -13,10 +13,12 @@ from numba_cuda_mlir.numba_cuda import config, types
 from numba_cuda_mlir.numba_cuda.core.errors import NumbaWarning, TypingError
 
 from ptxasm import PtxError, sim
-from ptxasm.hosts import numba
+from ptxasm.hosts import mlir, numba
 from ptxasm.hosts.numba import bind
 from tests.hosts import address_cases, result_cases, value_matrix
+from tests.test_docs import ROOT, blocks
 from tools import sass
+from tools.generated import module_from
 from tools.numba_mlir_kernels import handwritten, kernel_of, pretend_device, ptx_of
 
 # Below sm_100 the package has a translator of its own, to LLVM 7.
@@ -363,3 +365,27 @@ def test_numba_cuda_is_not_needed():
     assert numba.__all__ == ["address_of", "bind", "zeros"]
     with pytest.raises(ImportError, match="configure is for the kernels of numba-cuda"):
         from ptxasm.hosts.numba import configure  # noqa: F401
+
+
+def test_the_manual_s_kernel():
+    with pretend_device():
+        page = module_from("\n".join(blocks(ROOT / "docs" / "mlir.md", "python numba-mlir")))
+    x = np.arange(32, dtype=np.float32)
+    sim.launch(page.ptx, 1, 32, x, x, 0, 32, 1)
+    np.testing.assert_array_equal(x, np.arange(32)[::-1])
+
+
+@TARGETS
+def test_the_plain_host_within_an_intrinsic(target):
+    text = "shfl.sync.bfly.b32 $y, x, 1, 31, -1; selp.b32 d, $y, x, c;"
+
+    @extending.intrinsic
+    def swap_if(context, x, c):
+        def emit(lowering, to, variables, _):
+            lowering.store_var(to, mlir.bind(text)(*lowering.load_vars(variables)))
+
+        return x(x, c), emit
+
+    extending.refresh_registries(target=False, include_uninitialized_cuda=False)
+    b = run("b[i] = f(a[i], i < 70)", a := floats(), np.zeros(128, np.float32), target, f=swap_if)
+    np.testing.assert_array_equal(b, np.where(EACH < 70, a[EACH ^ 1], a))

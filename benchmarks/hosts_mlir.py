@@ -1,0 +1,28 @@
+"""Compile time of 100 bound calls in plain MLIR: python -m benchmarks.hosts_mlir"""
+
+from __future__ import annotations
+
+from cutlass._mlir.dialects import llvm
+
+from benchmarks.bound_calls import compile_time_ratio, report
+from ptxasm.hosts.mlir import bind
+from tools.mlir_kernels import kernel, ptx_of
+from tools.sass import assemble
+
+_BY_HAND = 'x = llvm.inline_asm(x.type, [x, y], "{opcode} $0, $1, $2;", "=r,r,r")'
+
+
+def _compile(lines: str, **names: object) -> None:
+    def body(k):
+        exec(lines, scope := {"llvm": llvm, "x": k.x, "y": k.i, **names})
+        return scope["x"]
+
+    assemble(ptx_of(kernel(body, "i32 i32")))
+
+
+def ratios() -> dict[str, float]:
+    return {"MLIR compile time, to a cubin": compile_time_ratio(bind, _compile, _BY_HAND)}
+
+
+if __name__ == "__main__":
+    report(ratios())

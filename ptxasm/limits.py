@@ -11,6 +11,8 @@ OUTPUTS_IN_CODE = 2048
 CONSTRAINTS = 2 * REGISTERS
 FINDINGS = 100
 FILE_LENGTH = 200_000_000
+#: The forms of one statement, from the arms of `#if` or the branches of Python around it.
+VARIANTS = 256
 
 #: What one cache may hold.
 CACHE_BYTES = 8_000_000

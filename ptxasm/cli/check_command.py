@@ -1,64 +1,109 @@
-"""Find faults in the inline asm of LLVM IR and CUDA C++ files.
+"""Find faults in the inline asm of CUDA C++, Python and LLVM IR files.
 
-Exits with 1 if there are findings, and with 2 if a file cannot be read.
+Exits with 1 if there are errors, and with 2 if a file cannot be read. Advice does not fail the run.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
 
-from ptxasm.errors import PtxError, listed, shown
-from ptxasm.lint.files.checking import check_file
-from ptxasm.lint.files.source import source_files
-from ptxasm.lint.findings import Kind
+from ptxasm.cli.check_output import FORMATS, Outcome, print_outcome
+from ptxasm.errors import PtxError
+from ptxasm.lint.files import fixing
+from ptxasm.lint.files.checking import Criteria, FileReport, check_source
+from ptxasm.lint.files.settings import SettingsFinder
+from ptxasm.lint.files.source import Source
+from ptxasm.lint.files.walking import Walker, absolute
+from ptxasm.lint.findings import check_kinds
 from ptxasm.targets import require
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="FILE", help="a file, or a directory of them")
+    add("paths", nargs="*", type=Path, metavar="FILE", help="a file or directory (default: .)")
     add("--target", help="report what this target lacks, such as sm_90a")
     add("--ptx", metavar="VERSION", help="report what this PTX version lacks, such as 8.6")
     add("--ignore", action="append", default=[], metavar="KIND", help="leave out a kind of finding")
-    add("--json", action="store_true", help="print the findings and counts as JSON")
+    add("--advice", action="store_true", help="list the advice too")
+    add("--show-skipped", action="store_true", help="list the asm and the paths that are skipped")
+    change = parser.add_mutually_exclusive_group().add_argument
+    change("--fix", action="store_true", help="apply the mechanical cures, of advice too")
+    change("--diff", action="store_true", help="print what --fix would change, and change nothing")
+    add("--output-format", choices=FORMATS, default="full", help="(default: full)")
+    add(
+        "--json",
+        action="store_const",
+        const="json",
+        dest="output_format",
+        help="the same as --output-format json",
+    )
+    add("--force-exclude", action="store_true", help="apply `exclude` to named files too")
+    add("--no-respect-gitignore", action="store_true", help="read the files that git ignores")
+    add("--isolated", action="store_true", help="read no settings")
 
 
 def run(options: argparse.Namespace) -> int:
     require((), options.target, options.ptx)
-    for kind in options.ignore:
-        if kind not in get_args(Kind):
-            raise PtxError(f"{shown(kind)} is no kind of finding; use {listed(get_args(Kind))}")
-    findings: list[dict[str, Any]] = []
-    skipped: list[dict[str, Any]] = []
-    errors: list[str] = []
-    files = statements = 0
-    for path in dict.fromkeys(source_files(options.paths)):
+    ignore = [kind for kinds in options.ignore for kind in kinds.split(",")]
+    check_kinds(ignore)
+    if options.diff and options.output_format not in ("full", "concise"):
+        raise PtxError(f"--diff prints a patch, and not {options.output_format}", "give only one")
+    finder, outcome = SettingsFinder(isolated=options.isolated), Outcome()
+    walker = Walker(finder, gitignore=not options.no_respect_gitignore)
+    outcome.excluded, outcome.unreadable = walker.excluded, walker.errors
+    # All settings are read first, so that a bad one stops the run before any file is changed.
+    for path in [*_distinct_files(walker, options)]:
+        whole = absolute(path)
+        settings = finder.of(whole.parent)
+        criteria = Criteria(
+            options.target or settings.target, options.ptx or settings.ptx,
+            {*ignore, *settings.ignored_in(whole)},
+        )  # fmt: skip
         try:
-            report = check_file(path, options.target, options.ptx)
+            report = check_source(Source.read(path), criteria)
         except PtxError as error:  # The other files are still worth checking.
-            print(f"ptxasm: {error}", file=sys.stderr)
-            errors.append(str(error))
+            outcome.unreadable.append(str(error))
             continue
-        files += 1
-        statements += report.statements
-        skipped += [{"file": str(path), "line": line} for line in report.skipped]
-        for line, finding in report.findings:
-            if finding.kind in options.ignore:
-                continue
-            what = {"kind": finding.kind, "cause": finding.cause, "correction": finding.correction}
-            findings.append({"file": str(path), "line": line, **what})
-            if not options.json:
-                print(f"{path}:{line}: {finding.message} [{finding.kind}]")
-    if options.json:
-        found = {"findings": findings, "files": files, "statements": statements}
-        print(json.dumps({**found, "skipped": skipped, "errors": errors}, indent=2))
-    elif files:
-        print(
-            f"{len(findings)} finding(s) in {statements} asm statement(s) of {files} file(s); "
-            f"{len(skipped)} skipped, as their text is not literal PTX"
-        )
-    return 2 if errors else int(bool(findings))
+        if options.fix or options.diff:
+            report = _fix(report, criteria, outcome, saves=options.fix)
+        outcome.add(report, lists_advice=options.advice or settings.advice)
+    print_outcome(outcome, options.output_format, options.show_skipped, is_diff=options.diff)
+    return 2 if outcome.unreadable else int(outcome.count("error") > 0)
+
+
+def _distinct_files(walker: Walker, options: argparse.Namespace) -> Iterator[Path]:
+    seen = set()
+    for named in options.paths or [Path()]:
+        excluded = len(walker.excluded)
+        found = [*walker.files(named, force_exclude=options.force_exclude)]
+        if not found and len(walker.excluded) == excluded:
+            raise PtxError(
+                f"{named}: there is no LLVM IR, CUDA C++ or Python file in this directory"
+            )
+        for path in found:
+            if (
+                real := path.resolve() if path.is_symlink() and path.exists() else absolute(path)
+            ) not in seen:
+                seen.add(real)
+                yield path
+
+
+def _fix(report: FileReport, criteria: Criteria, outcome: Outcome, *, saves: bool) -> FileReport:
+    """The report on the file as it is afterwards."""
+    after = fixing.fixed(report, criteria)
+    if after is report:
+        return report
+    if not saves:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(fixing.difference(report.source, after.source))
+        return report
+    try:
+        fixing.save(report.source, after.source)
+    except PtxError as error:
+        outcome.unreadable.append(str(error))
+        return report
+    outcome.fixed += max(len(report.findings) - len(after.findings), 1)
+    return after

@@ -8,7 +8,7 @@ from functools import partial
 import attrs
 
 from ptxasm import limits
-from ptxasm.dialects import dialect_named
+from ptxasm.dialects import DialectName, dialect_named
 from ptxasm.errors import LimitError, listed, shown
 from ptxasm.lint.findings import AsmReport, Position
 from ptxasm.types import Type, b16, b32, b64, b128, f32, f64, imm, pred
@@ -47,7 +47,7 @@ class HostOperand:
 class Constraints:
     """`operands` by number, and whether `memory` is clobbered."""
 
-    def __init__(self, text: str, dialect: str, report: AsmReport) -> None:
+    def __init__(self, text: str, dialect: DialectName, report: AsmReport) -> None:
         if len(text) > limits.TEXT_LENGTH or text.count(",") > limits.CONSTRAINTS:
             raise LimitError(f"there are at most {limits.CONSTRAINTS} constraints")
         self.dialect, self._report = dialect, report
@@ -61,6 +61,9 @@ class Constraints:
                 self.operands.append(self._operand(item))
         if sum(not operand.tie for operand in self.operands) >= limits.REGISTERS:
             raise LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
+        if dialect != "cuda" and re.search(r"\}\s*,\s*[^~\s]", text):
+            last = Position(operand=len(self.operands) - 1)
+            report.note("constraint", last, "an operand follows a clobber", "put the clobbers last")
         self._check_dialect()
 
     def spelled(self, operand: HostOperand, *, read: bool, early: bool) -> str:
@@ -111,6 +114,10 @@ class Constraints:
                 f'{self.dialect} cannot pass {first.name} as "{first.letter}"',
                 f"pass it as {letters}, and convert it in the asm",
             )  # fmt: skip
+
+
+def numbers(operands: list[HostOperand]) -> list[int]:
+    return [operand.number for operand in operands]
 
 
 def names(operands: list[HostOperand]) -> str:

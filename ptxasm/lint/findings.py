@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, NoReturn
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, NoReturn, TypedDict, get_args
 
 import attrs
+from typing_extensions import Unpack
 
 from ptxasm import errors, limits
-from ptxasm.errors import PtxError, line_and_column
+from ptxasm.errors import PtxError, line_and_column, listed, shown
 
 Kind = Literal[
     "guarded-output", "read-output", "written-input", "unused-operand", "index", "tie", "width",
     "early-clobber", "side-effects", "memory-clobber", "unscoped", "capture", "undeclared",
     "unset", "constraint", "syntax", "instruction", "target", "not-checked", "limit",
+    "escape", "convergent", "repeated-operand",
 ]  # fmt: skip
+#: An error cannot assemble, or can give a wrong result with today's compilers.
+Severity = Literal["error", "advice"]
+#: A change that can be made without knowing what the author meant.
+Cure = Literal["read-write", "early", "side-effects", "clobber", "convergent", "double", "single"]
 
 #: The kind of an error from the core, and the correction for one whose message has none.
 _KIND_OF: dict[type[PtxError], tuple[Kind, str]] = {
@@ -29,6 +36,12 @@ _ERROR_OF: dict[Kind, type[PtxError]] = {
     "not-checked": errors.UnknownInstructionError,
     "unset": errors.FlowError,
 }
+
+
+def check_kinds(kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        if kind not in get_args(Kind):
+            raise PtxError(f"{shown(kind)} is no kind of finding", f"use {listed(get_args(Kind))}")
 
 
 class Position(NamedTuple):
@@ -53,6 +66,10 @@ class Finding:
     place: Position
     cause: str
     correction: str
+    severity: Severity = "error"
+    #: The numbers of the operands that it concerns.
+    operands: tuple[int, ...] = ()
+    cure: Cure | None = None
 
     @property
     def message(self) -> str:
@@ -60,6 +77,14 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.place}: {self.message} [{self.kind}]"
+
+
+class Details(TypedDict, total=False):
+    """What a finding may have besides its kind, place and words."""
+
+    advice: bool
+    operands: Iterable[int]
+    cure: Cure | None
 
 
 class Abandoned(Exception):
@@ -75,17 +100,23 @@ class AsmReport:
         #: What `lift` raises: the first finding that leaves open what the author meant.
         self.refusal: PtxError | None = None
 
-    def note(self, kind: Kind, at: int | Position, cause: str, correction: str) -> None:
+    def note(
+        self, kind: Kind, at: int | Position, cause: str, correction: str, **more: Unpack[Details]
+    ) -> None:
         """Add a finding that `lift` cures."""
         if len(self.findings) == limits.FINDINGS and kind != "limit":
             cause = f"there are over {limits.FINDINGS} findings"
             self.abandon("limit", at, cause, "correct these, and try again")
         place = Position(*line_and_column(self.template, at), at) if isinstance(at, int) else at
-        self.findings.append(Finding(kind, place, cause, correction))
+        severity: Severity = "advice" if more.get("advice", kind == "not-checked") else "error"
+        operands, cure = tuple(more.get("operands", ())), more.get("cure")
+        self.findings.append(Finding(kind, place, cause, correction, severity, operands, cure))
 
-    def refuse(self, kind: Kind, at: int | Position, cause: str, correction: str) -> None:
+    def refuse(
+        self, kind: Kind, at: int | Position, cause: str, correction: str, **more: Unpack[Details]
+    ) -> None:
         """Add a finding that `lift` cannot cure."""
-        self.note(kind, at, cause, correction)
+        self.note(kind, at, cause, correction, **more)
         self._keep_refusal(_ERROR_OF.get(kind, errors.OperandError))
 
     def abandon(self, kind: Kind, at: int | Position, cause: str, correction: str) -> NoReturn:
@@ -93,10 +124,10 @@ class AsmReport:
         self.refuse(kind, at, cause, correction)
         raise Abandoned
 
-    def refuse_error(self, error: PtxError, offset: int) -> None:
+    def refuse_error(self, error: PtxError, offset: int, **more: Unpack[Details]) -> None:
         """Add an error that the core raised."""
         kind, fallback = _KIND_OF.get(type(error), _ILLEGAL)
-        self.note(kind, offset, error.cause, error.correction or fallback)
+        self.note(kind, offset, error.cause, error.correction or fallback, **more)
         self._keep_refusal(type(error))
 
     def _keep_refusal(self, error_class: type[PtxError]) -> None:

@@ -12,10 +12,11 @@ from ptxasm.errors import FlowError, TargetError
 from ptxasm.flow.block import Checker
 from ptxasm.flow.dataflow import Flow
 from ptxasm.flow.steps import Step
-from ptxasm.lint.constraints import Constraints, HostOperand, names
+from ptxasm.lint.constraints import Constraints, HostOperand, names, numbers
 from ptxasm.lint.findings import AsmReport
 from ptxasm.lint.naming import Naming
 from ptxasm.lint.reader import TemplateReader
+from ptxasm.lint.setting import Setting
 from ptxasm.lint.statements import Statements
 from ptxasm.lint.template import Template
 from ptxasm.model.effects import Effect
@@ -35,13 +36,14 @@ class Imported:
         constraints: Constraints,
         naming: Naming,
         report: AsmReport,
+        setting: Setting,
         *,
         unchecked: bool = False,
         infer_types: bool = False,
     ) -> None:
-        self.constraints, self.report = constraints, report
-        self._template = Template(constraints, naming.constants, report)
-        self._reader = reader = TemplateReader(self._template, constraints)
+        self.constraints, self.report, self.setting = constraints, report, setting
+        self.template = Template(constraints, naming.constants, report)
+        self.reader = reader = TemplateReader(self.template, constraints)
         statements = Statements(reader, unchecked)
         self._draft = draft = Draft()
         types = {
@@ -63,14 +65,15 @@ class Imported:
         self.inputs = self.mask(operand for operand in self.refs if not operand.is_output)
         self.outputs = self._all & ~self.inputs
         self.write_only = self.mask(operand for operand in self.refs if not operand.is_read)
-        unused = self._unused()
+        #: The operands that the text never names, and should.
+        self.unused = unused = self._unused()
         self._check_ties(unused, statements.misfits)
         self._check_uses(unused)
         self._check_temporaries()
 
     def offset(self, step: int) -> int:
         """Where a step's statement starts in the template."""
-        return self._template.offset(self._places[step])
+        return self.template.offset(self._places[step])
 
     def mask(self, operands: Iterable[HostOperand]) -> int:
         """The registers of some operands, as bits."""
@@ -118,7 +121,7 @@ class Imported:
         kept = self.operands(self.outputs & ~self.written)
         # What the host passes in stays a parameter, even where the text has no use for its value.
         unread = self.operands(~self.write_only & ~reduce(or_, self.flow.exposed, 0))
-        mentioned = {operand.tie or operand for operand in self._reader.mentioned}
+        mentioned = {operand.tie or operand for operand in self.reader.mentioned}
         effects = Effect.CLOBBER if self.constraints.memory else Effect.NONE
         is_barrier = self.constraints.memory or not self.steps or not mentioned.issuperset(kept)
         if side_effects or (side_effects is None and is_barrier):
@@ -138,28 +141,37 @@ class Imported:
 
     def _unused(self) -> list[HostOperand]:
         """The operands that the text never names. A read-write one is carried, as by `keep`."""
-        operands, reader = self.constraints.operands, self._reader
-        used = {operand.tie or operand for operand in reader.mentioned} | self._template.replaced
+        operands, reader = self.constraints.operands, self.reader
+        used = {operand.tie or operand for operand in reader.mentioned} | self.template.replaced
         unused = [o for o in operands if not (o in used or o.tie or (o.is_output and o.is_read))]
+        if self.setting.needs_result and (self.setting.discarded or not self._writes_an_output()):
+            unused = [operand for operand in unused if not operand.is_output]
         if not reader.parser.lines:  # Empty asm is how one keeps an input alive.
             return [operand for operand in unused if operand.is_output]
         # nvcc turns `%%` into `%` only in asm with an operand, so people add a lone constant.
         return [] if len(operands) == 1 and operands[0].type is imm else unused
 
+    def _writes_an_output(self) -> bool:
+        """Whether the asm is meant to give a result. A pure one has no other purpose."""
+        return bool(self.written & (self.outputs | self.inputs)) or not self.setting.side_effects
+
     def _check_uses(self, unused: list[HostOperand]) -> None:
         if unused:
+            # An input that is left over does no harm, while an output then holds anything.
+            is_harmless = self.setting.discarded or not unused[0].is_output
             self.report.refuse(
                 "unused-operand", unused[0].place, f"the template never uses {names(unused)}",
                 "correct the number that should name it, or remove it and renumber the rest",
+                advice=is_harmless, operands=numbers(unused),
             )  # fmt: skip
         for step, operands in self.first_steps(self.inputs):
             self.report.refuse(
                 "written-input", self.offset(step),
                 f"this writes the input {names(operands)}, which the compiler takes to be intact",
-                "make it an output, or work on a copy in a .reg",
+                "make it an output, or work on a copy in a .reg", operands=numbers(operands),
             )  # fmt: skip
         unwritten = self.operands(self.write_only & ~self.written)
-        if read := [operand for operand in unwritten if operand in self._reader.mentioned]:
+        if read := [operand for operand in unwritten if operand in self.reader.mentioned]:
             self.report.refuse(
                 "read-output", read[0].place,
                 f"the output {names(read)} is read but never written, so it holds no value",
@@ -168,8 +180,8 @@ class Imported:
 
     def _check_ties(self, unused: list[HostOperand], misfits: set[str]) -> None:
         """A tie is its output under another number. Report it where it seems to mean more."""
-        ties = [o for o in self.constraints.operands if o.tie and o in self._reader.mentioned]
-        words, late_reads = self._template.tokens.items, self._late_reads() if ties else {}
+        ties = [o for o in self.constraints.operands if o.tie and o in self.reader.mentioned]
+        words, late_reads = self.template.tokens.items, self._late_reads() if ties else {}
         for tie in ties:
             assert tie.tie is not None
             cause = f"{tie.name} is a tie, so it is the register of {tie.tie.name}"
@@ -177,19 +189,19 @@ class Imported:
                 at = words.index(tie.name) if tie.name in words else 0
                 meant = f"{unused[0].name}, which is unused" if unused else "another operand"
                 correction = f"ties take a number too; it may be meant for {meant}"
-                self._template.refuse("tie", at, cause, correction)
+                self.template.refuse("tie", at, cause, correction)
             elif tie in late_reads:
-                self._template.refuse(
+                self.template.refuse(
                     "tie", late_reads[tie], f"{cause}, and that has been overwritten here",
                     "pass the old value as a plain input too",
                 )  # fmt: skip
 
     def _late_reads(self) -> dict[HostOperand, int]:
         """For each tie that is read after a line writes its output, the first such token."""
-        words, operands = self._template.tokens.items, self._reader.operands
+        words, operands = self.template.tokens.items, self.reader.operands
         found: dict[HostOperand, int] = {}
         overwritten: set[HostOperand] = set()
-        for line in self._reader.parser.lines:
+        for line in self.reader.parser.lines:
             mentions = [
                 (slot.direction, operands[words[leaf.at]], leaf.at)
                 for slot, leaves in (line.pairs if line.opcode else ())
@@ -210,4 +222,6 @@ class Imported:
             else:
                 cause = "this reads the carry, but no .cc instruction before it in this asm sets it"
                 correction = "put the whole chain in one asm"
-            self.report.refuse("unset", self.offset(step), cause, correction)
+            # Compilers keep asm with side effects in order, and ptxas then sees the whole chain.
+            is_kept = not name and self.setting.side_effects
+            self.report.refuse("unset", self.offset(step), cause, correction, advice=is_kept)

@@ -1,17 +1,17 @@
-"""Where asm does more than its constraints and flags tell the host. `lift` cures all of these."""
+"""Where asm does more than its constraints tell the host. `lift` cures all of these."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 
-from ptxasm.lint.constraints import HostOperand, names
+from ptxasm.lint.constraints import HostOperand, names, numbers
 from ptxasm.lint.imported import Imported
-from ptxasm.model.effects import Effect
-from ptxasm.model.form import CARRY
-from ptxasm.model.operands import Special
-from ptxasm.model.statement import Statement
+from ptxasm.model.form import FormKind
 from ptxasm.ops.mov import Mov
 from ptxasm.types import Type, imm
+
+_WORD = re.compile(r"%[\w.]*")
 
 
 def check_directions(asm: Imported) -> None:
@@ -22,7 +22,7 @@ def check_directions(asm: Imported) -> None:
         asm.report.note(
             "read-output", asm.offset(step),
             f"the output {names(operands)} can be read here before it is written",
-            _respelled(asm, operands, read=True),
+            _respelled(asm, operands, read=True), operands=numbers(operands), cure="read-write",
         )  # fmt: skip
     for step, operands in asm.first_steps(outputs & ~asm.flow.written):
         asm.report.note(
@@ -30,6 +30,7 @@ def check_directions(asm: Imported) -> None:
             f"a guard or a branch can leave the output {names(operands)} unwritten, "
             "and its old value is then lost",
             _respelled(asm, operands, read=True),
+            advice=asm.setting.discarded, operands=numbers(operands), cure="read-write",
         )  # fmt: skip
 
 
@@ -44,6 +45,8 @@ def check_early_clobbers(asm: Imported) -> None:
     # For each output, the inputs that would be lost if they shared its register.
     lost: dict[HostOperand, int] = defaultdict(int)
     for statement, read_later in asm.flow.hazards:
+        if statement.form.kind is FormKind.STAND_IN:  # What it writes is only a guess.
+            continue
         if isinstance(statement.form.op, Mov):
             read_later &= ~statement.reads  # Within one register, a copy changes nothing.
         for output in asm.operands(statement.writes & asm.outputs):
@@ -52,59 +55,40 @@ def check_early_clobbers(asm: Imported) -> None:
             rivals = of_type[output.type] if output.is_read else of_width[output.type.bits]
             lost[output] |= read_later & rivals
     if operands := [output for output in asm.refs if lost.get(output) and not output.early]:
+        # Two share a register where one is copied to the other, as around a loop. No result that
+        # nobody uses is, and from a float to an integer it takes a cast of the bits.
+        harmed = [
+            output
+            for output in operands
+            if lost[output] & of_type[output.type] and (output.is_read or not asm.setting.discarded)
+        ]
+        operands = list(dict.fromkeys(harmed + operands))
         first = operands[0]
+        rival = asm.operands(lost[first] & of_type[first.type] or lost[first])[-1]
         step, _ = next(asm.first_steps(asm.refs[first].mask))
         asm.report.note(
             "early-clobber", asm.offset(step),
-            f"{first.name} can be written before {asm.operands(lost[first])[-1].name} is read, "
+            f"{first.name} can be written before {rival.name} is read, "
             "and the compiler may give them one register"
             + " if they hold the same value" * first.is_read,
             _respelled(asm, operands, early=True),
+            advice=not harmed, operands=numbers(operands), cure="early",
         )  # fmt: skip
 
 
-def check_effects(asm: Imported, side_effects: bool) -> None:
-    constraints = asm.constraints
-    is_cuda = constraints.dialect == "cuda"
-    # In C++ a statement without outputs is volatile by itself.
-    is_volatile = side_effects or (is_cuda and not any(o.is_output for o in constraints.operands))
-    statements = [
-        (step, statement)
-        for step, (statement, _) in enumerate(asm.steps)
-        if Effect.MOVABLE not in statement.traits.effects
-    ]
-    for step, statement in () if is_volatile else statements:
-        if _needs_side_effects(statement, is_cuda, constraints.memory):
-            specials = [a for a in statement.arguments.values() if isinstance(a, Special)]
-            what = f"{statement.form.opcode} does more than compute its results"
-            asm.report.note(
-                "side-effects", asm.offset(step),
-                f"{f'{specials[0]} changes over time' if specials else what}, "
-                "but the compiler may drop, merge or move this asm",
-                "write `asm volatile`" if is_cuda else "give it the side-effect flag",
-            )  # fmt: skip
-            break
-    for step, statement in () if constraints.memory else statements:
-        opcode, effects = statement.form.opcode, statement.traits.effects
-        if Effect.CLOBBER in effects and Effect.CROSSABLE not in effects:
-            asm.report.note(
-                "memory-clobber", asm.offset(step),
-                f"{opcode} touches or orders memory, "
-                "but the compiler may move its own loads and stores across this asm",
-                'add the clobber "memory"' if is_cuda else "add ~{memory} to the constraints",
-            )  # fmt: skip
-            break
-
-
-def _needs_side_effects(statement: Statement, is_cuda: bool, memory: bool) -> bool:
-    effects = statement.traits.effects
-    if Effect.SIDE not in effects or not is_cuda or Effect.ONCE in effects:
-        return Effect.SIDE in effects
-    if Effect.CLOBBER in effects:
-        # In C++ the clobber keeps a load in its place, and an unused one may well be dropped.
-        return not (memory and statement.writes & ~CARRY)
-    # CUDA treats all asm as convergent, so what a whole warp computes together is arithmetic.
-    return Effect.ALIGNED not in effects
+def check_escapes(asm: Imported) -> None:
+    """Report each `%` of C++ that nvcc lets through and clang refuses."""
+    if asm.setting.basic:
+        return
+    template, has_operands = asm.report.template, bool(asm.constraints.operands)
+    for offset in asm.template.lone:
+        word = _WORD.findall(template, offset, offset + 40)[0]
+        # Without an operand nvcc leaves `%%` as it is, so no spelling suits both.
+        asm.report.note(
+            "escape", offset, f"clang refuses {word} with one %, though nvcc takes it",
+            f"write %{word}" + ', and add the operand "n"(0) for nvcc' * (not has_operands),
+            cure="double" if has_operands else None,
+        )  # fmt: skip
 
 
 def _respelled(

@@ -7,6 +7,7 @@ import re
 from ptxasm.errors import ParseError, PtxError, did_you_mean
 from ptxasm.lint.constraints import Constraints, HostOperand
 from ptxasm.lint.findings import Abandoned
+from ptxasm.lint.leniency import is_left_out
 from ptxasm.lint.template import UNIQUE, Template
 from ptxasm.model.operands import Symbol, symbol
 from ptxasm.ops import FAMILIES_OF
@@ -131,7 +132,7 @@ class TemplateReader:
         opcode = words[guard] if words[guard:] else ""
         if directive := _FOREIGN_DIRECTIVE.match(re.sub(r"^\w+ : | (?=\.)", "", " ".join(words))):
             self.template.not_checked(at, f"the directive {directive[0]}", "check its uses by hand")
-        elif opcode[:1].isalpha() and opcode.partition(".")[0] not in FAMILIES_OF:
+        elif is_left_out(opcode) and opcode.partition(".")[0] not in FAMILIES_OF:
             self.template.not_checked(at, f"the catalogue lacks {opcode}")
         elif name := self._constant_in_expression(words):
             correction = "compute it in the host, or give its value in `constants`"

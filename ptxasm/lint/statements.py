@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from ptxasm.builder.draft import Draft
 from ptxasm.errors import LimitError, PtxError, QualifierError, UnknownInstructionError
 from ptxasm.lint.constraints import HostOperand
+from ptxasm.lint.leniency import is_left_out, is_opcode, manuals_reason
 from ptxasm.lint.reader import TemplateReader
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import FormKind, plain_form
+from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, Symbol, Value
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Staged
-from ptxasm.ops import all_classes
 from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import GUARD, Inference, common_type
 from ptxasm.text.matching import Reading, readings
 from ptxasm.text.syntax import Line, Name, Nest, Node, Pairs
-from ptxasm.types import Type, b8, imm, label, pred
+from ptxasm.types import Type, b8, bits_type, generic_ptr, imm, label, pred
 
 
 class Statements:
@@ -32,6 +32,7 @@ class Statements:
         self._inference = Inference(reader.parser, read=self._readings)
         for line in reader.parser.lines:
             self._fill_padding(line)
+            self._fill_ignored(line)
 
     def is_written(self, operand: HostOperand) -> bool:
         is_target = self._reader.entity_of[operand] in self._inference.last_writer
@@ -68,19 +69,52 @@ class Statements:
         if line.kind == "unreadable":
             return [self._stand_in(line)]
         try:
-            return readings(line)
+            # Where no form fits, the one with as many registers has the true reason.
+            found = readings(line)
+            return [reading for reading in found if _has_right_counts(reading)] or found
         except PtxError as error:
-            if not (isinstance(error, QualifierError) and _may_be_newer(line.opcode, error)):
+            if not isinstance(error, QualifierError):
                 self._template.refuse_error(error, line.at)
-            elif self._unchecked:
+            elif self._unchecked and _is_unknown(line.opcode, error):
                 self._state_directions(line)
                 return readings(line)
             else:
-                by_hand = "check it by hand (`lift` takes it with unchecked=True)"
-                correction = error.correction if error.is_misspelt else by_hand
-                what = f"the catalogue lacks {line.opcode}"
-                self._template.not_checked(line.at, what, correction)
+                self._report_opcode(line, error)
         return [self._stand_in(line)]
+
+    def _report_opcode(self, line: Line, error: QualifierError) -> None:
+        if is_left_out(line.opcode) and (
+            isinstance(error, UnknownInstructionError) or ".sync" in error.cause
+        ):
+            by_hand = "check it by hand (`lift` takes it with unchecked=True)"
+            self._template.not_checked(line.at, f"the catalogue lacks {line.opcode}", by_hand)
+        elif reason := manuals_reason(line.opcode, error):
+            lenient = QualifierError(
+                error.message, f"ptxas takes it, but the manual says: {reason}"
+            )
+            self._template.refuse_error(lenient, line.at, advice=True)
+        elif _is_unknown(line.opcode, error):
+            newer = (
+                "`ptxasm list` shows what there is (`lift` takes a newer one with unchecked=True)"
+            )
+            correction = error.correction if error.is_misspelt else newer
+            cause = f"PTX has no instruction {line.opcode}"
+            cause = f"in {line.opcode}, {error.cause}" if error.unknown else cause
+            self._template.refuse_error(UnknownInstructionError(cause, correction), line.at)
+        else:
+            self._template.refuse_error(error, line.at)
+
+    def _fill_ignored(self, line: Line) -> None:
+        """Where the result takes nothing from a source, people name a register with no value."""
+        if not (line.form and isinstance(line.form.op, Op)):
+            return
+        constants = {s.name: x[0] for s, x in line.pairs if isinstance(x[0], Constant)}
+        for name in line.form.op.ignored(constants):
+            slot, leaves = next(pair for pair in line.pairs if pair[0].name == name)
+            if isinstance(leaf := leaves[0], Name) and slot.takes(leaf.entity.type or b8):
+                operand = self._reader.operand_of.get(leaf.entity)
+                if operand is None or not operand.is_read:
+                    leaves[0] = Constant(0, "0")
 
     def _fill_padding(self, line: Line) -> None:
         """No constraint has 8 bits, so a byte leaves the asm packed with bytes that nobody sets."""
@@ -139,44 +173,51 @@ class Statements:
         spelled = [self._template.tokens.items[name.at] for name in misfits]
         self.misfits.update(spelled)
         operand = self._reader.operand_of.get(first.entity)
-        if not slot.register:
+        given_type = first.entity.type
+        assert given_type is not None
+        is_short = slot.address and wanted is generic_ptr and given_type.bits == 32
+        if is_short and is_opcode(f"{line.opcode}.shared"):
+            takes = "a generic address of 64 bits"
+            correction = "add .shared to the opcode, as 32 bits hold only a shared address"
+            if is_opcode(f"{line.opcode}.global"):
+                correction += ', or pass a pointer as "l"'
+        elif not slot.register:
             takes, correction = "a constant", 'pass it as "n", or write the number'
         elif operand is None:
             takes, correction = wanted.name, f"declare it as .{wanted.register}"
         elif wanted is pred and self._reader.constraints.dialect in ("cuda", "libnvvm"):
             takes, correction = "a predicate", "go through a .reg .pred, with setp or selp"
         elif wanted.bits == 8 and not slot.wider:
-            takes, correction = wanted.name, "go through a .reg .b8, with cvt"
+            takes, correction = (
+                wanted.name,
+                "no constraint has 8 bits, so go through a .reg .b8, with cvt",
+            )
         else:
             takes, correction = wanted.name, f'pass it as "{wanted.letter}"'
         given = f'"{operand.letter}"' if operand else f".{first.entity.type}"
         others = f" (the first of {len(spelled)} that do not fit)" * (len(spelled) > 1)
         cause = f"{line.opcode} takes {takes} as its {slot.name}, but {spelled[0]} is {given}"
         is_width = slot.register and first.entity.type is not imm
-        self._template.refuse(
-            "width" if is_width else "instruction", first.at, cause + others, correction
+        # From LLVM 21 on, a float is in a register of plain bits.
+        is_taken = (
+            self._reader.constraints.dialect in ("llvm", "mlir")
+            and operand is not None
+            and given_type.kind == "float"
+            and slot.takes(bits_type(given_type.bits))
         )
+        self._template.refuse(
+            "width" if is_width else "instruction", first.at, cause + others, correction,
+            advice=is_taken, operands=[operand.number] if operand else [],
+        )  # fmt: skip
 
 
-def _may_be_newer(opcode: str, error: QualifierError) -> bool:
-    """Whether the opcode may be from a later PTX, rather than misspelt or wrongly combined."""
-    if error.unknown is None:
-        return isinstance(error, UnknownInstructionError)
-    fixed, chosen = _known_qualifiers()
-    is_new = any("::" in word and word not in fixed | chosen for word in opcode.split("."))
-    return is_new or not (error.is_misspelt or error.unknown in chosen)
+def _is_unknown(opcode: str, error: QualifierError) -> bool:
+    """Whether the opcode has a word that its instruction lacks, rather than a wrong combination."""
+    return is_left_out(opcode) or bool(error.unknown) or isinstance(error, UnknownInstructionError)
 
 
-@cache
-def _known_qualifiers() -> tuple[set[str], set[str]]:
-    """Of the whole catalogue, those that an instruction always has, and those that fields give."""
-    fixed: set[str] = set()
-    chosen: set[str] = set()
-    for cls in all_classes():
-        fixed.update(cls.declaration.head.split("."))
-        for piece in cls.declaration.pattern.pieces:
-            (chosen if piece.fields else fixed).update(piece.spellings)
-    return fixed, chosen
+def _has_right_counts(reading: Reading) -> bool:
+    return all(len(leaves) == (slot.count or 1) for slot, leaves in reading[1])
 
 
 def _names_in(nodes: Sequence[Node]) -> Iterator[Name]:

@@ -7,10 +7,12 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NoReturn
 
+from typing_extensions import Unpack
+
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.constraints import Constraints, HostOperand
-from ptxasm.lint.findings import AsmReport, Kind
+from ptxasm.lint.findings import AsmReport, Details, Kind
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import imm
 
@@ -24,7 +26,7 @@ _LLVM = re.compile(
 )
 _CUDA = re.compile(
     r"%(?:(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
-    r"|(?P<stray>(?=[A-Za-z]\d)))",
+    r"|(?P<stray>(?=[A-Za-z]\d))|(?P<lone>))",
     re.ASCII,
 )
 _WORD_PART = re.compile(r"[\w.$]", re.ASCII)
@@ -49,6 +51,8 @@ class Template:
         self.replaced: set[HostOperand] = set()
         #: The operands that the text names and the constraints lack.
         self.out_of_range: set[str] = set()
+        #: The offset of each `%` that nvcc lets through and clang refuses.
+        self.lone: list[int] = []
         #: From each offset of `_shifted_from` on, the source is ahead of the text by that shift.
         self._shifted_from, self._shifts = [0], [0]
         text = (_CUDA if constraints.dialect == "cuda" else _LLVM).sub(self._replace, source)
@@ -61,19 +65,23 @@ class Template:
         """Where a token starts in the source."""
         return self._in_source(self.tokens.offset(at))
 
-    def note(self, kind: Kind, at: int, cause: str, correction: str) -> None:
-        self._report.note(kind, self.offset(at), cause, correction)
+    def note(
+        self, kind: Kind, at: int, cause: str, correction: str, **more: Unpack[Details]
+    ) -> None:
+        self._report.note(kind, self.offset(at), cause, correction, **more)
 
-    def refuse(self, kind: Kind, at: int, cause: str, correction: str) -> None:
-        self._report.refuse(kind, self.offset(at), cause, correction)
+    def refuse(
+        self, kind: Kind, at: int, cause: str, correction: str, **more: Unpack[Details]
+    ) -> None:
+        self._report.refuse(kind, self.offset(at), cause, correction, **more)
 
     def not_checked(self, at: int, what: str, correction: str = "check it by hand") -> None:
         self.refuse("not-checked", at, f"not checked: {what}", correction)
 
-    def refuse_error(self, error: PtxError, at: int) -> None:
+    def refuse_error(self, error: PtxError, at: int, **more: Unpack[Details]) -> None:
         """Report an error where it points, or else at the given token."""
         offset = self.tokens.offset(at) if error.offset is None else error.offset
-        self._report.refuse_error(error, self._in_source(offset))
+        self._report.refuse_error(error, self._in_source(offset), **more)
 
     def _in_source(self, offset: int) -> int:
         return max(0, offset + self._shifts[bisect_right(self._shifted_from, offset) - 1])
@@ -120,12 +128,14 @@ class Template:
             self._give_up(start, f"{match[0][:40]} changes how the host prints the text")
         if group == "unique":
             return UNIQUE
-        if group == "stray" and not verbatim:
+        if group == "lone" or (group == "stray" and verbatim):
+            self.lone.append(start)
+        elif group == "stray":
             cause = f"the host reads this {sigil} as the start of an operand"
-            self._report.note("syntax", start, cause, f"write {sigil}{sigil}")
+            self._report.note("syntax", start, cause, f"write {sigil}{sigil}", cure="double")
         elif group == "escaped" and verbatim:
             cause = f"nvcc leaves {match[0]} as it is in a statement without operands"
-            self._report.note("syntax", start, cause, f"write {match[0][1]}")
+            self._report.note("syntax", start, cause, f"write {match[0][1]}", cure="single")
         is_word = start and _WORD_PART.match(self._source, start - 1)
         if match[0] == sigil * 2 and not is_word and _DIGIT.match(self._source, match.end()):
             self._report.refuse(

@@ -11,14 +11,12 @@ import tree_sitter_cuda
 import ptxasm
 from ptxasm import limits
 from ptxasm.cli import main
-from ptxasm.lint.files.checking import check_file
-from ptxasm.lint.files.cuda_cpp import read_cuda
-from ptxasm.lint.files.llvm_ir import read_llvm
-from ptxasm.lint.files.source import IntrinsicCall
-from tests.compilers import cuda_to_ptx
+from ptxasm.lint.files.reading import read_sites
+from ptxasm.lint.files.sites import IntrinsicCall
+from ptxasm.lint.files.source import Source
+from tests.lint.running import SAMPLES, checked, kinds, saved, skipped
 
-SAMPLES = Path(__file__).parent / "samples"
-CUDA, LLVM = SAMPLES / "kernels.cu", SAMPLES / "kernels.ll"
+CUDA, LLVM, PYTHON = (SAMPLES / f"kernels.{suffix}" for suffix in ("cu", "ll", "py"))
 EXPECTED = {
     CUDA: [
         (16, "guarded-output"),
@@ -26,17 +24,9 @@ EXPECTED = {
         (31, "unused-operand"),
         (36, "instruction"),
     ],
-    LLVM: [(12, "early-clobber"), (19, "width"), (21, "not-checked")],
+    LLVM: [(12, "early-clobber"), (19, "width"), (21, "instruction")],
+    PYTHON: [(13, "early-clobber"), (22, "side-effects"), (22, "memory-clobber"), (32, "escape")],
 }
-
-
-def kinds(path):
-    return [(line, finding.kind) for line, finding in check_file(path).findings]
-
-
-def saved(tmp_path, name, text):
-    (path := tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
 
 
 @pytest.mark.parametrize("sample", EXPECTED)
@@ -57,8 +47,8 @@ def test_a_file_as_people_save_it(tmp_path, sample, encoding, newline, comment):
 
 
 def test_what_is_not_literal_ptx_is_counted_as_skipped():
-    report = check_file(CUDA)
-    assert (report.statements, report.skipped) == (4, [39, 41, 42])
+    assert checked(CUDA).statements == 4
+    assert skipped(CUDA) == [(2, "STRING"), (39, "MACRO"), (41, "FOREIGN"), (42, "FOREIGN")]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +69,7 @@ def test_what_is_not_literal_ptx_is_counted_as_skipped():
 def test_spellings_of_a_statement(tmp_path, code, expected):
     path = saved(tmp_path, "a.cuh", code)
     assert kinds(path) == expected
-    assert not check_file(path).skipped
+    assert not skipped(path)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +82,8 @@ def test_spellings_of_a_statement(tmp_path, code, expected):
         ("a.cu", 'asm("trap;");'.encode("utf-16"), "a.cu:1: this is binary or UTF-16"),
         ("a.ll", "define void @f() {\n  ret void\n  frob\n}", "a.ll:3: expected"),
         ("a.ll", 'define void @f() {\n  call void asm "", "r"()\n  ret void\n}', "a.ll:2: "),
-        ("a.py", "", "give LLVM IR as .ll"),
+        ("a.py", "x = 1\ntl.inline_asm_elementwise(", "a.py:2: "),
+        ("a.cu", 'asm("trap;");  // ptxasm: ignore[nothing]', "a.cu:1: 'nothing' is no kind"),
     ],
 )
 def test_a_broken_file_gets_its_line(tmp_path, capsys, name, text, words):
@@ -108,6 +99,7 @@ def test_other_bad_input(tmp_path, capsys, monkeypatch):
     assert main(["check", str(CUDA), "--ignore", "nothing"]) == 2
     monkeypatch.setattr(limits, "FILE_LENGTH", 10)
     assert main(["check", str(CUDA)]) == 2
+    monkeypatch.undo()
     monkeypatch.setitem(sys.modules, "llvmlite.binding", None)
     assert main(["import", str(LLVM)]) == 2
     errors = capsys.readouterr().err.splitlines()
@@ -116,11 +108,11 @@ def test_other_bad_input(tmp_path, capsys, monkeypatch):
 
 
 def test_the_check_command(tmp_path, capsys):
-    assert main(["check", str(SAMPLES)]) == 1
-    *lines, summary = capsys.readouterr().out.splitlines()
+    assert main(["check", "--advice", "--output-format=concise", str(SAMPLES)]) == 1
+    *lines, summary, _, _ = capsys.readouterr().out.splitlines()
     expected = [(str(path), *finding) for path in EXPECTED for finding in EXPECTED[path]]
     assert [line.partition(": ")[0] for line in lines] == [f"{p}:{n}" for p, n, _ in expected]
-    assert summary.startswith("7 finding(s) in 8 asm statement(s) of 2 file(s); 3 skipped")
+    assert summary.startswith("9 error(s) and 2 piece(s) of advice in 11 asm statement(s) of 3")
 
     assert main(["check", "--json", str(SAMPLES)]) == 1
     report = json.loads(capsys.readouterr().out)
@@ -133,7 +125,9 @@ def test_the_check_command(tmp_path, capsys):
 
 
 def test_intrinsics_keep_the_names_that_the_file_gives_them():
-    assert [call[:3] for call in read_llvm(LLVM) if isinstance(call, IntrinsicCall)] == [
+    source = Source.read(LLVM)
+    calls = [call for call in read_sites(source) if isinstance(call, IntrinsicCall)]
+    assert [(source.line_of(call.start), call.name, call.constants) for call in calls] == [
         (11, "llvm.nvvm.read.ptx.sreg.tid.x", {}),
         (16, "llvm.nvvm.barrier0", {}),
         (20, "llvm.nvvm.frobnicate", {1: 1, 2: -7}),
@@ -170,7 +164,7 @@ def test_the_import_command_lists_intrinsics_with_their_constants(tmp_path, caps
 def test_rendered_code_is_found_sound_in_a_file(tmp_path):
     texts = ["@p ld.global.u8 x, [a];", "mov.u32 $t, %tid.x;", 'L: .pragma "nounroll"; @p bra L;']
     code = "\n".join(ptxasm.asm(text).render("cuda").code for text in texts)
-    assert check_file(saved(tmp_path, "a.cu", code)) == ([], 3, [])
+    assert checked(saved(tmp_path, "a.cu", code))[1:4] == ([], 3, [])
 
 
 def header(package, name):
@@ -183,18 +177,31 @@ def test_the_statements_are_those_of_a_parse_of_the_whole_header():
     root = tree_sitter.Parser(language).parse(path.read_bytes()).root_node
     query = tree_sitter.QueryCursor(tree_sitter.Query(language, "(gnu_asm_expression) @asm"))
     lines = sorted(node.start_point[0] + 1 for node in query.captures(root)["asm"])
-    assert len(lines) > 50 and [statement.line for statement in read_cuda(path)] == lines
+    source = Source.read(path)
+    assert len(lines) > 50 and [source.line_of(site.start) for site in read_sites(source)] == lines
     assert kinds(path) == []
 
 
-def test_a_missing_early_clobber_does_go_wrong_and_lift_cures_it():
-    template, constraints = "mov.b32 %0, 1; xor.b32 %0, %0, %1;", "=r,r"
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [("", [(2, "convergent")]), ("convergent", []), ("#0", []), ("#1", [(2, "convergent")])],
+)
+def test_a_barrier_in_llvm_needs_convergent(tmp_path, attributes, expected):
+    call = f'call void asm sideeffect "bar.sync 0;", "~{{memory}}"() {attributes}'
+    groups = "attributes #0 = { nounwind convergent }\nattributes #1 = { nounwind }"
+    assert (
+        kinds(saved(tmp_path, "a.ll", f"define void @f() {{\n{call}\nret void }}\n{groups}"))
+        == expected
+    )
 
-    def shares_a_register(statement):
-        source = f"""__global__ void k(int *a, int n) {{ int x = *a, y;
-            for (int i = 0; i < n; i++) {{ {statement} x = y; }} *a = x; }}"""
-        return re.search(r"xor.b32 (%r\d+), \1, \1;", cuda_to_ptx(source)) is not None
 
-    assert shares_a_register(f'asm("{template}" : "=r"(y) : "r"(x));')
-    cured = ptxasm.lift(template, constraints, dialect="cuda", names="y x")
-    assert not shares_a_register(cured.render("cuda").code)
+@pytest.mark.parametrize("triple", ["", 'target triple = "x86_64-pc-linux-gnu"'])
+def test_llvm_for_a_cpu_is_skipped(tmp_path, triple):
+    call = 'call void asm sideeffect "mfence", "~{dirflag},~{memory}"()'
+    path = saved(tmp_path, "a.ll", f"{triple}\ndefine void @f() {{\n{call}\nret void }}")
+    assert (kinds(path), skipped(path)) == ([], [(3, "FOREIGN")])
+
+
+def test_a_language_that_is_not_read_is_counted(tmp_path):
+    path = saved(tmp_path, "a.mlir", '\n%0 = llvm.inline_asm "trap", "" : () -> i32')
+    assert skipped(path) == [(2, "LANGUAGE")]

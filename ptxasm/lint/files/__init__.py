@@ -1,1 +1,1 @@
-"""Finding inline asm and intrinsic calls in source files. The parsers are the `import` extra."""
+"""Inline asm in source files: finding, checking and fixing it. This needs the `import` extra."""

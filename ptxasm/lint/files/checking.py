@@ -2,86 +2,164 @@
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from ptxasm.errors import PtxError
-from ptxasm.lint.constraints import LETTER_TYPES
-from ptxasm.lint.files.cuda_cpp import read_cuda
-from ptxasm.lint.files.llvm_ir import read_llvm
-from ptxasm.lint.files.source import CPP_SUFFIXES, InlineAsm, IntrinsicCall
-from ptxasm.lint.findings import Finding, Position
-from ptxasm.lint.inline_asm import check
+import attrs
 
-#: A qualifier or a directive, one of the few opcodes that have none, or no instruction at all.
-_PTX = re.compile(r"\.[a-z]|\b(bra|brkpt|call|exit|pmevent|ret|trap)\b|\A[^A-Za-z]*\Z")
+from ptxasm.lint import repeats
+from ptxasm.lint.constraints import LETTER_TYPES
+from ptxasm.lint.files.cures import edits_for
+from ptxasm.lint.files.neighbours import SharedNames, openers
+from ptxasm.lint.files.reading import read_sites
+from ptxasm.lint.files.silencing import Silences
+from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
+from ptxasm.lint.files.source import Edit, Source
+from ptxasm.lint.findings import Finding, Position
+from ptxasm.lint.inline_asm import examine
+
+
+class Criteria(NamedTuple):
+    """What a file is checked for."""
+
+    target: str | None = None
+    ptx: str | None = None
+    ignore: Collection[str] = ()
+
+
+class Located(NamedTuple):
+    """A finding at its offset in the file, with the edits that cure it."""
+
+    at: int
+    finding: Finding
+    edits: tuple[Edit, ...] = ()
 
 
 class FileReport(NamedTuple):
-    #: Each finding with its line in the file.
-    findings: list[tuple[int, Finding]]
+    source: Source
+    findings: list[Located]
+    #: How many statements were checked.
     statements: int
-    #: The lines of the statements that are not literal PTX.
-    skipped: list[int]
+    #: The offset of each statement that was not, or not in all its variants.
+    skipped: list[tuple[int, Skip]]
+    #: How many findings comments have silenced.
+    silenced: int
 
 
-def check_file(path: Path, target: str | None = None, ptx: str | None = None) -> FileReport:
-    suffix = path.suffix.lower()
-    if suffix not in (".ll", "", *CPP_SUFFIXES):
-        raise PtxError(f"{path}: give LLVM IR as .ll, or CUDA C++ as .cu, .cuh, .h, .hpp or .cpp")
-    found = read_llvm(path) if suffix == ".ll" else read_cuda(path)
-    statements, skipped = [], []
-    for item in found:
-        if isinstance(item, InlineAsm) and _is_ptx(item):
-            statements.append(item)
-        elif not isinstance(item, IntrinsicCall):
-            skipped.append(item.line)
-    # Unrolled and inlined code has the same asm many times.
-    known: dict[object, list[Finding]] = {}
-    findings = []
-    for asm, opener in zip(statements, _openers(statements), strict=True):
-        if opener:
-            cause = f"not checked: this asm is within the {{ that line {opener.line} opens"
-            fragment = Finding(
-                "not-checked", Position(1, 1, 0), cause, "put the whole { } in one asm"
+def check_source(source: Source, criteria: Criteria) -> FileReport:
+    sites = [site for site in read_sites(source) if isinstance(site, AsmSite)]
+    if not sites:
+        return FileReport(source, [], 0, [], 0)
+    checker, silences = _Checker(source, sites, criteria), Silences(source)
+    findings: dict[Hashable, Located] = {}
+    skipped: dict[int, Skip] = {}
+    checked, silenced = set(), set()
+    for site, opener in zip(sites, openers(sites), strict=True):
+        for _, asm in site.variants:
+            if isinstance(asm, Skip):
+                skipped.setdefault(site.start, asm)
+            else:
+                checked.add(site.start)
+        for found in checker.findings(site, opener):
+            finding = found.finding
+            key = site.start, found.at, finding.kind, finding.severity
+            if finding.kind in criteria.ignore:
+                continue
+            if silences.has(finding.kind, site.start, site.end, site.use, found.at):
+                silenced.add(key)
+            elif key in findings:  # The variants of a statement mostly have the same faults.
+                findings[key] = findings[key]._replace(edits=findings[key].edits + found.edits)
+            else:
+                findings[key] = found
+    in_order = sorted(findings.values(), key=lambda found: found.at)
+    return FileReport(source, in_order, len(checked), [*skipped.items()], len(silenced))
+
+
+class _Checker:
+    def __init__(self, source: Source, sites: Sequence[AsmSite], criteria: Criteria) -> None:
+        self._source, self._sites, self._criteria = source, sites, criteria
+        # Unrolled and inlined code has the same asm many times.
+        self._known: dict[Hashable, tuple[list[Finding], list[repeats.MatrixFragment]]] = {}
+
+    def findings(self, site: AsmSite, opener: AsmSite | None) -> Iterator[Located]:
+        variants = [(choices, asm) for choices, asm in site.variants if isinstance(asm, InlineAsm)]
+        if opener and variants:
+            line = self._source.line_of(opener.start)
+            cause = f"not checked: this asm is within the {{ that line {line} opens"
+            correction = "put the whole { } in one asm"
+            yield Located(
+                site.start, Finding("not-checked", Position(1, 1, 0), cause, correction, "advice")
             )
-            findings.append((asm.line, fragment))
-            continue
-        key = asm.template, asm.constraints, asm.side_effects, *asm.constants.items()
-        if key not in known:
-            known[key] = check(
-                asm.template, asm.constraints, dialect=asm.dialect, side_effects=asm.side_effects,
-                constants=asm.constants, target=target, ptx=ptx,
-            )  # fmt: skip
-        findings += [(asm.line_of(f.place), f) for f in known[key] + _truncations(asm)]
-    return FileReport(findings, len(statements), skipped)
+            return
+        found = [[*self._of_variant(site, asm)] for _, asm in variants]
+        choices = [choices for choices, _ in variants]
+        for (made, asm), findings in zip(variants, found, strict=True):
+            for finding in findings:
+                if len(made) > 1 and not _follows_from_one_choice(finding, made, choices, found):
+                    continue
+                if site.use is not None:
+                    where = f" (as line {self._source.line_of(site.use)} uses the macro)"
+                    finding = attrs.evolve(finding, cause=finding.cause + where)
+                yield Located(asm.offset(finding.place), finding, edits_for(finding, asm))
+
+    @cached_property
+    def _shared_names(self) -> SharedNames:
+        pairs = list(zip(self._sites, openers(self._sites), strict=True))
+        scoped = {part.start for pair in pairs if pair[1] for part in pair if part}
+        return SharedNames(self._source.text, [s for s in self._sites if s.start not in scoped])
+
+    def _of_variant(self, site: AsmSite, asm: InlineAsm) -> Iterator[Finding]:
+        findings, fragments = self._examined(asm)
+        for finding in findings:
+            kind, operands = finding.kind, set(finding.operands)
+            if kind in ("undeclared", "unscoped"):
+                yield self._shared_names.judged(finding, asm, site)
+            elif kind in asm.corrections:
+                if correction := asm.corrections[kind]:
+                    yield attrs.evolve(finding, correction=correction)
+            elif kind == "guarded-output" and operands <= asm.valueless:
+                yield attrs.evolve(finding, severity="advice")
+            elif not (kind in ("width", "instruction") and operands & asm.guessed):
+                yield finding
+        yield from asm.faults
+        if asm.value_bits:
+            yield from _truncations(asm)
+        if len(set(asm.values)) < len(asm.values):
+            outputs = sum(map(asm.constraints.text.count, "=+"))
+            yield from repeats.check_values(fragments, outputs, asm.values)
+
+    def _examined(self, asm: InlineAsm) -> tuple[list[Finding], list[repeats.MatrixFragment]]:
+        given = asm.template.text, asm.constraints.text, asm.dialect, asm.setting
+        has_repeats = len(set(asm.values)) < len(asm.values)
+        key = *given, has_repeats, *asm.constants.items()
+        if key not in self._known:
+            target, ptx, _ = self._criteria
+            findings, imported, _ = examine(*given, asm.constants, target, ptx)
+            fragments = repeats.fragments(imported) if imported and has_repeats else []
+            self._known[key] = findings, fragments
+        return self._known[key]
 
 
-def _is_ptx(asm: InlineAsm) -> bool:
-    """Headers have asm for the CPU too, such as `pause`, and asm that gives a function its name."""
-    if asm.dialect != "cuda":
-        return True
-    return _PTX.search(asm.template) is not None and not asm.template.startswith("llvm.")
-
-
-def _openers(statements: list[InlineAsm]) -> list[InlineAsm | None]:
-    """For each statement within a `{ }` that spans several, the one that opens it."""
-    openers: list[InlineAsm | None] = [None] * len(statements)
-    opened: list[int] = []
-    for index, asm in enumerate(statements):
-        balance = asm.template.count("{") - asm.template.count("}")
-        opened += [index] * balance
-        if balance < 0 and opened:
-            start = opened[max(balance, -len(opened))]
-            del opened[balance:]
-            openers[start + 1 : index + 1] = [statements[start]] * (index - start)
-    return openers
+def _follows_from_one_choice(
+    finding: Finding,
+    made: Mapping[Hashable, int],
+    choices: Sequence[Mapping[Hashable, int]],
+    found: Sequence[Sequence[Finding]],
+) -> bool:
+    """Two conditions may rule each other out, so a fault that takes both may be in no program."""
+    sound = [
+        other
+        for other, findings in zip(choices, found, strict=True)
+        if all(f.kind != finding.kind for f in findings)
+    ]
+    return any(all(other.get(q) != answer for other in sound) for q, answer in made.items())
 
 
 def _truncations(asm: InlineAsm) -> list[Finding]:
     """LLVM cuts a value down to its constraint's width without a word."""
-    letters = [item.lstrip("=&") for item in asm.constraints.split(",") if item[:1] != "~"]
+    items = map(str.strip, asm.constraints.text.split(","))
+    letters = [item.lstrip("=&") for item in items if item[:1] != "~"]
     return [
         Finding(
             "width",

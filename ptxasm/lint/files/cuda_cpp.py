@@ -1,171 +1,121 @@
-"""The asm statements of CUDA C++, read by tree-sitter.
-
-Macros often keep a whole file from parsing, and the body of a `#define` is not parsed at all. So
-each statement is parsed by itself, from its keyword to its closing parenthesis.
-"""
+"""The asm statements of CUDA C++, in a file of its own or within a string."""
 
 from __future__ import annotations
 
-import codecs
 import re
-import warnings
-from functools import cache
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
-from ptxasm.lint.files.source import InlineAsm, Skipped, broken, parser_module, read_source
+from ptxasm import limits
+from ptxasm.lint.files.choices import Choices, each_way
+from ptxasm.lint.files.cpp_macros import Preprocessor, Token, Unexpandable, parameter_names
+from ptxasm.lint.files.cpp_outline import MENTION, SETTLED, Outline
+from ptxasm.lint.files.cpp_statement import read_statement
+from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
+from ptxasm.lint.files.source import Unparsable
+from ptxasm.lint.files.traced import HOLE, Traced
 
-# What can hide a keyword or a parenthesis: comments, raw strings, strings and characters.
-_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?(?:\*/|(?P<open_comment>\Z))"
-_OPAQUE = rf"""{_COMMENT}|R"(?P<mark>[^\s()\\]{{0,16}})\(.*?(?:\)(?P=mark)"|\Z)
-    |"(?:[^"\\\n]|\\.)*(?:"|(?P<open_string>))|'(?<!\w')(?:[^'\\\n]|\\.){{1,8}}'"""
-_GAP = r"(?:\s|\\\n|/\*[^*]*\*/|//[^\n]*\n)*"
-_OPENING = rf"(?:asm|__asm(?:__)?)\b(?:{_GAP}\w+\b){{0,3}}{_GAP}\("
-_KEYWORD = re.compile(rf"{_OPAQUE}|(?P<asm>\b{_OPENING})", re.DOTALL | re.VERBOSE)
-_PARENTHESIS = re.compile(rf"{_OPAQUE}|(?P<open>\()|(?P<close>\))", re.DOTALL | re.VERBOSE)
-_UNCLOSED = {"open_comment": "comment", "open_string": "string"}
-_VOLATILE = frozenset(("volatile", "__volatile", "__volatile__"))
-_PREFIX = "void f() {"
-_STRINGS = ("string_literal", "raw_string_literal")
-_LISTS = ("output_operands", "input_operands", "clobbers")
-
-
-def read_cuda(path: Path) -> list[InlineAsm | Skipped]:
-    text = read_source(path)
-    found: list[InlineAsm | Skipped] = []
-    line, counted, end = 1, 0, 0
-    for match in _KEYWORD.finditer(text) if "asm" in text else ():
-        if match.lastgroup in ("asm", "open_comment") and match.start() >= end:
-            line += text.count("\n", counted, match.start())
-            counted = match.start()
-            if match.lastgroup == "open_comment":
-                raise broken(path, line, "this comment is never closed")
-            statement = _Statement(path, line, text, match)
-            found.append(statement.read())
-            end = statement.end
-    return found
+#: What `format`, `%`, `Template`, Jinja or `replace` would fill in later.
+_PLACEHOLDER = re.compile(
+    rf"{HOLE}|\{{[{{%]\s|\{{\{{|\{{\w*\}}|\$\{{|\$[a-z]|%[sd]\b|%\(|%%\d|[.$][A-Z_]{{3}}|@\w+@"
+)
+_DEVICE_CODE = re.compile(r"__(global|device)__")
+#: The statement's own parenthesis, and that of an operand's value.
+_VALUE_DEPTH = 2
 
 
-@cache
-def _parser() -> Any:
-    tree_sitter, grammar = parser_module("tree_sitter"), parser_module("tree_sitter_cuda")
-    return tree_sitter.Parser(tree_sitter.Language(grammar.language()))
+def read_cuda(code: Traced, *, is_template: bool = False) -> list[AsmSite]:
+    """With `is_template`, the text may be a fragment, or have gaps that a program fills in."""
+    if "asm" not in code.text:
+        return []
+    try:
+        return list(_Reader(code, is_template).sites())
+    except Unparsable:
+        if not is_template:
+            raise
+        return _mentions(code, 0, len(code.text))
 
 
-class _Statement:
-    def __init__(self, path: Path, line: int, text: str, opening: re.Match[str]) -> None:
-        self.path, self.line = path, line
-        self.opening = opening[0]
-        depth, outer, after = 1, [], opening.end()
-        source: list[str] = []
-        follows_operand = False
-        for match in _PARENTHESIS.finditer(text, after):
-            between = text[after : match.start()]
-            if depth == 1:
-                outer.append(between)
-            # nvcc takes operands with no comma between them, and CUTLASS has such.
-            follows_operand &= not between.strip()
-            source += between, "," * (follows_operand and match[0][0] == '"'), match[0]
-            follows_operand = depth == 2 and match.lastgroup == "close"
-            after = match.end()
-            if what := _UNCLOSED.get(match.lastgroup or ""):
-                at = line + text.count("\n", opening.start(), match.start())
-                raise broken(path, at, f"this {what} is never closed")
-            depth += (match.lastgroup == "open") - (match.lastgroup == "close")
-            if depth == 0:
-                break
-        #: What is neither a string, a comment nor an operand's value.
-        self.outer = re.sub(r"\[\s*\w+\s*\]", "", "".join(outer))
-        if depth or (";" in self.outer and "#" not in self.outer):
-            raise broken(path, line, "this asm statement has no closing parenthesis")
-        # The grammar wants each constraint in one literal.
-        self.arguments = re.sub(r'("[=+&]+)"[ \t]*"(?=\w+"\s*\()', r"\1", "".join(source))
-        self.end = after
-
-    def read(self) -> InlineAsm | Skipped:
-        qualifiers = set(re.findall(r"\w+", re.sub(_COMMENT, "", self.opening, flags=re.S))[1:])
-        has_macro = qualifiers - _VOLATILE or re.search(r"#|\b(?!(u8)?R\b)\w", self.outer)
-        if has_macro or '"' not in self.arguments or self.arguments.lstrip()[0] == "(":
-            return Skipped(self.line)
-        lines = "\n" * self.opening.count("\n")
-        code = f"{_PREFIX}asm({lines}{self.arguments};}}"
-        node = self._asm_node(_parser().parse(code.encode()).root_node)
-        outputs, inputs, clobbers = (self._children(node.child_by_field_name(f)) for f in _LISTS)
-        operands = outputs + inputs
-        constraints = [_word(o.child_by_field_name("constraint")) for o in operands]
-        constants = {
-            f"op{number}": value
-            for number, operand in enumerate(operands)
-            if constraints[number] == "n" and (value := _integer(operand)) is not None
-        }
-        constraints += [f"~{{{_word(clobber)}}}" for clobber in clobbers]
-        template, template_lines = "", []
-        for row, piece in self._pieces(node.child_by_field_name("assembly_code")):
-            template_lines.append((len(template), self.line + row))
-            template += _numbered(piece, operands)
-        return InlineAsm(
-            self.line, "cuda", template, ",".join(constraints), bool(qualifiers), constants,
-            template_lines, [self.line + operand.start_point[0] for operand in operands],
-        )  # fmt: skip
-
-    def _asm_node(self, root: Any) -> Any:
-        start = len(_PREFIX)
-        node = root.descendant_for_byte_range(start, start + len("asm")).parent
-        if node.type != "gnu_asm_expression" or node.end_byte != root.end_byte - len(";}"):
-            raise self._malformed(root)
-        if node.has_error and (wrong := _first_error(node)):
-            raise self._malformed(wrong)
-        return node
-
-    def _malformed(self, node: Any) -> Exception:
-        cause = 'this is not of the form asm("text" : outputs : inputs : clobbers)'
-        return broken(self.path, self.line + node.start_point[0], cause)
-
-    def _children(self, node: Any) -> list[Any]:
-        return [child for child in node.named_children if child.type != "comment"] if node else []
-
-    def _pieces(self, node: Any) -> list[tuple[int, str]]:
-        """The value of adjacent string literals, in a piece for each row of the source."""
-        pieces = []
-        for literal in [node] if node.type in _STRINGS else self._children(node):
-            content: str = literal.text.decode().partition('"')[2][:-1]
-            is_raw = literal.type == "raw_string_literal"
-            if is_raw:
-                content = content[content.index("(") + 1 : content.rindex(")")]
-            for row, piece in enumerate(re.findall(r".*\n|.+", content), literal.start_point[0]):
-                pieces.append((row, piece if is_raw or "\\" not in piece else _unescaped(piece)))
-        return pieces
+def _mentions(code: Traced, start: int, end: int) -> list[AsmSite]:
+    places = (code.offset(match.start()) for match in MENTION.finditer(code.text, start, end))
+    return [AsmSite.of(at, at, Skip.STRING) for at in places]
 
 
-def _word(literal: Any) -> str:
-    """A constraint or a clobber, which has no escapes."""
-    return str(literal.text[1:-1], "utf-8")
+class _Reader:
+    def __init__(self, code: Traced, is_template: bool) -> None:
+        self._code, self._is_template = code, is_template
+        self._outline = Outline(code.text)
+        #: The furthest offset that the present statement reaches.
+        self._end = 0
 
+    def sites(self) -> Iterator[AsmSite]:
+        for start in self._outline.keywords:
+            plain = self._site((start,))
+            is_open = any(asm is Skip.MACRO for _, asm in plain.variants)
+            uses = [*map(self._site, self._chains((start,)))] if is_open else []
+            yield from [site for site in uses if site.variants] or [plain]
+        for start, end in self._outline.strings:
+            text = self._code.text
+            if text[start] == "R" and _DEVICE_CODE.search(text, start, end):  # It is for NVRTC.
+                inner = self._code.cut(text.index("(", start) + 1, text.rindex(")", start, end))
+                yield from read_cuda(Traced(inner), is_template=True)
+            else:
+                yield from _mentions(self._code, start, end)
 
-def _first_error(node: Any) -> Any:
-    """Where the statement is wrong. An operand's value does not matter."""
-    if node.is_error or node.is_missing:
-        return node
-    value = node.child_by_field_name("value")
-    wrong = (_first_error(child) for child in node.children if child.has_error and child != value)
-    return next(filter(None, wrong), None)
+    def _chains(self, chain: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """Each way from a statement in a macro, through the calls of macros, to plain code."""
+        macro = self._outline.macro_around(chain[-1])
+        if macro is None or not parameter_names(macro):
+            yield from [chain] * (len(chain) > 1)
+        elif len(chain) < 8:
+            for use in self._outline.uses_of(macro)[: limits.VARIANTS if chain[1:] else None]:
+                if use not in chain:
+                    yield from self._chains((*chain, use))
 
+    def _site(self, chain: tuple[int, ...]) -> AsmSite:
+        """`chain` has the offset of the keyword, and then of each call of the macro around it."""
+        code, known = self._code, dict(SETTLED)
+        self._end = start = chain[0]
+        use = code.offset(chain[-1] - 1) if chain[1:] else None
+        for at in chain:
+            for test, holds in self._outline.conditions_at(at):
+                # A test that seems to contradict another may be of a macro that has changed.
+                if known.setdefault(test, holds) != holds and (test in SETTLED or at != start):
+                    disabled = AsmSite.of(code.offset(start), code.offset(start), Skip.DISABLED)
+                    return disabled._replace(variants=[]) if at != start else disabled
+        variants = list(each_way(partial(self._read, chain), known))
+        return AsmSite(code.offset(start), code.offset(self._end), variants, use)
 
-def _unescaped(text: str) -> str:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of escapes that Python lacks, which stay as they are.
-        return codecs.decode(text.encode(), "unicode_escape", "replace")
+    def _read(self, chain: tuple[int, ...], choices: Choices) -> InlineAsm | Skip:
+        preprocessor = Preprocessor(self._outline, choices, chain[-1])
+        try:
+            spelled = preprocessor.through_parenthesis(chain[0])
+            self._end = max(self._end, spelled[-1].at)
+            asm = read_statement(self._code, self._expanded(preprocessor, spelled, chain))
+        except Unexpandable:
+            return Skip.MACRO
+        except Unparsable:
+            if self._is_template:
+                return Skip.STRING
+            if choices.made or self._outline.macro_around(chain[0]):
+                return Skip.MACRO
+            raise
+        if self._is_template and isinstance(asm, InlineAsm):
+            has_gaps = _PLACEHOLDER.search(asm.template.text) or re.search(
+                rf"{HOLE}|[$%]|(?<!~)\{{", asm.constraints.text
+            )
+            return Skip.STRING if has_gaps else asm
+        return asm
 
-
-def _integer(operand: Any) -> int | None:
-    spelled = operand.child_by_field_name("value").text.decode()
-    match = re.fullmatch(r"(-?(?:0[xX][0-9a-fA-F]{1,15}|[1-9][0-9]{0,17}|0))[uUlL]*", spelled)
-    return int(match[1], 0) if match else None
-
-
-def _numbered(template: str, operands: list[Any]) -> str:
-    """With `%2` in place of `%[name]`."""
-    for number, operand in enumerate(operands) if "%[" in template else ():
-        if name := operand.child_by_field_name("symbol"):
-            template = template.replace(f"%[{name.text.decode()}]", f"%{number}")
-    return template
+    def _expanded(
+        self, preprocessor: Preprocessor, tokens: list[Token], chain: tuple[int, ...]
+    ) -> list[Token]:
+        parts = [tokens, *map(preprocessor.through_parenthesis, chain[1:])]
+        tokens = parts.pop()
+        for start, part in reversed([*zip(chain, parts, strict=False)]):
+            macro = self._outline.macro_around(start)
+            assert macro is not None
+            tokens = preprocessor.substituted(part, macro, tokens)
+        outermost = self._outline.macro_around(chain[-1])
+        unknown = parameter_names(outermost) if outermost else []
+        return preprocessor.expanded(tokens, tuple(unknown[: limits.NESTING // 2]), _VALUE_DEPTH)

@@ -1,94 +1,94 @@
-"""What the readers find in a file, and the files themselves."""
+"""A source file as text, and that text with edits as bytes again."""
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
-from ptxasm.lint.findings import Position
 
-CPP_SUFFIXES = (
-    ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl", ".ipp", ".c", ".cc", ".cpp", ".cxx",
-)  # fmt: skip
+_MARK = "\ufeff"
 
 
-class InlineAsm(NamedTuple):
-    """An asm statement or call."""
+class Edit(NamedTuple):
+    """`text` in place of the characters from `start` to `end` of a `Source`'s text."""
 
-    line: int
-    dialect: str
-    template: str
-    constraints: str
-    side_effects: bool
-    #: The `n` operands whose values are in the source, under the names that `lift` gives them.
-    constants: Mapping[str, int]
-    #: Offsets in the template, each with the line of the file that the text from there on is in.
-    template_lines: Sequence[tuple[int, int]] = ()
-    operand_lines: Sequence[int] = ()
-    #: The width of each operand's value, or 0 where that is not known.
-    value_bits: Sequence[int] = ()
-
-    def line_of(self, place: Position) -> int:
-        if place.offset is not None and self.template_lines:
-            after = bisect_right(self.template_lines, place.offset, key=lambda piece: piece[0])
-            return self.template_lines[after - 1][1]
-        if place.operand is not None and place.operand < len(self.operand_lines):
-            return self.operand_lines[place.operand]
-        return self.line
+    start: int
+    end: int
+    text: str
 
 
-class IntrinsicCall(NamedTuple):
-    line: int
-    name: str
-    #: The arguments that are integer constants, by position.
-    constants: Mapping[int, int]
-    #: The type of each argument, as LLVM spells it.
-    types: Sequence[str]
+class Unparsable(Exception):
+    """A reader cannot go on at this offset of the text."""
+
+    def __init__(self, at: int, cause: str) -> None:
+        self.at, self.cause = at, cause
 
 
-class Skipped(NamedTuple):
-    """An asm statement whose text only the preprocessor knows."""
+class Source:
+    """`text` has no byte order mark and only `\\n` for line ends. `data` is the file as it is."""
 
-    line: int
+    def __init__(self, path: Path, data: bytes) -> None:
+        self.path, self.data = path, data
+        # Bytes that are not UTF-8 stand only in comments and messages, and come back as they were.
+        self._saved = data.decode("utf-8", "surrogateescape")
+        self.text = self._saved.removeprefix(_MARK)
+        if "\r" in self.text:
+            self.text = self.text.replace("\r\n", "\n").replace("\r", "\n")
+        if (at := self.text.find("\0")) >= 0:
+            raise self.broken(at, "this is binary or UTF-16; save it as UTF-8 text")
+
+    @classmethod
+    def read(cls, path: Path) -> Source:
+        try:
+            with path.open("rb") as file:
+                data = file.read(limits.FILE_LENGTH + 1)
+        except OSError as error:
+            raise PtxError(f"{path}: {error.strerror}") from None
+        if len(data) > limits.FILE_LENGTH:
+            raise LimitError(f"{path}: a file has at most {limits.FILE_LENGTH} bytes")
+        return cls(path, data)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line_of(self, at: int) -> int:
+        return bisect_right(self.line_starts, at)
+
+    def column_of(self, at: int) -> int:
+        return at - self.line_starts[self.line_of(at) - 1] + 1
+
+    def line(self, number: int) -> str:
+        start, *following = self.line_starts[number - 1 : number + 1]
+        return self.text[start : following[0] - 1 if following else None]
+
+    def broken(self, at: int, cause: str) -> ParseError:
+        return ParseError(f"{self.path}:{self.line_of(at)}: {cause}")
+
+    def edited(self, edits: Iterable[Edit]) -> Source:
+        """With the edits that do not overlap an earlier one, and every other byte as it is."""
+        saved = self._saved
+        starts = [saved.startswith(_MARK), *(m.end() for m in re.finditer("\r\n?|\n", saved))]
+        parts: list[str] = []
+        done = 0
+        for edit in sorted(set(edits)):
+            start, end = (starts[self.line_of(at) - 1] + self.column_of(at) - 1 for at in edit[:2])
+            if start >= done:
+                parts += saved[done:start], edit.text
+                done = end
+        return Source(self.path, "".join([*parts, saved[done:]]).encode("utf-8", "surrogateescape"))
 
 
-def broken(path: Path, line: int | str, cause: str) -> ParseError:
-    return ParseError(f"{path}:{line}: {cause}")
-
-
-def parser_module(name: str) -> Any:
+def from_extra(name: str) -> Any:
+    """A module of the `import` extra."""
     try:
         return import_module(name)
     except ImportError:
         raise PtxError(f"reading files takes {name}; run pip install 'ptxasm[import]'") from None
-
-
-def source_files(paths: Iterable[Path]) -> Iterator[Path]:
-    """The paths, with each directory replaced by the LLVM IR and C++ files below it."""
-    suffixes = (".ll", *CPP_SUFFIXES)
-    for path in paths:
-        if not path.is_dir():
-            yield path
-        elif found := [p for p in path.rglob("*") if p.suffix.lower() in suffixes and p.is_file()]:
-            yield from sorted(found)
-        else:
-            raise PtxError(f"{path}: there is no LLVM IR or CUDA C++ file in this directory")
-
-
-def read_source(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(limits.FILE_LENGTH + 1)
-    except OSError as error:
-        raise PtxError(f"{path}: {error.strerror}") from None
-    if len(text) > limits.FILE_LENGTH:
-        raise LimitError(f"{path}: a file has at most {limits.FILE_LENGTH} characters")
-    if (at := text.find("\0")) >= 0:
-        line = text.count("\n", 0, at) + 1
-        raise broken(path, line, "this is binary or UTF-16; save it as UTF-8 text")
-    return text

@@ -1,0 +1,142 @@
+"""Existing asm as ptxasm's own text, with names in place of numbers."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections import Counter
+from typing import Any, NamedTuple
+
+from ptxasm.builder.snippet import Asm
+from ptxasm.errors import PtxError
+from ptxasm.lint.constraints import HostOperand
+from ptxasm.lint.files.sites import InlineAsm
+from ptxasm.lint.imported import Imported
+from ptxasm.lint.inline_asm import examine
+from ptxasm.lint.variables import operand_names
+from ptxasm.model.operands import Symbol
+from ptxasm.text.reader import asm as read_asm
+from ptxasm.types import Type, imm
+
+
+class Converted(NamedTuple):
+    #: The snippet as `lift` gives it.
+    lifted: Asm
+    text: str
+    #: What `ptxasm.asm` takes with the text.
+    options: dict[str, Any]
+    results: list[str]
+
+    @property
+    def code(self) -> str:
+        """The call, as Python."""
+        text = self.text.replace("\\", "\\\\").replace('"', '\\"')
+        options = [f"{key}={json.dumps(value)}" for key, value in self.options.items()]
+        if "\n" not in text:
+            return "ptxasm.asm(" + ", ".join([f'"{text}"', *options]) + ")"
+        lines = [f'"""\n{text}\n""",', *(f"{option}," for option in options)]
+        return "ptxasm.asm(\n" + textwrap.indent("\n".join(lines), "    ") + "\n)"
+
+
+def convert(asm: InlineAsm) -> Converted:
+    """Raises where the meaning is in doubt. What it gives has been read back by `ptxasm.asm`."""
+    for fault in asm.faults:
+        raise PtxError(fault.cause, fault.correction)
+    findings, imported, refusal = examine(
+        asm.template.text, asm.constraints.text, asm.dialect, asm.setting, asm.constants,
+        infer_types=True,
+    )  # fmt: skip
+    # An input that the text never uses is left out.
+    is_harmless = all(
+        f.cure or (f.kind, f.severity) == ("unused-operand", "advice") for f in findings
+    )
+    if (refusal and not is_harmless) or not imported:
+        raise refusal or PtxError("this asm cannot be read")
+    operands = imported.constraints.operands
+    mentioned = {operand.tie or operand for operand in imported.reader.mentioned}
+    carried = [o for o in operands if o.is_output and o.is_read and o not in mentioned]
+    names = operand_names(operands, asm.values, set(imported.template.tokens.items))
+    names = {o: name for o, name in names.items() if o in mentioned or o in carried}
+    kept = [f".keep {{{names[operand]}}};" for operand in carried]
+    text = _with_vectors("\n".join([_renamed(imported, names), *kept]).strip(), names)
+    types = _types(imported, names)
+    # In C++ a guard leaves a variable's old value. Elsewhere there is none to pass.
+    unwritten = imported.write_only & imported.written & ~imported.flow.written
+    undefined = imported.operands(unwritten) if asm.dialect != "cuda" else []
+    options: dict[str, Any] = {"undefined": " ".join(_stems(undefined, names))}
+    snippet, stated = _read_back(text, types, options["undefined"])
+    # A tie passes its output's first value, in its own place.
+    ties = {operand.tie for operand in operands}
+    order = _stems([o.tie or o for o in operands if o not in ties], names)
+    parameters = " ".join(name for name in order if name in snippet.parameters)
+    options = {"parameters": parameters, "types": stated, **options}
+    lifted = imported.build(asm.setting.side_effects)
+    return Converted(
+        lifted, text, {k: v for k, v in options.items() if v}, [*map(str, snippet.results)]
+    )
+
+
+def _stems(operands: list[HostOperand], names: dict[HostOperand, str]) -> list[str]:
+    return [*dict.fromkeys(names[o].partition("[")[0] for o in operands if o in names)]
+
+
+def _renamed(imported: Imported, names: dict[HostOperand, str]) -> str:
+    tokens, reader = imported.template.tokens, imported.reader
+    leaves = (leaf for line in reader.parser.lines for _, row in line.pairs for leaf in row)
+    symbols = {leaf.name for leaf in leaves if isinstance(leaf, Symbol)}
+    parts: list[str] = []
+    done = 0
+    for at, word in enumerate(tokens.items[:-2]):
+        register, dot, selector = word.partition(".")
+        operand, start = reader.operands.get(register), tokens.offset(at)
+        new = names[operand.tie or operand] + dot + selector if operand else word
+        parts += tokens.text[done:start], "&" * (word in symbols) + new
+        done = start + len(word)
+    lines = (" ".join(line.split()) for line in "".join(parts).replace("\r", "\n").split("\n"))
+    text = "\n".join(filter(None, lines))
+    if len(text) > 80 and "//" not in text:
+        text = re.sub(r";[ ]*(?=[^\n])", ";\n", text)
+    # The text is a scope of its own.
+    is_wrapped = text[:1] == "{" and text[-1] == "}" and not re.search(r";\s*\}", text[:-1])
+    return text[1:-1].strip() if is_wrapped else text
+
+
+def _with_vectors(text: str, names: dict[HostOperand, str]) -> str:
+    for stem, count in Counter(name.partition("[")[0] for name in names.values()).items():
+        if count > 1:
+            elements = [rf"{stem}\[{index}\]" for index in range(count)]
+            text = re.sub(r"\{\s*" + r"\s*,\s*".join(elements) + r"\s*\}", f"{{{stem}...}}", text)
+            text = text.replace(
+                "\n".join(f".keep {{{stem}[{n}]}};" for n in range(count)), f".keep {{{stem}...}};"
+            )
+    return text
+
+
+def _types(imported: Imported, names: dict[HostOperand, str]) -> dict[str, tuple[Type, int | None]]:
+    types: dict[str, tuple[Type, int | None]] = {}
+    for operand, name in names.items():
+        stem, _, index = name.removesuffix("]").partition("[")
+        type = imported.refs[operand].type
+        type = type if types.get(stem, (type,))[0] is type else operand.type
+        types[stem] = (
+            type,
+            max(int(index) + 1, types.get(stem, (type, 0))[1] or 0) if index else None,
+        )
+    return types
+
+
+def _read_back(
+    text: str, types: dict[str, tuple[Type, int | None]], undefined: str
+) -> tuple[Asm, dict[str, str]]:
+    """The snippet, and those of the `types` that the text does not tell by itself."""
+    spelled = {name: t.name + f"[{count}]" * bool(count) for name, (t, count) in types.items()}
+    stated = {name: spelled[name] for name, (type, _) in types.items() if type is imm}
+    try:
+        for operand in read_asm(text, types=stated, undefined=undefined).operands:
+            type, count = types[operand]
+            if (operand.type.bits, operand.count) != (type.bits, count):
+                stated[operand.name] = spelled[operand]
+        return read_asm(text, types=stated, undefined=undefined), stated
+    except PtxError:
+        return read_asm(text, types=spelled, undefined=undefined), spelled

@@ -1,0 +1,104 @@
+"""The inline asm of a Python file: calls that take it, and CUDA C++ within strings."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ptxasm.lint.files import python_calls as calls
+from ptxasm.lint.files.choices import Choices, each_way
+from ptxasm.lint.files.cpp_outline import MENTION
+from ptxasm.lint.files.cuda_cpp import read_cuda
+from ptxasm.lint.files.python_inline_ptx import read_inline_ptx
+from ptxasm.lint.files.python_names import NameFinder, Unknown
+from ptxasm.lint.files.python_strings import PythonFile
+from ptxasm.lint.files.python_values import Evaluator
+from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
+from ptxasm.lint.files.source import Source
+from ptxasm.lint.files.traced import Traced
+
+_WORTH_PARSING = re.compile(rf"inline_asm|inline_ptx|InlineAsm|{MENTION.pattern}")
+_TAKES_ASM = re.compile(r"(?:^|[._])inline_(?:asm|ptx)(?:_elementwise)?$|\bInlineAsm(?:Op)?$")
+
+
+def read_python(source: Source) -> list[AsmSite]:
+    text = source.text
+    if not ("asm" in text or "Asm" in text or "inline_ptx" in text) or not _WORTH_PARSING.search(
+        text
+    ):
+        return []
+    return list(_Reader(PythonFile(source)).sites())
+
+
+class _Reader:
+    def __init__(self, file: PythonFile) -> None:
+        self._file, self._bindings = file, NameFinder(file)
+        #: The full name that a name stands for, by an import or an assignment.
+        self._aliases: dict[str, str] = {}
+        for node in file.nodes:
+            match node:
+                case ast.Import(names):
+                    self._aliases |= {alias.asname: alias.name for alias in names if alias.asname}
+                case ast.ImportFrom(module, names):
+                    self._aliases |= {a.asname or a.name: f"{module}.{a.name}" for a in names}
+                case ast.Assign([ast.Name(name)], value) if _TAKES_ASM.search(self._name(value)):
+                    self._aliases[name] = self._name(value)
+
+    def sites(self) -> Iterator[AsmSite]:
+        strings: dict[ast.expr, None] = {}
+        for node in self._file.nodes:
+            if isinstance(node, ast.Call):
+                yield from self._call(node)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):  # noqa: SIM102
+                if "asm" in node.value and MENTION.search(node.value):
+                    strings[node] = None
+        seen: set[int] = set()
+        for node in dict.fromkeys(map(self._whole_string, strings)):
+            found = [site for site in self._cpp(node) if site.start not in seen]
+            # A name may bring in another string, which is read by itself too.
+            seen.update(site.start for site in found)
+            yield from found
+
+    def _name(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Attribute):
+            return f"{self._name(node.value)}.{node.attr}"
+        return self._aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+
+    def _call(self, node: ast.Call) -> Iterator[AsmSite]:
+        name = self._name(node.func)
+        if name.endswith("partial") and node.args and _TAKES_ASM.search(self._name(node.args[0])):
+            yield AsmSite.of(self._file.start(node), self._file.end(node), Skip.COMPUTED)
+        elif api := calls.api_of(name, node):
+            variants = list(each_way(partial(self._read, node, api), {}))
+            yield AsmSite(
+                self._file.start(node), self._file.end(node), variants or [({}, Skip.COMPUTED)]
+            )
+        elif _TAKES_ASM.search(name) and not name.rpartition(".")[2].startswith("test"):
+            yield AsmSite.of(self._file.start(node), self._file.end(node), Skip.UNKNOWN_CALL)
+
+    def _read(self, node: ast.Call, api: calls.Api, choices: Choices) -> InlineAsm | Skip:
+        evaluator = Evaluator(self._file, self._bindings, choices)
+        try:
+            evaluator.reach(node)
+            call = calls.AsmCall(self._file, node, api, evaluator)
+            return read_inline_ptx(call) if api in (calls.CUTE, calls.NVVM) else call.read()
+        except Unknown:
+            return Skip.COMPUTED
+
+    def _whole_string(self, node: ast.expr) -> ast.expr:
+        """The largest expression around a string that still gives a known string."""
+        whole = node
+        while isinstance(parent := self._file.parent[node], ast.expr):
+            if isinstance(Evaluator(self._file, self._bindings, None).known(parent), Traced):
+                whole = parent
+            elif not isinstance(parent, ast.Attribute):
+                break
+            node = parent
+        return whole
+
+    def _cpp(self, node: ast.expr) -> list[AsmSite]:
+        is_docstring = isinstance(self._file.parent[node], ast.Expr)
+        code = None if is_docstring else Evaluator(self._file, self._bindings, None).known(node)
+        return read_cuda(code, is_template=True) if isinstance(code, Traced) else []

@@ -1,0 +1,92 @@
+"""What the readers find in a file."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from ptxasm.dialects import DialectName
+from ptxasm.lint.files.source import Edit
+from ptxasm.lint.files.traced import Traced
+from ptxasm.lint.findings import Cure, Finding, Kind, Position
+from ptxasm.lint.setting import Setting
+
+
+class Skip(Enum):
+    """Why asm is not checked."""
+
+    FOREIGN = "not PTX"
+    DISABLED = "under #if 0"
+    MACRO = "made by a macro that this file does not spell out"
+    COMPUTED = "computed as the program runs"
+    STRING = "in a string that is not complete code"
+    UNKNOWN_CALL = "given to an unknown function"
+    LANGUAGE = "in a language that is not read"
+    VARIANTS = "with too many variants"
+
+
+class InlineAsm(NamedTuple):
+    """An asm statement or call, as one choice of `#if` arms or of branches makes it."""
+
+    dialect: DialectName
+    template: Traced
+    #: Outputs, inputs and clobbers, with commas between them.
+    constraints: Traced
+    setting: Setting
+    #: The `n` operands whose values are in the source, under the names that `lift` gives them.
+    constants: Mapping[str, int] = {}
+    #: The source's expression for each operand, or "" where that is not known.
+    values: Sequence[str] = ()
+    #: The width of each operand's value, or 0 where that is not known.
+    value_bits: Sequence[int] = ()
+    #: The edits that give it a flag or a clobber.
+    additions: Mapping[Cure, Edit | None] = {}
+    #: What is wrong with the call around the asm.
+    faults: Sequence[Finding] = ()
+    #: The correction for a kind where the host has its own, or None where it has no such fault.
+    corrections: Mapping[Kind, str | None] = {}
+    #: The operands whose letter is only a guess.
+    guessed: frozenset[int] = frozenset()
+    #: The outputs whose variables surely have no value yet.
+    valueless: frozenset[int] = frozenset()
+
+    def constraint_index(self, operand: int) -> int:
+        """Where an operand's constraint starts in `constraints`."""
+        index = 0
+        for item in self.constraints.text.split(","):
+            is_operand = not item.lstrip().startswith("~")
+            if is_operand and not operand:
+                return index + len(item) - len(item.lstrip())
+            index, operand = index + len(item) + 1, operand - is_operand
+        return 0
+
+    def offset(self, place: Position) -> int:
+        """Where in the file a place is."""
+        if place.offset is not None:
+            return self.template.offset(place.offset)
+        return self.constraints.offset(self.constraint_index(place.operand or 0))
+
+
+class AsmSite(NamedTuple):
+    """One asm statement or call in a file, between two offsets."""
+
+    start: int
+    end: int
+    #: Each form that it can take, with the choices that lead there.
+    variants: Sequence[tuple[Mapping[Hashable, int], InlineAsm | Skip]]
+    #: Where the macro that holds it is used, if its text depends on that.
+    use: int | None = None
+
+    @classmethod
+    def of(cls, start: int, end: int, only: InlineAsm | Skip) -> AsmSite:
+        return cls(start, end, [({}, only)])
+
+
+class IntrinsicCall(NamedTuple):
+    start: int
+    name: str
+    #: The arguments that are integer constants, by position.
+    constants: Mapping[int, int]
+    #: The type of each argument, as LLVM spells it.
+    types: Sequence[str]

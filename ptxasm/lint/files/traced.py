@@ -1,0 +1,124 @@
+"""A string that knows where in the file each of its characters is spelled."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from ptxasm.lint.files.source import Edit
+
+#: Stands for a part of a string that only running the program would tell.
+HOLE = "\ufffc"
+
+_ESCAPE = re.compile(
+    r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)", re.DOTALL
+)
+_SIMPLE = dict(zip("abfnrtv\\'\"?\n", [*"\a\b\f\n\r\t\v\\'\"?", ""], strict=True))
+_QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
+
+
+class Stretch(NamedTuple):
+    text: str
+    #: Its offset in the file.
+    at: int
+    #: Whether the file has this very text there, which can thus be edited.
+    literal: bool = True
+    #: The characters that need an escape in the Python string around it.
+    special: str = ""
+
+
+class Traced:
+    def __init__(self, stretches: Iterable[Stretch]) -> None:
+        self.stretches = list(stretches)
+        self.text = "".join([stretch.text for stretch in self.stretches])
+
+    @classmethod
+    def computed(cls, text: str, at: int) -> Traced:
+        return cls([Stretch(text, at, False)])
+
+    @classmethod
+    def joined(cls, parts: Iterable[Traced]) -> Traced:
+        return cls([stretch for part in parts for stretch in part.stretches])
+
+    def offset(self, index: int) -> int:
+        """Where the file has the character at `index`, or what stands for it."""
+        stretch, within = self._find(index)
+        return stretch.at + within * stretch.literal
+
+    def edit(self, index: int, removed: int, text: str) -> Edit | None:
+        """How to put `text` in place of some characters from `index` on, if that can be done."""
+        stretch, within = self._find(index)
+        if not stretch.literal or within + removed > len(stretch.text):
+            return None
+        quoted = "".join(_QUOTED[c] if c in stretch.special else c for c in text)
+        return Edit(stretch.at + within, stretch.at + within + removed, quoted)
+
+    def cut(self, start: int, end: int) -> list[Stretch]:
+        """The stretches of `text[start:end]`."""
+        found: list[Stretch] = []
+        starts = self._starts
+        number = bisect_right(starts, start) - 1
+        while number < len(starts) and (starts[number] < end or not found):
+            text, at, literal, special = self.stretches[number]
+            low = max(start - starts[number], 0)
+            found.append(
+                Stretch(text[low : end - starts[number]], at + low * literal, literal, special)
+            )
+            number += 1
+        return found
+
+    def unescaped(self, start: int, end: int) -> list[Stretch]:
+        """The value of `text[start:end]` as the inside of a string of C++ or Python."""
+        found = []
+        for match in _ESCAPE.finditer(self.text, start, end):
+            found += self.cut(start, match.start())
+            found.append(Stretch(_escaped(match[0]), self.offset(match.start()), False))
+            start = match.end()
+        return found + self.cut(start, end)
+
+    def replaced(self, pattern: str, replace: Callable[[re.Match[str]], str]) -> Traced:
+        """As `re.sub`."""
+        found: list[Stretch] = []
+        done = 0
+        for match in re.finditer(pattern, self.text):
+            if (new := replace(match)) != match[0]:
+                found += (
+                    *self.cut(done, match.start()),
+                    Stretch(new, self.offset(match.start()), False),
+                )
+                done = match.end()
+        return Traced(found + self.cut(done, len(self.text)))
+
+    def changed_to(self, text: str) -> Traced:
+        """A text that was made from this one, with each of its lines traced where it is intact."""
+        found, done = [], 0
+        for part in re.findall(r"\s+|\S[^\n]*", text):
+            start = -1 if part.isspace() else self.text.find(part, done, done + len(part) + 1000)
+            if start < 0:
+                found.append(Stretch(part, self.offset(done), False))
+            else:
+                done = start + len(part)
+                found += self.cut(start, done)
+        return Traced(found or [Stretch("", self.offset(0), False)])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(stretch.text) for stretch in self.stretches[:-1])]
+
+    def _find(self, index: int) -> tuple[Stretch, int]:
+        number = bisect_right(self._starts, index) - 1
+        return self.stretches[number], index - self._starts[number]
+
+
+def _escaped(escape: str) -> str:
+    if escape[1] in _SIMPLE:
+        return _SIMPLE[escape[1]]
+    with suppress(UnicodeError):
+        return codecs.decode(escape, "unicode_escape") if escape[2:] or escape[1] == "0" else escape
+    return escape

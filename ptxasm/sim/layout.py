@@ -56,7 +56,7 @@ class Variables:
     ) -> None:
         self.shared, self.local = Segment("shared", _SHARED_START, _GAP), Segment("local")
         self.const, self.param = Segment("const"), Segment("param")
-        self.addresses: dict[str, int] = {}
+        self.addresses = {name: at for at, name in enumerate(program.functions, 1)}
         self.spaces: dict[str, str] = {}
         self.dynamic_bytes = shared_bytes
         variables = {v.name: v for v in (*program.parameters, *program.variables.values())}
@@ -110,6 +110,6 @@ class Variables:
         if not (named := re.fullmatch(r"(generic\()?([A-Za-z_$][\w$]*)\)?(?:\+(\d+))?", text)):
             return content(parse_constant(Tokens(text), {}, set()), variable.type)
         if named[2] not in self.addresses:
-            return 0  # A function, which only an indirect call could use.
-        window = WINDOWS.get(self.spaces[named[2]], 0) * bool(named[1])
+            return 0  # A kernel, or a function of another module.
+        window = WINDOWS.get(self.spaces.get(named[2], ""), 0) * bool(named[1])
         return (window << WINDOW_BITS) + self.addresses[named[2]] + int(named[3] or 0)

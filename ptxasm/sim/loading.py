@@ -13,17 +13,19 @@ from ptxasm.model.form import FormKind, plain_form
 from ptxasm.model.operands import Argument, Atom, Ref, Special, Symbol
 from ptxasm.model.statement import Statement
 from ptxasm.ops import control, sreg
-from ptxasm.sim.module import RESERVED, Module, Routine, Storage, declared, parameters_of
+from ptxasm.sim.module import Module, Routine, Storage, declared, parameters_of
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.program import Program
 from ptxasm.text.matching import fits_types, readings
 from ptxasm.text.parser import Parser, Slip
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
-from ptxasm.types import label, pred
+from ptxasm.types import b8, label, pred
 
 #: Functions of the CUDA runtime that stop the kernel, and those that only print.
 _TRAPS, _PRINTS = ("__assertfail",), ("vprintf",)
+#: The part of the system's shared memory where cooperative groups keep their barriers.
+_RESERVED = Storage("the reserved part", "shared", b8, 288, 16)
 
 
 def load(module: Module, name: str | None) -> tuple[Routine, Program]:
@@ -36,7 +38,7 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
     if chosen not in kernels:
         raise OperandError(f"the module has no kernel {name}", did_you_mean(str(name), kernels))
     kernel, program = kernels[chosen], Program()
-    program.parameters = parameters_of(kernel.parameters)
+    program.parameters, program.functions = parameters_of(kernel.parameters), module.pointed_to()
     _Body(module, program, kernel, {p.name: p for p in program.parameters}, ()).add()
     return kernel, program
 
@@ -132,7 +134,12 @@ class _Body:
         elif line.at in self.calls:
             condition, negated, callee, given = self.calls[line.at]
             guard = self.ref(condition)._replace(negated=negated) if condition else None
-            self.call(callee, given, guard, line.at)
+            if callee not in self.module.routines and (
+                pointer := self.parser.scopes.find(callee, line.at)
+            ):
+                self.call_through(self.ref(pointer), given, guard, line.at)
+            else:
+                self.call(callee, given, guard, line.at)
         elif line.kind != "instruction":
             return
         elif root == "call":
@@ -180,9 +187,31 @@ class _Body:
             _Body(self.module, self.program, callee, variables, self.callers).add()
             self.emit(Statement(PLACE, {"label": after}), None, at)
         elif name not in _PRINTS:
-            sort = "an indirect" if not callee else "a recursive" if callee.body else "an external"
+            sort = "a recursive" if callee and callee.body else "an external"
             form = plain_form(FormKind.UNCHECKED, f"{sort} call of {name}", (), VOLATILE)
             self.emit(Statement(form, {}), guard, at)
+
+    def call_through(
+        self, pointer: Ref, given: Sequence[Storage], guard: Ref | None, at: int
+    ) -> None:
+        """A branch by the function's address to an inlined copy of each whose parameters fit."""
+        after, wrong = self.program.new_ref(label), self.program.new_ref(label)
+        branch = self.jump(after, guard, at)
+        branch.labels, branch.index = [wrong.first], pointer
+        self.jump(after, None, at)
+        for name in self.program.functions:
+            callee = self.module.routines[name]
+            formal = parameters_of(callee.results) + parameters_of(callee.parameters)
+            fits = [own.size for own in formal] == [actual.size for actual in given]
+            start = self.program.new_ref(label) if fits else wrong
+            branch.labels.append(start.first)
+            if fits:
+                self.emit(Statement(PLACE, {"label": start}), None, at)
+                self.call(name, given, None, at)
+                self.jump(after, None, at)
+        self.emit(Statement(PLACE, {"label": wrong}), None, at)
+        self.emit(Statement(control.Trap().form, {}), None, at)
+        self.emit(Statement(PLACE, {"label": after}), None, at)
 
     def jump(self, target: Ref, guard: Ref | None, at: int) -> Operation:
         return self.emit(Statement(JUMP, {"label": target}), guard, at)
@@ -196,8 +225,8 @@ class _Body:
 
     def atom(self, leaf: Leaf) -> Atom:
         if isinstance(leaf, Special) and leaf == sreg.reserved_smem_offset_1:
-            self.program.variables[RESERVED.name] = RESERVED
-            return Symbol(RESERVED.name)
+            self.program.variables[_RESERVED.name] = _RESERVED
+            return Symbol(_RESERVED.name)
         if not isinstance(leaf, Name):
             return leaf
         if not isinstance(leaf.offset, int):

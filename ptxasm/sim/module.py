@@ -47,10 +47,6 @@ class Storage(NamedTuple):
     values: tuple[str, ...] = ()
 
 
-#: Cooperative groups keep barriers in a part of the system's shared memory, which starts as zeros.
-RESERVED = Storage("the reserved part", "shared", type_named("b8"), 288, 16)
-
-
 class Routine(NamedTuple):
     """A kernel or a device function."""
 
@@ -88,6 +84,16 @@ class Module:
         text = _NOISE.sub(self._blanked, source.replace("\ufeff", " ").rstrip("\0"))
         self.text = re.sub(rf"(?<![\w$])[\w$]{{{limits.TOKEN_LENGTH - 8},}}", self._short, text)
         self._read_top_level()
+
+    def pointed_to(self) -> list[str]:
+        """The functions whose address is taken: no `(` follows them, as it does in a call."""
+        functions = [
+            n for n, routine in self.routines.items() if routine.body and not routine.is_kernel
+        ]
+        named = set(
+            re.findall(rf"(?<![\w$])({_NAME})(?![\w$]|[\s,]*\()", self.text) if functions else ()
+        )
+        return [name for name in functions if name in named]
 
     def located(self, error: PtxError, offset: int) -> PtxError:
         error.text, error.offset = self.source, offset

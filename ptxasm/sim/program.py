@@ -27,6 +27,8 @@ class Program:
         #: Each variable that it names, and a kernel's parameters in their order.
         self.variables: dict[str, Storage] = {}
         self.parameters: list[Storage] = []
+        #: The functions that a pointer can name. Their addresses count from 1.
+        self.functions: list[str] = []
 
     @classmethod
     def of_block(cls, block: Block) -> Program:

@@ -11,7 +11,6 @@ import numpy as np
 from ptxasm.sim.clocks import Track
 from ptxasm.sim.grouping import distinct, grouped
 from ptxasm.sim.memory import LOCAL_MARK, RANK_SHIFT, WINDOW_BITS, WINDOWS, Region
-from ptxasm.sim.module import RESERVED
 from ptxasm.sim.semantics import Array
 
 if TYPE_CHECKING:
@@ -49,8 +48,6 @@ class Spaces:
 
         region = Region(self._machine.blocks * self.shared_stride, describe, is_shared=True)
         region.data[:] = self._machine.kernel.garbage
-        if span := self._variables.shared.spans.get(RESERVED.name):
-            region.data.reshape(self._machine.blocks, -1)[:, span.start : span.stop] = 0
         return region
 
     @cached_property

@@ -183,3 +183,23 @@ def division_of_128_bits(launch, rng):
     launch(1, 32, x, out)
     x, out = ([int.from_bytes(n, "little") for n in array.tolist()] for array in (x, out))
     assert out == [x[t] // (x[t + 32] >> 3 * t) for t in range(32)]
+
+
+@oracle("""
+struct Shape { virtual int area(int size) = 0; };
+struct Square : Shape { int area(int size) { return size * size; } };
+struct Strip : Shape { int area(int size) { return 3 * size; } };
+__noinline__ double halved(double x) { return x / 2; }
+__noinline__ double negated(double x) { return -x; }
+__device__ double (*table[])(double) = {halved, negated};
+KERNEL indirect(const int* in, double* out) {
+  int x = in[threadIdx.x];
+  Square square;
+  Strip strip;
+  Shape* shapes[] = {&square, &strip, &strip};
+  out[threadIdx.x] = table[x % 2](shapes[x % 3]->area(x));
+}""")
+def function_pointers(launch, rng):
+    x, out = integers(rng, 64), np.zeros(64)
+    launch(1, 64, x, out)
+    assert_array_equal(out, x * np.where(x % 3, 3, x) * np.where(x % 2, -1, 0.5))

@@ -70,7 +70,8 @@ def objections(
         return found
     errors = re.findall(r"line (\d+); (error|fatal) *: (.*)", log)
     # In a later phase, a line's number can be of ptxas's own expansion of an instruction.
-    for line, level, message in () if to_cubin else errors:
+    is_late = to_cubin or "formal parameter" in log
+    for line, level, message in () if is_late else errors:
         index = int(line) - 5
         if index == len(found) and level == "error":
             return found

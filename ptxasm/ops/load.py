@@ -16,7 +16,8 @@ PrefetchSize = Annotated[int, (64, 128, 256)] | None
 
 def _loaded(d: Results, type: str, vec: int | None) -> Slot:
     skips = type_named(type).bits * (vec or 1) == 256
-    return write(d, type, vec, sink=skips, wider=True, braced=True)
+    # ptxas crashes now and then on eight registers that are wider than their type.
+    return write(d, type, vec, sink=skips, wider=vec != 8, braced=True)
 
 
 @instruction("ld {mmio}.{sem}.{scope}.{space}.{cop}." + _HINTS, LOAD, since=SINCE)

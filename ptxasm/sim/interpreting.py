@@ -22,13 +22,14 @@ from ptxasm.model.operands import Special, Symbol
 from ptxasm.model.statement import elements
 from ptxasm.sim.evaluation import DTYPES, run_snippet
 from ptxasm.sim.formats import bits_of, unsigned
-from ptxasm.sim.memory import Region
+from ptxasm.sim.memory import WINDOW_BITS, WINDOWS, Region, bounds
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.spaces import Part, check_alignment
 
 #: The families whose instructions, with any effects, need only one thread and plain memory.
 _SOLITARY = ("load", "store", "atomic", "address", "fence", "cache", "control")
+_ALIGNMENT = 1024
 _NEEDS_THREADS = (
     Effect.CONVERGENT | Effect.MEETS_WARP | Effect.MEETS_WARPS | Effect.FINDS_ACTIVE | Effect.STOPS
 )
@@ -44,13 +45,38 @@ class Span(NamedTuple):
     is_writable: bool = True
 
 
+class AddressBook:
+    """Addresses for the arrays of one launch. A global one is the host's own."""
+
+    def __init__(self) -> None:
+        self.spans: list[Span] = []
+        #: By its space and where it starts, each array's address, and the array to keep it alive.
+        self._known: dict[tuple[str, int], tuple[int, Array]] = {}
+        self._free = _ALIGNMENT
+
+    def address_of(self, array: Array, space: str, *, is_generic: bool) -> int:
+        """From then on, all of the array that this is a view of can be reached."""
+        owner = array
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        (start, end), window = bounds(owner), WINDOWS.get(space, 0) << WINDOW_BITS
+        if (space, start) not in self._known:
+            address = self._free if window else start
+            if window:
+                self._free += (end - start) // _ALIGNMENT * _ALIGNMENT + 2 * _ALIGNMENT
+            self._known[space, start] = address, owner
+            for name, at in (space, address), (None, window + address):
+                self.spans.append(Span(name, at, start, end - start, owner.flags.writeable))
+        return self._known[space, start][0] + window * is_generic + array.ctypes.data - start
+
+
 class _Borrowed(Region):
     """A span's own bytes, so that the interpreter's loads and stores see the same."""
 
     def __init__(self, span: Span) -> None:
         super().__init__(0, lambda offset: f"byte {offset} of an array", is_shared=False)
         whole = (ctypes.c_uint8 * (span.size + -span.size % 32)).from_address(span.start)
-        self.data, self.is_writable = np.frombuffer(whole, np.uint8), span.is_writable
+        self.data, self.is_writable = np.ctypeslib.as_array(whole), span.is_writable
 
 
 class HostSpaces:

@@ -60,7 +60,7 @@ class Allocation(Region):
         self.arrays: list[tuple[Array, Array]] = []
 
 
-def _bounds(array: Array) -> tuple[int, int]:
+def bounds(array: Array) -> tuple[int, int]:
     spans = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
     start = array.ctypes.data
     low = start + sum(span for span in spans if span < 0)
@@ -77,8 +77,8 @@ class GlobalMemory:
         self._addresses: dict[int, int] = {}
         groups: list[list[tuple[str, Array]]] = []
         end = 0
-        for name, array in sorted(arrays, key=lambda named: _bounds(named[1])):
-            low, high = _bounds(array)
+        for name, array in sorted(arrays, key=lambda named: bounds(named[1])):
+            low, high = bounds(array)
             groups += [[]] * (low >= end or not groups)
             groups[-1].append((name, array))
             end = max(end, high)
@@ -107,13 +107,13 @@ class GlobalMemory:
 
     def _copy(self, group: Sequence[tuple[str, Array]]) -> None:
         arrays = [array for _, array in group]
-        low, high = _bounds(arrays[0])[0], max(_bounds(array)[1] for array in arrays)
+        low, high = bounds(arrays[0])[0], max(bounds(array)[1] for array in arrays)
         # A slice is as far from alignment as it would be in a copy of the whole on a device.
         owner = arrays[0]
         while isinstance(owner.base, np.ndarray):
             owner = owner.base
         name = " and ".join(dict.fromkeys(name for name, _ in group))
-        allocation = self.allocate(name, high - low, (low - _bounds(owner)[0]) % 256)
+        allocation = self.allocate(name, high - low, (low - bounds(owner)[0]) % 256)
         allocation.is_writable = any(array.flags.writeable for array in arrays)
         if not all(array.flags.forc for array in arrays):
             allocation.belongs = np.zeros(len(allocation.data), bool)

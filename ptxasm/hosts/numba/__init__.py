@@ -5,7 +5,7 @@ from ptxasm.boundary.common import extra
 with extra("numba"):
     from ptxasm.hosts.numba.bound import bind
     from ptxasm.hosts.numba.helpers import address_of, zeros
-    from ptxasm.hosts.numba.packages import HAS_LLVM, HAS_MLIR
+    from ptxasm.hosts.numba.packages import HAS_LLVM, HAS_MLIR, IS_CUDASIM
 
 __all__ = ["address_of", "bind", "zeros"]
 _OF_NUMBA_CUDA = [
@@ -15,7 +15,11 @@ _OF_NUMBA_CUDA = [
 if HAS_MLIR:
     from ptxasm.hosts.numba import mlir_calls  # noqa: F401  It hooks itself into its package.
 
-if HAS_LLVM:
+if IS_CUDASIM:
+    from ptxasm.hosts.numba.interpreter_calls import refusing
+
+    globals().update({name: refusing(name) for name in _OF_NUMBA_CUDA})
+elif HAS_LLVM:
     from ptxasm.hosts.numba import llvm_calls  # noqa: F401  So does this.
     from ptxasm.hosts.numba.runtime.launch import configure as configure
     from ptxasm.hosts.numba.runtime.notes import Report as Report

@@ -38,11 +38,15 @@ def check_results(function: Function) -> None:
         stays_here = not stores and ends == {"parameter"}
         if is_dropped or stays_here:
             with reported(function.package.TypingError, statement.loc):
-                raise OperandError(
-                    f"operand {result}: a call returns its new value and changes no variable, but "
-                    f"this one is lost; write {result} = ..., and return it from a device "
-                    "function, or write _ = ... to drop it"
-                )
+                raise lost_result(result)
+
+
+def lost_result(result: str) -> OperandError:
+    return OperandError(
+        f"operand {result}: a call returns its new value and changes no variable, but this one is "
+        f"lost; write {result} = ..., and return it from a device function, or write _ = ... to "
+        "drop it"
+    )
 
 
 def _updates(function: Function) -> Iterator[tuple[Asm, str, Any, set[str]]]:

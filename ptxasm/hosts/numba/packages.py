@@ -18,10 +18,13 @@ from ptxasm.hosts.numba.private import Package
 _HAS_OTHER = find_spec("numba_cuda_mlir") is not None
 #: With neither, it is numba-cuda whose import fails.
 HAS_LLVM = find_spec("numba_cuda") is not None or not _HAS_OTHER
-PACKAGES: list[Package] = [import_module("ptxasm.hosts.numba.hooks").PACKAGE] if HAS_LLVM else []
+#: numba-cuda runs kernels in its own simulator, and lacks its compiler.
+IS_CUDASIM = bool(find_spec("numba_cuda") and import_module("numba.cuda").config.ENABLE_CUDASIM)
+_HOOKS = "ptxasm.hosts.numba." + ("interpreter_hooks" if IS_CUDASIM else "hooks")
+PACKAGES: list[Package] = [import_module(_HOOKS).PACKAGE] if HAS_LLVM else []
 HAS_MLIR = False
 try:
-    if _HAS_OTHER:
+    if _HAS_OTHER and not IS_CUDASIM:
         PACKAGES.append(import_module("ptxasm.hosts.numba.mlir_hooks").PACKAGE)
         HAS_MLIR = True
 except (ImportError, PtxError) as error:

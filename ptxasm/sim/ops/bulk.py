@@ -9,7 +9,8 @@ import numpy as np
 
 from ptxasm.ops import bulk
 from ptxasm.sim.boxes import UNIT
-from ptxasm.sim.clocks import Groups, Manner, Track, runs
+from ptxasm.sim.clocks import Groups, Manner, Track
+from ptxasm.sim.grouping import runs
 from ptxasm.sim.memory import RANK_SHIFT
 from ptxasm.sim.ops.atomic import reduce
 from ptxasm.sim.ops.mbarrier import Mbarriers, in_ranks

@@ -1,5 +1,7 @@
 """Refusing an idiom's arguments."""
 
+from collections.abc import Container
+
 from ptxasm.errors import OperandError, listed, shown
 
 
@@ -14,3 +16,10 @@ def require_instance(name: str, value: object, *classes: type) -> None:
     if not isinstance(value, classes):
         allowed = listed(kind.__name__ for kind in classes)
         raise OperandError(f"{name} is an instance of {allowed}, not {shown(value)}")
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """For a temporary beside operands that the user has named."""
+    while name in taken:
+        name += "_"
+    return name

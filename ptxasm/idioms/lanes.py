@@ -2,11 +2,12 @@
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.idioms._checks import require_instance
+from ptxasm.idioms._checks import require_instance, unused_name
 from ptxasm.model.op import Op
 from ptxasm.ops import integer, logic, mov, sreg, warp
 from ptxasm.types import pred, s32, u32
 
+WARP = 32
 ALL_LANES = 0xFFFFFFFF
 
 
@@ -32,10 +33,7 @@ def elected(what: Asm | Op) -> Asm:
         )
         for operand in snippet.operands
     ]
-    name = "leader"
-    while name in snippet.operands:
-        name += "_"
-    leader = b.temp(name, pred)
+    leader = b.temp(unused_name("leader", snippet.operands), pred)
     b.emit(elect_one()(leader))
     b.emit(snippet(*operands), guard=leader)
     return b.build()
@@ -48,6 +46,16 @@ def warp_index() -> Asm:
     """
     b = Builder()
     index, thread = b.output("index", s32), b.temp("thread", u32)
+    b.emit(thread_index()(thread))
+    b.emit(logic.Shr(type="u32")(thread, thread, 5))
+    b.emit(warp.Shfl(mode="idx")(index, thread, 0, 31, ALL_LANES))
+    return b.build()
+
+
+def thread_index() -> Asm:
+    """`() -> thread`: the thread's number in its block, in the order that makes up warps."""
+    b = Builder()
+    thread = b.output("thread", u32)
     size, position = b.temp("size", u32), b.temp("position", u32)
     read = mov.Mov(type="u32")
     b.emit(read(thread, sreg.tid_z))
@@ -55,6 +63,4 @@ def warp_index() -> Asm:
         b.emit(read(size, ntid))
         b.emit(read(position, tid))
         b.emit(integer.Mad(type="u32")(thread, thread, size, position))
-    b.emit(logic.Shr(type="u32")(thread, thread, 5))
-    b.emit(warp.Shfl(mode="idx")(index, thread, 0, 31, ALL_LANES))
     return b.build()

@@ -6,24 +6,36 @@ from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.descriptors import MatrixDescriptor
 from ptxasm.errors import OperandError
+from ptxasm.fragments import Fragment
 from ptxasm.idioms._checks import require_choice, require_instance
+from ptxasm.idioms._elements import ROW, own_lines
 from ptxasm.idioms._steps import STEPS, descriptors
 from ptxasm.model.operands import Value
-from ptxasm.ops import mov, wgmma
+from ptxasm.ops import compare, control, mov, wgmma
 from ptxasm.types import Type, f32, pred, type_named
 
+_Product = wgmma.MmaAsync | wgmma.MmaAsyncSparse
+_ROWS = 64
+#: Bits that no arithmetic makes of numbers.
+_RARE_NAN = 0x7FC12345
 
-def _accumulators(b: Builder, product: wgmma.MmaAsync | wgmma.MmaAsyncSparse) -> Value:
+
+def _accumulators(b: Builder, product: _Product) -> Value:
     slot = product.slots[0]
     assert slot.type is not None
     return b.output("acc", slot.type, slot.count)
 
 
-def _fragments(b: Builder, product: wgmma.MmaAsync, steps: int) -> Iterator[Value]:
+def _factor(product: _Product, steps: int) -> tuple[Type, int]:
     slot = product.slots[1]
     assert slot.type is not None and slot.count is not None
-    registers = b.input("a", slot.type, slot.count * steps)
-    return (registers[at : at + slot.count] for at in range(0, len(registers), slot.count))
+    return slot.type, slot.count * steps
+
+
+def _fragments(b: Builder, product: wgmma.MmaAsync, steps: int) -> Iterator[Value]:
+    registers = b.input("a", *_factor(product, steps))
+    count = len(registers) // steps
+    return (registers[at : at + count] for at in range(0, len(registers), count))
 
 
 def wgmma_group(
@@ -40,6 +52,8 @@ def wgmma_group(
     The operands `a` and `b` are the tiles' addresses. If the product takes A from registers, give
     None for its layout, and four registers for each step. Where `accumulate` is false, the old
     `acc` is dropped. The result may be read only after `wgmma_wait`.
+
+    Past the width of a swizzle, a K-major tile goes on in a box that starts `leading` bytes later.
     """
     require_instance("product", product, wgmma.MmaAsync)
     require_instance("b", b, MatrixDescriptor)
@@ -58,8 +72,8 @@ def wgmma_group(
     if a is None:
         lefts = _fragments(code, product, steps)
     else:
-        lefts = descriptors(code, "a", a, steps, transpose_a * product.k)
-    rights = descriptors(code, "b", b, steps, transpose_b * product.k)
+        lefts = descriptors(code, "a", a, steps, transpose_a * product.k, _ROWS)
+    rights = descriptors(code, "b", b, steps, transpose_b * product.k, product.n)
     accumulate = code.input("accumulate", pred)
     flags = {name: 1 for name, on in (("trans_a", transpose_a), ("trans_b", transpose_b)) if on}
     code.emit(wgmma.Fence()())
@@ -69,17 +83,43 @@ def wgmma_group(
     return code.build()
 
 
-def wgmma_wait(product: wgmma.MmaAsync | wgmma.MmaAsyncSparse, pending: int = 0) -> Asm:
+def wgmma_wait(
+    product: _Product, pending: int = 0, *, a_steps: int = 0, after: Fragment | int = 0
+) -> Asm:
     """`(acc) -> acc`: wait until at most `pending` groups are in flight.
 
-    The accumulators pass through it, so that the compiler cannot move a use above the wait.
+    The accumulators pass through it, so that the compiler cannot move a use above the wait. With
+    `a_steps`, the registers of A for so many steps do too: `(acc, a) -> (acc, a)`.
+
+    ptxas moves a wait above the arithmetic that was meant to overlap the product. With `after`, a
+    last parameter of that name takes so many f32, or one for each of the thread's rows of that
+    fragment, and the wait stays below all that they are computed from.
     """
     require_instance("product", product, wgmma.MmaAsync, wgmma.MmaAsyncSparse)
     require_choice("pending", pending, range(1 << 31))
+    require_choice("a_steps", a_steps, range(STEPS.stop))
+    count = len(own_lines(after, ROW)[0]) if isinstance(after, Fragment) else after
+    require_choice("after, unless it is a Fragment,", count, range(257))
+    if a_steps and not product.a_in_registers:
+        raise OperandError("this product reads A from shared memory; leave a_steps out")
     b = Builder()
+    held = [_accumulators(b, product)]
+    if a_steps:
+        held.append(b.output("a", *_factor(product, a_steps)))
+    if count:
+        _depend_on(b, b.input("after", f32, count))
     b.emit(wgmma.WaitGroup()(pending))
-    b.keep(_accumulators(b, product))
+    b.keep(*held)
     return b.build()
+
+
+def _depend_on(b: Builder, values: Value) -> None:
+    """ptxas keeps a wait below a profiler's event, and an event below what its guard needs."""
+    never = b.temp("never", pred)
+    b.emit(compare.Setp(cmp_op="eq", type="b32")(never, values[0], _RARE_NAN))
+    for value in list(values)[1:]:
+        b.emit(compare.Setp(cmp_op="eq", bool_op="and", type="b32")(never, value, _RARE_NAN, never))
+    b.emit(control.Pmevent()(0), guard=never)
 
 
 def opaque_zeros(count: int, type: Type | str = f32) -> Asm:

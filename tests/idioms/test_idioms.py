@@ -8,6 +8,7 @@ import pytest
 import ptxasm
 from ptxasm import Effect, PtxError, idioms
 from ptxasm.descriptors import InstructionDescriptor, MatrixDescriptor, SharedDescriptor
+from ptxasm.fragments import fragments_of
 from ptxasm.hosts.numba import bind
 from ptxasm.ops import barrier, load, mbarrier, tma, wgmma
 from tests.compilers import assemble, compiled
@@ -27,6 +28,7 @@ def shape(kind="f16", type="bf16", **fields):
 
 TILE = MatrixDescriptor(leading=16, stride=1024, swizzle=128)
 SHARED = SharedDescriptor(leading=16, stride=1024, swizzle=128)
+SUMS = fragments_of(product())["d"]
 
 # Each snippet, the oldest target that it is tried on, and its `parameters -> results`.
 CASES = {
@@ -65,6 +67,20 @@ CASES = {
         "sm_90a", "acc a b accumulate -> acc",
     ),
     "wgmma_wait": (idioms.wgmma_wait(product(), 1), "sm_90a", "acc -> acc"),
+    "wgmma_wait for A, after two values": (
+        idioms.wgmma_wait(product(a_in_registers=True), a_steps=2, after=2),
+        "sm_90a", "acc a after -> acc a",
+    ),
+    "coordinates": (idioms.coordinates(SUMS), "sm_75", "-> rows columns"),
+    "map_elements": (
+        idioms.map_elements(SUMS, "mul.f32 x, x, k;", per_row="k"), "sm_75", "x k -> x",
+    ),
+    "map_rows": (idioms.map_rows(SUMS, "rcp.rn.f32 y, x;"), "sm_75", "x -> y"),
+    "reduce_rows": (idioms.reduce_rows(SUMS, "max.f32 d, a, b;"), "sm_75", "values -> reduced"),
+    "mask_elements": (
+        idioms.mask_elements(SUMS, 0.0, "diagonal rows"), "sm_75", "values diagonal rows -> values",
+    ),
+    "as_factor": (idioms.as_factor(SUMS, product(a_in_registers=True)), "sm_80", "acc -> a"),
     "store_accumulators": (
         idioms.store_accumulators(32, "f16", swizzle=32), "sm_90", "tile acc ->",
     ),

@@ -72,7 +72,8 @@ def test_commands_print_what_is_shown(page):
 def test_links_lead_to_files_and_the_readme_lists_each_page():
     for page in PAGES:
         for link in re.findall(
-            r"\]\((?!http)([^)#\s]+)", re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+            r"\]\((?!http)([^)#\s]+)",
+            re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S),
         ):
             assert (page.parent / link).exists(), f"{page.name}: {link}"
     readme = PAGES[0].read_text()

@@ -53,8 +53,10 @@ def bind(
             types = binding.result_elements(arguments)
             # Lanes that are joined outside the asm cost nothing where a vector has them so already.
             carried = {r.name: _carrier(r, types[r]) for r in binding.results}
-            arguments = emitter.in_registers(parameters, arguments)
-            plan = binding_for(predicates, tuple(carried.items())).plan(arguments)
+            joined = emitter.in_registers(parameters, arguments)
+            if carried != types or any(joined[name] is not arguments[name] for name in joined):
+                binding, arguments = binding_for(predicates, tuple(carried.items())), joined
+            plan = binding.plan(arguments)
             plan.snippet.require(options.get("target"), options.get("ptx"))
             values = emitter.call_plan(plan, arguments)
             for result, element in types.items():

@@ -293,6 +293,17 @@ def test_a_barrier_is_not_copied(target):
     assert ptx_of(kernel, target=target).count("bar.sync 3") == 1
 
 
+@pytest.mark.parametrize(
+    "options", [{"debug": True, "opt": False}, {"lineinfo": True}, {"lto": True}]
+)
+def test_a_kernel_compiles_with_other_options(options):
+    body = "p = address_of(a, 'global') + 4 * i\nz = zeros(2)\nb[i] = g(p) + f(i) + z[0]"
+    kernel = kernel_of(body, f=increment, g=bind("ld.global.nc.s32 d, [p];"))
+    with pretend_device():
+        compiled = cuda.jit(**options)(kernel).compile((types.int32[::1],) * 2)
+    assert sass.count(compiled.metadata["cubin"], "LDG.E.CONSTANT") == 1
+
+
 def cached_files(body, folder, monkeypatch):
     monkeypatch.setattr(config, "CACHE_DIR", str(folder))
     with pretend_device():

@@ -31,8 +31,13 @@ SORTS = {
     "wgmma fences": r"wgmma\.fence",
     "memory fences": r"membar\.(?:cta|gl|sys)|fence\.(?:sc|acq_rel)",
 }
-#: These tests have kernels that were written to show a hazard, which would flatter the figure.
-_LEFT_OUT = "not hazards"
+#: The tests of whole kernels. Those that were written to show a hazard would flatter the figure.
+_TESTS = [
+    "tests/sim",
+    "tests/examples",
+    "-k",
+    "test_cpp or copies or plain_ or products or examples",
+]
 
 
 def without(ptx, sort, instead="pmevent 0;"):
@@ -94,8 +99,7 @@ class Recorder:
 
 def main():
     ptxasm.sim.launch = recorder = Recorder()
-    tests = sys.argv[1:] or ["tests/sim", "tests/examples", "tests/idioms", "-k", _LEFT_OUT]
-    status = pytest.main(["-q", *tests], [recorder])
+    status = pytest.main(["-q", *(sys.argv[1:] or _TESTS)], [recorder])
     made, caught = Counter(), Counter()
     for test, found in recorder.kernels.values():
         made.update(found.keys())

@@ -47,11 +47,10 @@ def test_gather_and_scatter():
 
 @triton.jit
 def shift(x, y):
-    strides = [480, 120, 24, 1]
     tiles = tl.make_tensor_descriptor(
-        x, [3, 4, 5, 24], strides, [2, 4, 8, 32], padding_option="nan"
+        x, [3, 4, 5, 24], [480, 120, 24, 1], [2, 4, 8, 32], padding_option="nan"
     )
-    shifted = tl.make_tensor_descriptor(y, [3, 4, 5, 24], strides, [2, 4, 8, 32])
+    shifted = tl.make_tensor_descriptor(y, [3, 4, 5, 24], [480, 120, 24, 1], [2, 4, 8, 32])
     at = 2 * tl.program_id(0)
     shifted.store([at, 0, 0, 0], tiles.load([at, -1, 2, 4]))
 

@@ -23,6 +23,7 @@ CASES = [
     case("sm_80", "m16n8k16", attention, "f16", (64, 32, 32)),
     case("sm_90a", "k16.f16.f16.f16", matmul, "f16", (64, 32, 32), "ab", np.float16),
     case("sm_90a", "k8.f32.tf32", matmul, "tf32", (128, 32, 16), "b", num_warps=8),
+    case("sm_90a", "k32.f32.e4m3", matmul, "e4m3", (64, 32, 64), "b", IMPRECISE=32),
     case("sm_90a", "setmaxnreg", persistent, "e4m3", (128, 32, 64), specialize=True),
     case("sm_90a", "wgmma", attention, "bf16", (64, 32, 64)),
     case("sm_90a", "wgmma", warpgroup, "f16", (64, 64, 32), 32, "ab"),

@@ -24,13 +24,16 @@ def steps(array):
 
 
 @triton.jit
-def _matmul(a, b, c, depth, am, ak, bk, bn, cm, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+def _matmul(
+    a, b, c, depth, am, ak, bk, bn, cm, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr,
+    IMPRECISE: tl.constexpr = None,
+):  # fmt: skip
     m, n = tl.program_id(0) * M + tl.arange(0, M), tl.program_id(1) * N + tl.arange(0, N)
     total = tl.zeros((M, N), c.dtype.element_ty)
     for start in range(0, depth, K):
         k = start + tl.arange(0, K)
         x, y = tl.load(a + m[:, None] * am + k * ak), tl.load(b + k[:, None] * bk + n * bn)
-        total = tl.dot(x, y, total, out_dtype=total.dtype)
+        total = tl.dot(x, y, total, max_num_imprecise_acc=IMPRECISE, out_dtype=total.dtype)
     tl.store(c + m[:, None] * cm + n, total)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxasm.model.operands import Ref
-from ptxasm.ops import mov, wgmma
+from ptxasm.ops import floating, mov, wgmma
 from ptxasm.sim.clocks import Groups
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import Run
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _PRODUCTS = wgmma.MmaAsync, wgmma.MmaAsyncSparse
 #: Compilers put these anywhere, and ptxas removes them.
 MOVES = mov.Mov, mov.Vector, mov.Pack, mov.Unpack, type(None)
+_FP8 = "e4m3", "e5m2"
 _FENCE = "put wgmma.fence after the last use of its registers, and before the product"
 
 
@@ -130,8 +131,12 @@ class Flight:
         if late.any():
             run = Run(self._machine, operation, warps[np.argwhere(late)[0, 1:]] * WARP)
             time, role = divmod(int(uses[late][0]), 4)
-            what = (
-                f"{verb} {'an accumulator' if role else 'a register of A'} of a product in flight"
-            )
+            product = run.timeline.events[time][0]
+            # With `max_num_imprecise_acc`, Triton adds up partial sums before it commits them.
+            is_partial = isinstance(operation.op, floating.Add) and product.op.atype in _FP8
+            if role and is_partial and time > self.groups.done(run.threads, 0)[0]:
+                return
+            held = "an accumulator" if role else "a register of A"
+            what = f"{verb} {held} of a product in flight"
             cure = "first commit the product, and wait for it with wgmma.wait_group"
-            run.report("in-flight", run.threads[0], what, cure, run.timeline.events[time][0])
+            run.report("in-flight", run.threads[0], what, cure, product)

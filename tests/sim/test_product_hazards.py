@@ -124,3 +124,21 @@ def test_a_load_is_done_once_its_result_is_used_but_not_once_it_is_moved():
     assert (run(used, ONES).view(np.float32)[:, 2] == 96).all()
     with pytest.raises(Hazard, match="wait::ld"):
         run(changed(KERNELS["blackwell"], "wait::ld", "mov.b32 d1, d0;"), ONES)
+
+
+PAIR = """
+mov.u32 i, %cluster_ctarank; setp.lt.and.u32 more, i, 2, leads;
+@more tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [slot], 32;
+@more ld.shared.b32 base, [slot];
+@more tcgen05.dealloc.cta_group::2.sync.aligned.b32 base, 32;
+@more add.u32 d0, base, 7;
+"""
+
+
+def test_both_blocks_of_a_pair_allocate_together():
+    ptx = module(PAIR, "sm_100a")
+    assert run(ptx, grid=2, cluster=2)[::128, 0].tolist() == [7, 7]
+    with pytest.raises(Hazard, match=r"deadlock.*waits for a warp of its peer.*tcgen05.alloc"):
+        run(ptx.replace("more, i, 2, leads", "more, i, 1, leads"), grid=2, cluster=2)
+    with pytest.raises(Hazard, match=r"no peer block.*clusters of an even size"):
+        run(ptx, grid=2)

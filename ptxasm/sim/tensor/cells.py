@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxasm.sim.clocks import Manner, Track, runs
+from ptxasm.sim.clocks import Manner, Track
+from ptxasm.sim.grouping import runs
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shadow import WAITS

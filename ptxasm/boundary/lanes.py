@@ -112,7 +112,8 @@ class LaneFlow:
             return _MIXED
         if slot.lanes and type.kind == "pred":
             halves = [_unpacked(lanes, slot.lanes[0], 2) for lanes in each]
-            return _MIXED if any(len(h.places) > 1 for h in halves) else _compared(halves)
+            is_finer = any(len(half.places) > 1 for half in halves)
+            return _MIXED if is_finer else _compared(halves)
         if slot.lanes:
             return _unpacked(each[0], slot.lanes[index], len(slot.lanes))
         if any(source.lanes for source, _, _ in sources):
@@ -202,6 +203,7 @@ def _unpacked(lanes: Lanes, part: int, parts: int) -> Lanes:
 
 
 def _compared(halves: Sequence[Lanes]) -> Lanes:
+    """A predicate from one lane of each source."""
     places = _united([_stretched(half, 1) for half in halves])
     return Lanes(places) if any(places) else Lanes()
 

@@ -326,6 +326,17 @@ def test_each_call_agrees_or_is_refused(host, count):
     assert agreeing > refused
 
 
+def test_numba_keeps_the_floats_in_128_bits():
+    move = numba.bind("mov.b128 d, x;")
+
+    def kernel(a):
+        a[1], a[0] = move((a[0], a[1]))
+
+    a = np.array([1.5, -2.25])
+    numba.simulate(kernel)[1, 1](a)
+    assert a.tolist() == [-2.25, 1.5]
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["TRITON_CACHE_DIR"]:
         agreeing, refused, faults = outcomes(sys.argv[1], *map(int, sys.argv[2:]))

@@ -289,8 +289,10 @@ def carried(op, name, a, b, *rest):
     if name[:3] == "Mad":
         a = (number(a, op.type) * number(b, op.type) >> width * (op.mode == "hi")) % 2**width
         b, *rest = rest
-    d = a - b - sum(rest) if name[:3] == "Sub" else a + b + sum(rest)
-    return (d, not 0 <= d < 2**width) if getattr(op, "cc", True) else d
+    # Against the manual, ptxas sets the flag where a subtraction borrows nothing.
+    d = a - b - rest.count(0) if name[:3] == "Sub" else a + b + sum(rest)
+    is_set = d >= (0 if name[:3] == "Sub" else 2**width)
+    return (d, is_set) if getattr(op, "cc", True) else d
 
 
 def limit(count, op):

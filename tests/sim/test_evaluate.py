@@ -57,6 +57,13 @@ def test_guards_loops_and_carries():
     assert (low.tolist(), high.tolist()) == ([2**32 - 1, 0], [4, 5])
 
 
+def test_where_ptxas_departs_from_the_manual():
+    # Its SASS for a subtraction is `a + ~b + carry`, and it folds this `fns` to 0.
+    assert evaluate("sub.cc.u32 $t, a, b; addc.u32 d, 0, 0;", [5, 3], 4).tolist() == [1, 0]
+    assert evaluate("add.cc.u32 $t, a, 1; subc.u32 d, 9, 0;", [-1, 3]).tolist() == [9, 8]
+    assert evaluate("fns.b32 d, 16, 20, offset;", [-(2**31), -1]).tolist() == [0, 4]
+
+
 def test_an_element_is_a_thread():
     tid, lane, _ = evaluate(
         "mov.u32 t, %tid.x; mov.u32 l, %laneid; mov.u32 y, x;", np.zeros((2, 20), int)

@@ -14,8 +14,6 @@ from ptxasm.boundary.arguments import Invocation
 from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import Bindable, as_snippet, naming
 from ptxasm.boundary.elements import (
-    F32,
-    F64,
     Arguments,
     Element,
     Held,
@@ -36,7 +34,7 @@ from ptxasm.sim.memory import GlobalMemory
 from ptxasm.sim.program import Program
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import Shape
-from ptxasm.types import Type, f32, imm, pred
+from ptxasm.types import Type, imm, pred, type_named
 
 HOST = Host("np.float32", widens=True)
 _LACKING = {
@@ -198,12 +196,6 @@ def _pieces_of(argument: Any, type: Type) -> list[Piece]:
     array = array.astype(DTYPES[element.name], copy=False)
     if element.is_integer and wanted.name in _LACKING and wanted.bits == element.bits:
         element = wanted
-    elif element.is_integer and element.bits > type.bits > 1 and whole(type).is_integer:
-        for number in int(array.min(initial=0)), int(array.max(initial=0)):
-            content(Constant(number, str(number)), type)
-    elif element == F64 and whole(type) == F32:
-        largest = float(np.abs(array).max(initial=0, where=np.isfinite(array)))
-        content(Constant(largest, str(largest)), f32)
     return [Held(array, element)]
 
 
@@ -247,6 +239,8 @@ def _flat(piece: Piece, given: Piece, type: Type, bits: int, shape: tuple[int, .
             return np.array([divmod(number, 1 << 64)[::-1]], np.uint64)
         return np.array([number], bool if type is pred else unsigned(bits))
     value = given.value
+    if 1 < piece.element.bits < given.element.bits:
+        _check_range(value, type_named(piece.element.name))
     if piece.element.bits != given.element.bits:
         with np.errstate(all="ignore"):
             value = value.astype(DTYPES[piece.element.name])
@@ -254,6 +248,13 @@ def _flat(piece: Piece, given: Piece, type: Type, bits: int, shape: tuple[int, .
     if bits == 128:
         return np.stack([value, (value < 0) * ~(value ^ value)], 1).view(np.uint64)
     return value if type is pred else bits_of(value)
+
+
+def _check_range(values: Array, type: Type) -> None:
+    """As for a constant: a negative integer may stand for its bits, and a float is rounded."""
+    for extreme in (np.min, np.max):
+        number = extreme(values, initial=0, where=np.isfinite(values)).item()
+        content(Constant(number, str(number)), type)
 
 
 def _cut(register: Array, count: int) -> Array:

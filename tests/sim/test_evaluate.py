@@ -126,6 +126,8 @@ def test_a_constant_operand_is_checked():
         ("add.s32 d, a, b;", (X, 1), "operand a: it takes s32, not f32"),
         ("neg.s32 d, a;", ([1, 2**32],), "operand a: 4294967296 does not fit in 32 bits"),
         ("neg.s32 d, a;", (2**32,), "operand a: 4294967296 does not fit in 32 bits"),
+        ("max.s16x2 d, a, a;", (([70000], [1]),), "70000 does not fit in 16"),
+        ("mov.b32 $t, a; neg.f32 d, $t;", ([-1e40],), "too large for f32"),
         ("neg.f32 d, a;", ([1, 2],), "operand a: it takes f32, not s64"),
         ("neg.f32 d, a;", ([1e40],), "operand a: 1e.40 is too large for f32"),
         ("neg.f16 d, a;", (np.int16(1),), "it takes f16, not s16"),

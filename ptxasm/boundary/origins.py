@@ -57,6 +57,7 @@ class Provenance:
         #: The parameters' registers that are data somewhere, not only counts or selectors.
         self.data: set[int] = set()
         self._stored: Origins = frozenset()
+        self._bits = {n: v.ref.type.bits for v in block.operands for n in v.ref.numbers}
         first = {
             number: frozenset([Origin(number)])
             for variable in block.operands
@@ -98,7 +99,9 @@ class Provenance:
             if isinstance(origin.source, int) and origin.reached == "value":
                 self.data.add(origin.source)
                 is_unchanged = not (origin.masks or origin.computed)
-                if is_unchanged and slot.type and whole(slot.type).is_float:
+                # A half of a float, or a pair of them, is not that float.
+                is_all = slot.type and slot.type.bits == self._bits[origin.source]
+                if is_unchanged and is_all and slot.type and whole(slot.type).is_float:
                     self.read_as[origin.source] = slot.type
 
 

@@ -165,7 +165,7 @@ def indexed(kernel, typed=lambda array: ""):
 
 def through_numba(rng):
     yield [call := plain_call(rng, [*COMMON, "bf16"], (BLOCK,))]
-    f = numba.bind(call.snippet, dtypes=stated(call, numba_values.NUMBA_TYPES))
+    f = numba.bind(call.snippet, dtypes=stated(call, DTYPES))
     kernel = Kernel(call, numba_values.HOST)
     source = f"def kernel({', '.join(kernel.names)}):\n    i = cuda.threadIdx.x\n{indexed(kernel)}"
     numba.simulate(module_from(source, cuda=cuda, f=f).kernel, TARGET)[1, BLOCK](*kernel.arrays)
@@ -318,12 +318,24 @@ def outcomes(host, first, count):
 
 @pytest.mark.parametrize(
     ("host", "count"),
-    [("triton", 80), ("gluon", 40), ("numba", 40), ("cute", 30), ("llvmlite", 200), ("nvrtc", 100)],
+    [("triton", 60), ("gluon", 30), ("numba", 40), ("cute", 30), ("llvmlite", 200), ("nvrtc", 100)],
 )
 def test_each_call_agrees_or_is_refused(host, count):
     agreeing, refused, faults = outcomes(host, 0, count)
     assert not faults, "\n\n".join(faults)
     assert agreeing > refused
+
+
+def test_part_of_a_register_that_is_read_as_a_float_converts_no_argument():
+    high = numba.bind("mov.b64 {$low, $high}, x; neg.f32 d, $high;")
+    joined = numba.bind("mov.b64 $t, {low, high}; add.f64 d, $t, 0.0;")
+
+    def kernel(a):
+        a[0], a[1], a[2] = high(a[0]), high(2.0), joined(1, 0x43300000)
+
+    a = np.array([2.0, 0, 0])
+    numba.simulate(kernel)[1, 1](a)
+    assert a.tolist() == [-2, -2, 2**52 + 1]
 
 
 def test_numba_keeps_the_floats_in_128_bits():

@@ -11,5 +11,8 @@ class InterpretedTensor(ArrayTensor):
 
     untyped_storage = cpu = new_empty = set_ = copy_ = storage_offset = _itself
 
+    def data_ptr(self):
+        return self.array.ctypes.data
+
     def nbytes(self):
         return self.array.nbytes

@@ -35,6 +35,11 @@ def test_alignment_and_sizes_are_specialised(start, size, vectors):
     assert simulate(double)[(1,)](x[start:], size) is compiled
 
 
+def test_a_whole_array_is_aligned_as_on_a_gpu():
+    arrays = [np.zeros(size, np.uint8) for size in range(40, 200, 16)]
+    assert {as_tensor(array[3:]).data_ptr() % 256 for array in arrays} == {3}
+
+
 def test_options_and_an_empty_grid():
     x = np.ones(1024, ml_dtypes.bfloat16)
     simulate(double)[(0,)](x, 1024)

@@ -58,7 +58,11 @@ class ArrayTensor:
     device = "cpu"
 
     def data_ptr(self) -> int:
-        return self.array.ctypes.data
+        """Only its alignment counts. That is a slice's own, as a GPU aligns every allocation."""
+        owner = self.array
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        return self.array.ctypes.data - owner.ctypes.data % 256
 
     def element_size(self) -> int:
         return self.array.itemsize

@@ -23,6 +23,7 @@ from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
 from ptxasm.hosts.triton.interpreter import InterpretedSite
+from ptxasm.hosts.triton.neighbours import grouped_call
 from ptxasm.hosts.triton.sources import Copyable, InKernels, in_kernels, source_digest
 from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
 from ptxasm.hosts.triton.values import (
@@ -127,6 +128,11 @@ def _call(
 
 
 def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    if not site.is_gluon and (
+        grouping := grouped_call(bound.binding, site.semantic, positional, named)
+    ):
+        own = _bound(bound.snippet, grouping.dtypes, 1, bound.threads.stated)
+        return grouping.joined(_call_at(site, own, (), grouping.arguments))
     binding = bound.binding.for_call(positional, named)
     given = binding.matched(positional, named)
     arguments = binding.arguments(given, partial(pieces_of, site.semantic))

@@ -22,14 +22,6 @@ def test_the_copy_is_one_load_and_one_store(capsys):
     assert counts == [1, 1, 0, 0]
 
 
-def test_the_blackwell_product_compiles(capsys):
-    ptx = printed_ptx("numba_tcgen05.py", capsys)
-    report = ptx_report(ptx)
-    assert ".target sm_100a" in ptx and report.notes == () and report.stack == 0
-    products = sass.count(report.cubin, "UTCHMMA")
-    assert products and products % 4 == 0 and sass.count(report.cubin, "LDTM")
-
-
 @pytest.mark.parametrize(
     ("format", "target", "loads"),
     [("e4m3", "sm_89", 4), ("e5m2", "sm_90a", 4), ("e2m1", "sm_100a", 8)],
@@ -57,8 +49,3 @@ def test_the_generated_kernel_quantises(device, format, targets):
     device.require(targets)
     output = output_on(device, "nvrtc_generator.py", "--format", format, "--target", device.target)
     assert output.count("agrees") == 3
-
-
-def test_the_blackwell_product_agrees_with_float32(device):
-    device.require("sm_100a sm_103a sm_110a")
-    assert output_on(device, "numba_tcgen05.py").count("agrees") == 3

@@ -217,7 +217,7 @@ REFUSALS = [
     ("ld.global.f32 x, [p];", {}, "f(i)", "32 bits cannot hold; give a pointer"),
     ("tcgen05.fence::before_thread_sync;", {}, "f()", "not available on sm_90a"),
     ("@p neg.f16x2 x, x;", {}, "f(i.to(tl.float16), i < 3)", "operand p: .*give a scalar"),
-    ("cvt.rn.satfinite.e2m1x2.f32 d, x, y;", {"pack": 2}, "f(i * 1.0)", "1 u8; give a value for each"),
+    ("cvt.rn.satfinite.e2m1x2.f32 d, x, y;", {"pack": 2}, "f(i * 1.0)", "1 u8; give a value"),
     (TO_FP8, {}, "f(tl.zeros([1], tl.float32))", "2 elements at once, but the tensor has 1"),
     (TO_FP8, {}, "f(x=tl.load(a))", "y is missing"),
     (

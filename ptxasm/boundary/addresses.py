@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
-from ptxasm.model.operands import Ref
+from ptxasm.model.operands import Ref, atoms_of
 from ptxasm.model.slots import alignment_of
-from ptxasm.model.statement import elements
 from ptxasm.types import (
     Type,
     cluster_ptr,
@@ -137,7 +136,7 @@ def alignment_needs(snippet: Asm) -> dict[str, tuple[Need, ...]]:
         for slot in statement.form.slots:
             if slot.alignment == 1 or slot.name not in statement.arguments:
                 continue
-            ref = elements(statement.arguments[slot.name])[0]
+            ref = atoms_of(statement.arguments[slot.name])[0]
             is_parameter = isinstance(ref, Ref) and ref.first in names and not ref.mask & written
             if is_parameter and isinstance(ref, Ref) and isinstance(ref.offset, int):
                 alignment = alignment_of(slot, statement.form.slots, statement.arguments)

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from ptxasm.flow.steps import Step
 from ptxasm.model.form import FormKind
-from ptxasm.model.operands import Atom, Ref
+from ptxasm.model.operands import Atom, scalars_of
 from ptxasm.model.slots import Slot
-from ptxasm.model.statement import Statement, elements
+from ptxasm.model.statement import Statement
 
 T = TypeVar("T")
 
@@ -20,13 +20,7 @@ def operands(statement: Statement) -> Iterator[tuple[Slot, list[Atom]]]:
     """Each slot that is filled, with a register or constant for each of its places."""
     for slot in statement.form.slots:
         if slot.name in statement.arguments:
-            atoms: list[Atom] = []
-            for atom in elements(statement.arguments[slot.name]):
-                if isinstance(atom, Ref) and atom.length:
-                    atoms += map(atom.element, range(atom.length))
-                else:
-                    atoms.append(atom)
-            yield slot, atoms
+            yield slot, scalars_of(statement.arguments[slot.name])
 
 
 def trace(

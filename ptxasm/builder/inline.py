@@ -11,8 +11,8 @@ from ptxasm.flow.steps import Step, move_form
 from ptxasm.model.call import to_argument
 from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.numbers import as_register
-from ptxasm.model.operands import Argument, Atom, Constant, Ref, Sink, Symbol, shifted
-from ptxasm.model.statement import Namer, Statement, elements
+from ptxasm.model.operands import Argument, Atom, Constant, Ref, Sink, Symbol, scalars_of, shifted
+from ptxasm.model.statement import Namer, Statement
 from ptxasm.types import fits, fits_address, imm, pred
 
 #: Declares a hidden temporary or label like the given one, under a name for messages.
@@ -84,7 +84,7 @@ class _Inliner:
         assert argument is not None
         if isinstance(argument, Sink) and variable.direction == "write":
             return self.rename(ref._replace(role="temp"), name)
-        atoms = [scalar for atom in elements(argument) for scalar in _scalars(atom)]
+        atoms = scalars_of(argument)
         if len(atoms) != len(ref.numbers):
             raise OperandError(f"it takes {len(ref.numbers)} register(s), not {len(atoms)}")
         for number, atom in zip(ref.numbers, atoms, strict=True):
@@ -123,7 +123,7 @@ class _Inliner:
                 self.atoms[number] = copy._replace(negated=atom.negated, offset=atom.offset)
 
     def replace(self, argument: Argument) -> Argument:
-        atoms = [self.replace_atom(scalar) for a in elements(argument) for scalar in _scalars(a)]
+        atoms = [self.replace_atom(scalar) for scalar in scalars_of(argument)]
         return atoms[0] if len(atoms) == 1 else tuple(atoms)
 
     def replace_atom(self, inner: Atom) -> Atom:
@@ -151,9 +151,3 @@ class _Inliner:
         if atom is None or (isinstance(atom, Ref) and atom.type is pred):
             return atom
         raise OperandError("a guard of the snippet takes a predicate register or a constant")
-
-
-def _scalars(atom: Atom) -> list[Atom]:
-    if isinstance(atom, Ref) and atom.length:
-        return [atom.element(index) for index in range(atom.length)]
-    return [atom]

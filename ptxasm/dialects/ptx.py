@@ -9,8 +9,7 @@ from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
 from ptxasm.dialects.template import MARK
 from ptxasm.flow.numbering import PortRun
-from ptxasm.model.operands import Symbol
-from ptxasm.model.statement import elements
+from ptxasm.model.operands import Symbol, atoms_of
 
 _KEYWORDS = {"function_name", "inlined_at"}
 
@@ -44,5 +43,5 @@ def registers(lowering: Lowering, names: Sequence[str]) -> list[str]:
     ]
     arguments = (a for statement, _ in lowering.steps for a in statement.arguments.values())
     # A register would hide the module's variable of the same name.
-    symbols = {atom.name for a in arguments for atom in elements(a) if isinstance(atom, Symbol)}
+    symbols = {atom.name for a in arguments for atom in atoms_of(a) if isinstance(atom, Symbol)}
     return avoiding(_KEYWORDS | symbols, plain)

@@ -9,8 +9,8 @@ from operator import or_
 from ptxasm.flow.steps import Step
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import FormKind
-from ptxasm.model.operands import Constant, Ref
-from ptxasm.model.statement import Statement, elements
+from ptxasm.model.operands import Constant, Ref, atoms_of
+from ptxasm.model.statement import Statement
 from ptxasm.types import pred
 
 _MEETS = Effect.ALIGNED | Effect.MEETS_WARP | Effect.MEETS_WARPS
@@ -69,7 +69,7 @@ def _names_only_these_lanes(
     name = next((slot.name for slot in statement.form.slots if slot.members), None)
     if name is None or Effect.ALIGNED in statement.traits.effects:
         return False
-    mask = elements(statement.arguments[name])[0]
+    mask = atoms_of(statement.arguments[name])[0]
     if isinstance(mask, Constant):
         return (int(mask.number) & 0xFFFFFFFF).bit_count() == 1
     return isinstance(mask, Ref) and not mask.offset and active.get(mask.first) == guards

@@ -14,8 +14,8 @@ from ptxasm.intrinsics.scheme import SPACES, Entry, Fields
 from ptxasm.intrinsics.signature import PREFIX, CallSlot, arguments_of, results_of
 from ptxasm.model import Effect, Op
 from ptxasm.model.numbers import content
-from ptxasm.model.operands import Constant, Ref, Special, Symbol, sink, to_atom
-from ptxasm.model.statement import Statement, elements
+from ptxasm.model.operands import Constant, Ref, Special, Symbol, scalars_of, sink, to_atom
+from ptxasm.model.statement import Statement
 from ptxasm.types import imm
 
 #: Spellings of a qualifier that mean the same in every family, each with the one that counts.
@@ -92,19 +92,16 @@ def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
         given = statement.arguments.get(slot.name)
         if given is None and slot.default is not None:
             given = to_atom(slot.default)
-        values: list[Register | Constant | Special | None] = []
-        for atom in () if given is None else elements(given):
-            if isinstance(atom, Symbol):
+        for index, atom in enumerate(() if given is None else scalars_of(given)):
+            place = slot.name, index if slot.count else None
+            if isinstance(atom, Ref):
+                if atom.negated or atom.offset or atom.first not in registers:
+                    return None
+                operands[place] = registers.pop(atom.first)
+            elif isinstance(atom, Symbol):
                 return None
-            if not isinstance(atom, Ref):
-                values.append(None if atom is sink else atom)
-            elif atom.negated or atom.offset or not all(n in registers for n in atom.numbers):
-                return None
-            else:
-                values += [registers.pop(number) for number in atom.numbers]
-        for index, value in enumerate(values):
-            if value is not None:
-                operands[slot.name, index if slot.count else None] = value
+            elif atom is not sink:
+                operands[place] = atom
     return operands
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
 from ptxasm.builder.draft import Draft
 from ptxasm.errors import LimitError, PtxError, QualifierError, UnknownInstructionError
 from ptxasm.lint.constraints import HostOperand
@@ -18,7 +16,7 @@ from ptxasm.model.statement import Staged
 from ptxasm.text.emitter import Emitter
 from ptxasm.text.inference import GUARD, Inference, common_type
 from ptxasm.text.matching import Reading, readings
-from ptxasm.text.syntax import Line, Name, Nest, Node, Pairs
+from ptxasm.text.syntax import Line, Name, Nest, Pairs, names_in
 from ptxasm.types import Type, b8, bits_type, generic_ptr, imm, label, pred
 
 
@@ -128,7 +126,7 @@ class Statements:
 
     def _stand_in(self, line: Line) -> Reading:
         """Reads the registers that have a value and writes the rest, so that no finding follows."""
-        named = {n.entity: n.at for n in _names_in(line.operands) if n.entity.kind != "label"}
+        named = {n.entity: n.at for n in names_in(line.operands) if n.entity.kind != "label"}
         pairs: Pairs = []
         for index, (entity, at) in enumerate(named.items()):
             operand = self._reader.operand_of.get(entity)
@@ -143,7 +141,7 @@ class Statements:
         first = line.operands[:1]
         if first and isinstance(first[0], Nest) and first[0].kind == "bracket":
             return
-        names = list(_names_in(first))
+        names = list(names_in(first))
         operands = [self._reader.operand_of.get(name.entity) for name in names]
         if all(operand is None or operand.is_output for operand in operands):
             is_read = any(operand and operand.is_read for operand in operands)
@@ -218,11 +216,3 @@ def _is_unknown(opcode: str, error: QualifierError) -> bool:
 
 def _has_right_counts(reading: Reading) -> bool:
     return all(len(leaves) == (slot.count or 1) for slot, leaves in reading[1])
-
-
-def _names_in(nodes: Sequence[Node]) -> Iterator[Name]:
-    for node in nodes:
-        if isinstance(node, Nest):
-            yield from _names_in(node.items)
-        elif isinstance(node, Name):
-            yield node

@@ -19,6 +19,7 @@ from ptxasm.model.effects import (
     Effect,
 )
 from ptxasm.model.form import Agree, Given, Rule, Rules
+from ptxasm.model.given import constant_in, sink_in, symbol_in, type_in
 from ptxasm.model.modifiers import selector_of, sign_of
 from ptxasm.model.op import NoOperands, Op, instruction
 from ptxasm.model.operands import Operand, Operands, Result, Results, Special
@@ -36,7 +37,6 @@ from ptxasm.model.slots import (
     update,
     write,
 )
-from ptxasm.model.statement import constant_in, sink_in, symbol_in, type_in
 from ptxasm.targets import needs
 
 __all__ = [

@@ -57,6 +57,9 @@ class Constant(NamedTuple):
     #: The result of an expression, which has 64 bits.
     computed: bool = False
 
+    def __str__(self) -> str:
+        return self.text
+
 
 @attrs.frozen(repr=False)
 class Special:
@@ -100,6 +103,22 @@ sink = Sink.SINK
 
 Atom = Ref | Constant | Special | Symbol | Sink
 Argument = Atom | tuple[Atom, ...]
+
+
+def atoms_of(argument: Argument) -> tuple[Atom, ...]:
+    """A `Ref` among them may still be a run of registers."""
+    return argument if type(argument) is tuple else (argument,)  # type: ignore[return-value]
+
+
+def scalars_of(argument: Argument) -> list[Atom]:
+    """As `atoms_of`, with a `Ref` for each register of a run."""
+    scalars: list[Atom] = []
+    for atom in atoms_of(argument):
+        if isinstance(atom, Ref) and atom.length:
+            scalars += map(atom.element, range(atom.length))
+        else:
+            scalars.append(atom)
+    return scalars
 
 
 def symbol(name: str) -> Symbol:

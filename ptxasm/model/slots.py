@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, NamedTuple, cast
 
+from ptxasm.errors import OperandError, listed
 from ptxasm.model.operands import Argument, Constant, Operands, Results
 from ptxasm.types import Type, b32, fits, fits_address, imm, pointer_to, s32, type_named, u32
 
@@ -235,3 +236,28 @@ def leading(slot: Slot) -> Slot:
 def pair(first: Slot, second: Slot) -> Group:
     """`d|p`."""
     return Group("pair", (first, second))
+
+
+def misfit(slot: Slot, name: str, type: Type) -> OperandError:
+    """The error for an operand whose type `slot` does not take."""
+    is_address = slot.register and slot.type and slot.type.space and type.space
+    convert = "convert it with cvta or use the instruction's form for that space"
+    error = OperandError(_why_misfit(slot, name, type), convert if is_address else "")
+    error.operand = name
+    return error
+
+
+def _why_misfit(slot: Slot, name: str, type: Type) -> str:
+    wanted = slot.type
+    if wanted is None or type is imm:
+        return f"{name} is of type {type}, which cannot stand here"
+    if not slot.register:
+        allowed = f" ({listed(slot.values)})" if slot.values else ""
+        return f"it takes a constant{allowed}, but {name} is a register"
+    if wanted.space and type.space:
+        return (
+            f"it takes a {wanted.space} address ({wanted}), but {name} is a {type.space} one "
+            f"({type})"
+        )
+    width = f" ({type.bits} bits, not {wanted.bits})" if 1 < type.bits != wanted.bits > 1 else ""
+    return f"it takes {wanted}, but {name} is {type}{width}"

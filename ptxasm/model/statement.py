@@ -1,6 +1,6 @@
 """A form bound to its operands, with every operand checked against its slot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple, TypeGuard
 
 from ptxasm.errors import OperandError, listed
@@ -14,12 +14,13 @@ from ptxasm.model.operands import (
     Ref,
     Sink,
     Special,
-    Symbol,
+    atoms_of,
     describe,
+    scalars_of,
     sink,
     to_atom,
 )
-from ptxasm.model.slots import Slot
+from ptxasm.model.slots import Slot, misfit
 from ptxasm.targets import needs
 from ptxasm.types import Type, b32, b64, b128, f64, imm, label, local_ptr
 
@@ -90,7 +91,7 @@ class _Binder:
                 if slot.whole_sink and argument is sink:
                     operand = "_"
                 elif slot.count is not None and not slot.address:
-                    operand = self.vector(slot, elements(argument))[is_led:]
+                    operand = self.vector(slot, atoms_of(argument))[is_led:]
                 elif type(argument) is Ref and argument.length is None:
                     operand = (self.address if slot.address else self.register)(slot, argument)
                 else:
@@ -170,7 +171,7 @@ class _Binder:
                 raise OperandError("it does not take the sink _", "give a register")
             return "_"
         if slot.direction != "read":
-            raise OperandError(f"it is written, so it takes a register, not {_spelled(atom)}")
+            raise OperandError(f"it is written, so it takes a register, not {atom}")
         if isinstance(atom, Constant):
             return self.constant(slot, atom, among_floats)
         if isinstance(atom, Special):
@@ -203,7 +204,7 @@ class _Binder:
     def check_register(self, slot: Slot, ref: Ref) -> None:
         statement, type, mask = self.statement, ref.type, ref.mask
         if not slot.takes(type) or (type is label and slot.type is None):
-            raise _misfit(slot, self.name_of(ref), type)
+            raise misfit(slot, self.name_of(ref), type)
         if type is label:
             statement.jump = ref
             return
@@ -231,7 +232,7 @@ class _Binder:
             text = _unchecked_constant(constant)
             return self.staged(type or b32, text) if slot.sign or slot.selector else text
         if constant.type and slot.register and not slot.takes(type):
-            raise _misfit(slot, constant.text, type)
+            raise misfit(slot, constant.text, type)
         if constant.literal and not slot.immediate:
             raise OperandError(
                 f"it takes a register, not the literal {constant.text}",
@@ -262,25 +263,16 @@ class _Binder:
         return special.name.replace("%", "%%")
 
 
-def elements(argument: Argument) -> tuple[Atom, ...]:
-    """The atoms of an argument. A `Ref` among them may still be a run of registers."""
-    return argument if type(argument) is tuple else (argument,)  # type: ignore[return-value]
-
-
 def _single(argument: Argument) -> Atom:
     if type(argument) is tuple or (type(argument) is Ref and argument.length):
-        if (size := _size(atoms := elements(argument))) != 1:
+        if (size := len(scalars_of(argument))) != 1:
             raise OperandError(f"it takes one value, not a vector of {size}")
-        return atoms[0]
+        return atoms_of(argument)[0]
     return argument  # type: ignore[return-value]
 
 
 def _is_literal(atom: Atom) -> TypeGuard[Constant]:
     return isinstance(atom, Constant) and atom.literal
-
-
-def _size(atoms: tuple[Atom, ...]) -> int:
-    return sum([(atom.length or 1) if isinstance(atom, Ref) else 1 for atom in atoms])
 
 
 def _when_absent(slot: Slot) -> Atom:
@@ -289,10 +281,6 @@ def _when_absent(slot: Slot) -> Atom:
     if slot.unwanted:
         return sink
     raise OperandError("it is missing")
-
-
-def _spelled(atom: Constant | Special | Symbol) -> str:
-    return atom.text if isinstance(atom, Constant) else str(atom)
 
 
 def _checked_offset(offset: int, bits: int) -> int:
@@ -306,52 +294,3 @@ def _unchecked_constant(constant: Constant) -> str:
         return constant.text
     type = constant.type or (f64 if isinstance(constant.number, float) else b64)
     return spelling(constant, content(constant, type), type)
-
-
-def _misfit(slot: Slot, name: str, type: Type) -> OperandError:
-    is_address = slot.register and slot.type and slot.type.space and type.space
-    convert = "convert it with cvta or use the instruction's form for that space"
-    error = OperandError(_why_misfit(slot, name, type), convert if is_address else "")
-    error.operand = name
-    return error
-
-
-def _why_misfit(slot: Slot, name: str, type: Type) -> str:
-    wanted = slot.type
-    if wanted is None or type is imm:
-        return f"{name} is of type {type}, which cannot stand here"
-    if not slot.register:
-        allowed = f" ({listed(slot.values)})" if slot.values else ""
-        return f"it takes a constant{allowed}, but {name} is a register"
-    if wanted.space and type.space:
-        return (
-            f"it takes a {wanted.space} address ({wanted}), but {name} is a {type.space} one "
-            f"({type})"
-        )
-    width = f" ({type.bits} bits, not {wanted.bits})" if 1 < type.bits != wanted.bits > 1 else ""
-    return f"it takes {wanted}, but {name} is {type}{width}"
-
-
-def constant_in(given: Mapping[str, Argument], name: str, index: int = 0) -> int | float | None:
-    """The number given for an operand, or for element `index` of it. Else None."""
-    atoms = elements(given[name]) if name in given else ()
-    spread = [atom for atom in atoms for _ in range(_size((atom,)))]
-    argument = spread[index] if index < len(spread) else None
-    return argument.number if isinstance(argument, Constant) else None
-
-
-def symbol_in(given: Mapping[str, Argument], name: str) -> Symbol | None:
-    """The variable given for an operand. Else None."""
-    atom = elements(given.get(name, sink))[0]
-    return atom if isinstance(atom, Symbol) else None
-
-
-def sink_in(given: Mapping[str, Argument], name: str) -> bool:
-    """Whether an operand, or an element of it, is `_`."""
-    return sink in elements(given.get(name, sink))
-
-
-def type_in(given: Mapping[str, Argument], name: str) -> Type | None:
-    """The type of the register given for an operand. Else None."""
-    atom = elements(given.get(name, sink))[0]
-    return atom.type if isinstance(atom, Ref) else None

@@ -14,7 +14,7 @@ from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, O
 from ptxasm.model import bracket, control, instruction, needs, read
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import Entry
-from ptxasm.model.statement import elements
+from ptxasm.model.operands import atoms_of
 from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, box_at, mask_of
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, mbarrier_at
 from ptxasm.types import b8, b16, b32, generic_ptr, global_ptr, s32, u16, u64
@@ -88,7 +88,7 @@ class _Read(_Tensor):
 
     def check(self, given: Given) -> Rules:
         if self.load_mode == "im2col::w":
-            offset = elements(given["im2col_info"])[-1]
+            offset = atoms_of(given["im2col_info"])[-1]
             if isinstance(offset, Constant) and offset.number > 31:
                 yield f"the offset in im2col_info is 0 to 31, not {offset.text}"
 

@@ -18,8 +18,7 @@ from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
 from ptxasm.model.effects import Effect
 from ptxasm.model.op import Op
-from ptxasm.model.operands import Special, Symbol
-from ptxasm.model.statement import elements
+from ptxasm.model.operands import Special, Symbol, atoms_of
 from ptxasm.sim.evaluation import DTYPES, run_snippet
 from ptxasm.sim.formats import bits_of, unsigned
 from ptxasm.sim.memory import WINDOW_BITS, WINDOWS, Region, bounds
@@ -112,7 +111,7 @@ def check_interpretable(snippet: Asm, specials: tuple[str, ...], switch: str) ->
     """`specials` are the registers that the interpreter knows, and `switch` is its variable."""
     for statement, _ in snippet.block.steps:
         form, effects = statement.form, statement.traits.effects
-        atoms = [atom for operand in statement.arguments.values() for atom in elements(operand)]
+        atoms = [atom for operand in statement.arguments.values() for atom in atoms_of(operand)]
         unknown = [
             atom.name
             for atom in atoms

@@ -16,8 +16,7 @@ from ptxasm.dialects.cuda import Cuda
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.hosts.cuda import kinds
-from ptxasm.model.operands import Ref
-from ptxasm.model.statement import elements
+from ptxasm.model.operands import Ref, atoms_of
 from ptxasm.types import Type, imm
 
 # NVRTC has `__int128` only under an option, so such a value travels in two halves.
@@ -199,7 +198,7 @@ def _allowed_values(snippet: Asm, operand: Parameter) -> Iterator[Sequence[int]]
     own = _ref_of(snippet, operand)
     for statement, _ in snippet.block.steps:
         for slot in statement.form.slots:
-            for atom in elements(statement.arguments.get(slot.name, ())):
+            for atom in atoms_of(statement.arguments.get(slot.name, ())):
                 if isinstance(atom, Ref) and atom.offset == own:
                     yield range(-(1 << 31), 1 << 31)
                 elif atom == own and (values := slot.values) is not None:

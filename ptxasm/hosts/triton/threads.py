@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple, get_args
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.effects import Effect
-from ptxasm.model.operands import Special
-from ptxasm.model.statement import Statement, elements
+from ptxasm.model.operands import Special, atoms_of
+from ptxasm.model.statement import Statement
 from ptxasm.types import Type, cluster_ptr, generic_ptr, shared_ptr
 
 Threads = Literal["per_element", "one", "one_per_warp", "one_warp", "all"]
@@ -73,7 +73,7 @@ class ThreadChoice:
             isinstance(atom, Special)
             for statement, _ in self.steps
             for argument in statement.arguments.values()
-            for atom in elements(argument)
+            for atom in atoms_of(argument)
         )
         is_function = Effect.SIDE not in self.effects and not self.reads_special
         #: No call needs threads to be picked, or a layout to be kept.

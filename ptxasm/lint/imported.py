@@ -45,6 +45,7 @@ class Imported:
         self.template = Template(constraints, naming.constants, report)
         self.reader = reader = TemplateReader(self.template, constraints)
         statements = Statements(reader, unchecked)
+        self.zeroed = statements.zeroed
         self._draft = draft = Draft()
         types = {
             operand: statements.inferred_type(operand) if infer_types else operand.type

@@ -27,6 +27,8 @@ class Statements:
         self._reader, self._template, self._unchecked = reader, reader.template, unchecked
         #: The operands that stand where their type does not fit, as the template spells them.
         self.misfits: set[str] = set()
+        #: The tokens of the registers whose value does not matter, and which count as 0.
+        self.zeroed: set[int] = set()
         self._inference = Inference(reader.parser, read=self._readings)
         for line in reader.parser.lines:
             self._fill_padding(line)
@@ -113,6 +115,7 @@ class Statements:
                 operand = self._reader.operand_of.get(leaf.entity)
                 if operand is None or not operand.is_read:
                     leaves[0] = Constant(0, "0")
+                    self.zeroed.add(leaf.at)
 
     def _fill_padding(self, line: Line) -> None:
         """No constraint has 8 bits, so a byte leaves the asm packed with bytes that nobody sets."""
@@ -123,6 +126,7 @@ class Statements:
                 for at, name in unset if len(unset) < len(leaves) else ():
                     if name.entity.type and name.entity.type.bits == 8:
                         leaves[at] = Constant(0, "0")
+                        self.zeroed.add(name.at)
 
     def _stand_in(self, line: Line) -> Reading:
         """Reads the registers that have a value and writes the rest, so that no finding follows."""

@@ -11,7 +11,7 @@ from ptxasm.lint.constraints import HostOperand
 
 #: What surrounds a variable: template arguments, keyword arguments, casts, and the names of calls.
 _WRAPPING = re.compile(
-    r"<[\w\s:*&,]*>|\w+=[\w.]+|\((?:\w+ ?)+[*&]*\)(?=[\w(&*])"
+    r"<[\w\s:*&,]*>|\w+=[\w.]+|\([\w ]+[*&]*\)(?=[\w(&*])"
     r"|\b(?:cutlass|cute|tl|gl|std|self|this)\b(?:\.|::|->)(?=\w)"
 )
 _CALLED = re.compile(r"(?:\.|->|::)?\w+(?=\()|\w+::|\.(?:llvm_ptr|iterator|value)\b")
@@ -30,7 +30,8 @@ def operand_names(
     # An input has the first right to its name, as it is what a caller passes.
     for operand in sorted((o for o in operands if not o.tie), key=lambda o: not o.is_read):
         stem, index = spelled.get(operand, ("", ""))
-        rows[stem or f"op{operand.number}", operand.is_output].append((operand, index))
+        unnamed = "result" if operand.is_output else "value"
+        rows[stem or unnamed, operand.is_output].append((operand, index))
     names: dict[HostOperand, str] = {}
     used: set[str] = set()
 
@@ -53,7 +54,7 @@ def operand_names(
             names |= {operand: vector + index for operand, index in row}
             continue
         for n, (operand, index) in enumerate(row):
-            suffix = "_".join(re.findall(r"\d+", index)) or str(n) * (n > 0)
+            suffix = "_".join(re.findall(r"\d+", index)) or str(n) * (len(row) > 1)
             names[operand] = fresh(stem + suffix, is_output)
     return names
 

@@ -45,6 +45,8 @@ def test_names_and_order_are_the_sources(tmp_path, capsys, name, code):
         ('asm("{.reg .b32 t; mov.b32 t, %1; not.b32 %0, t;}" : "=r"(in) : "r"(t));',
          ".reg .b32 t; mov.b32 t, t_; not.b32 in_, t;"),
         ('asm("ld.shared.u32 %0, [tile+%1]; // \\"\\\\" : "=r"(x) : "n"(8));', "ld.shared.u32 x, [&tile+8];"),
+        ('asm("{.reg .b8 x, y; cvt.u8.u32 x, %1; mov.b16 %0, {x, y};}" : "=h"(d) : "r"(a));',
+         ".reg .b8 x, y; cvt.u8.u32 x, a; mov.b16 d, {x, any_bits};"),
         ('asm volatile("" : "+f"(a[0]), "+f"(a[1]) :: "memory");', ".keep {a...};"),
     ],
 )  # fmt: skip

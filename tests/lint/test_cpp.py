@@ -83,6 +83,7 @@ def test_what_is_skipped_says_why(tmp_path, code, reason):
     "code",
     [
         'asm("elect.one;");',
+        'asm("xor .b32 %0, %1, %2;" : "=r"(x) : "r"(y));',
         'asm("mvo.b32 %0, 1;" : "=r"(x));',
         'asm("dp2a.s32.s32 %0, %1, %1, %1" : "=r"(x) : "r"(y));',
         'asm("mov.b32 %0, 1;" : "=x"(x));',

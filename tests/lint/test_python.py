@@ -157,6 +157,7 @@ def test_a_finding_points_at_its_character(tmp_path):
         ("""s = 'asm("mov.b32 %%0, %d;" : "=r"(x));'""", [], ["STRING"]),
         ("""emit('asm volatile("mov.b32 %0,')""", [], ["STRING"]),
         ("""my.inline_asm("trap")""", [], ["UNKNOWN_CALL"]),
+        ("""own.asm("trap;", [], [])""", [], ["UNKNOWN_CALL"]),
         ("""ptxasm.asm("add.s32 d, a, b;")""", [], []),
     ],
 )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import attrs
 
+from ptxasm.cache import Cache
 from ptxasm.lint import repeats
 from ptxasm.lint.constraints import LETTER_TYPES
 from ptxasm.lint.files.cures import edits_for
@@ -18,6 +19,10 @@ from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
 from ptxasm.lint.files.source import Edit, Source
 from ptxasm.lint.findings import Finding, Position
 from ptxasm.lint.inline_asm import examine
+
+_Examined = tuple[list[Finding], list[repeats.MatrixFragment]]
+#: Unrolled, inlined and generated code has the same asm many times.
+_KNOWN: Cache[_Examined] = Cache()
 
 
 class Criteria(NamedTuple):
@@ -79,8 +84,6 @@ def check_source(source: Source, criteria: Criteria) -> FileReport:
 class _Checker:
     def __init__(self, source: Source, sites: Sequence[AsmSite], criteria: Criteria) -> None:
         self._source, self._sites, self._criteria = source, sites, criteria
-        # Unrolled and inlined code has the same asm many times.
-        self._known: dict[Hashable, tuple[list[Finding], list[repeats.MatrixFragment]]] = {}
 
     def findings(self, site: AsmSite, opener: AsmSite | None) -> Iterator[Located]:
         variants = [(choices, asm) for choices, asm in site.variants if isinstance(asm, InlineAsm)]
@@ -110,7 +113,7 @@ class _Checker:
         return SharedNames(self._source.text, [s for s in self._sites if s.start not in scoped])
 
     def _of_variant(self, site: AsmSite, asm: InlineAsm) -> Iterator[Finding]:
-        findings, fragments = self._examined(asm)
+        findings, fragments = _examined(asm, self._criteria)
         for finding in findings:
             kind, operands = finding.kind, set(finding.operands)
             if kind in ("undeclared", "unscoped"):
@@ -129,16 +132,19 @@ class _Checker:
             outputs = sum(map(asm.constraints.text.count, "=+"))
             yield from repeats.check_values(fragments, outputs, asm.values)
 
-    def _examined(self, asm: InlineAsm) -> tuple[list[Finding], list[repeats.MatrixFragment]]:
-        given = asm.template.text, asm.constraints.text, asm.dialect, asm.setting
-        has_repeats = len(set(asm.values)) < len(asm.values)
-        key = *given, has_repeats, *asm.constants.items()
-        if key not in self._known:
-            target, ptx, _ = self._criteria
-            findings, imported, _ = examine(*given, asm.constants, target, ptx)
-            fragments = repeats.fragments(imported) if imported and has_repeats else []
-            self._known[key] = findings, fragments
-        return self._known[key]
+
+def _examined(asm: InlineAsm, criteria: Criteria) -> _Examined:
+    given = asm.template.text, asm.constraints.text, asm.dialect, asm.setting
+    has_repeats = len(set(asm.values)) < len(asm.values)
+    key = *given, has_repeats, criteria.target, criteria.ptx, *asm.constants.items()
+    try:
+        return _KNOWN[key]
+    except KeyError:
+        pass
+    findings, imported, _ = examine(*given, asm.constants, criteria.target, criteria.ptx)
+    fragments = repeats.fragments(imported) if imported and has_repeats else []
+    size = 2 * (len(given[0]) + len(given[1])) + 500 * (1 + len(findings))
+    return _KNOWN.remember(key, (findings, fragments), size)
 
 
 def _follows_from_one_choice(

@@ -19,6 +19,9 @@ from ptxasm.model.operands import Symbol
 from ptxasm.text.reader import asm as read_asm
 from ptxasm.types import Type, imm
 
+#: Stands where the asm has a register with no value, whose bits do not matter.
+_ZERO = "any_bits"
+
 
 class Converted(NamedTuple):
     #: The snippet as `lift` gives it.
@@ -56,7 +59,7 @@ def convert(asm: InlineAsm) -> Converted:
     operands = imported.constraints.operands
     mentioned = {operand.tie or operand for operand in imported.reader.mentioned}
     carried = [o for o in operands if o.is_output and o.is_read and o not in mentioned]
-    names = operand_names(operands, asm.values, set(imported.template.tokens.items))
+    names = operand_names(operands, asm.values, {_ZERO, *imported.template.tokens.items})
     names = {o: name for o, name in names.items() if o in mentioned or o in carried}
     kept = [f".keep {{{names[operand]}}};" for operand in carried]
     text = _with_vectors("\n".join([_renamed(imported, names), *kept]).strip(), names)
@@ -64,8 +67,11 @@ def convert(asm: InlineAsm) -> Converted:
     # In C++ a guard leaves a variable's old value. Elsewhere there is none to pass.
     unwritten = imported.write_only & imported.written & ~imported.flow.written
     undefined = imported.operands(unwritten) if asm.dialect != "cuda" else []
-    options: dict[str, Any] = {"undefined": " ".join(_stems(undefined, names))}
-    snippet, stated = _read_back(text, types, options["undefined"])
+    options: dict[str, Any] = {
+        "constants": {_ZERO: 0} if imported.zeroed else {},
+        "undefined": " ".join(_stems(undefined, names)),
+    }
+    snippet, stated = _read_back(text, types, options)
     # A tie passes its output's first value, in its own place.
     ties = {operand.tie for operand in operands}
     order = _stems([o.tie or o for o in operands if o not in ties], names)
@@ -91,6 +97,7 @@ def _renamed(imported: Imported, names: dict[HostOperand, str]) -> str:
         register, dot, selector = word.partition(".")
         operand, start = reader.operands.get(register), tokens.offset(at)
         new = names[operand.tie or operand] + dot + selector if operand else word
+        new = _ZERO if at in imported.zeroed else new
         parts += tokens.text[done:start], "&" * (word in symbols) + new
         done = start + len(word)
     lines = (" ".join(line.split()) for line in "".join(parts).replace("\r", "\n").split("\n"))
@@ -127,16 +134,16 @@ def _types(imported: Imported, names: dict[HostOperand, str]) -> dict[str, tuple
 
 
 def _read_back(
-    text: str, types: dict[str, tuple[Type, int | None]], undefined: str
+    text: str, types: dict[str, tuple[Type, int | None]], options: dict[str, Any]
 ) -> tuple[Asm, dict[str, str]]:
     """The snippet, and those of the `types` that the text does not tell by itself."""
     spelled = {name: t.name + f"[{count}]" * bool(count) for name, (t, count) in types.items()}
     stated = {name: spelled[name] for name, (type, _) in types.items() if type is imm}
     try:
-        for operand in read_asm(text, types=stated, undefined=undefined).operands:
+        for operand in read_asm(text, types=stated, **options).operands:
             type, count = types[operand]
             if (operand.type.bits, operand.count) != (type.bits, count):
                 stated[operand.name] = spelled[operand]
-        return read_asm(text, types=stated, undefined=undefined), stated
+        return read_asm(text, types=stated, **options), stated
     except PtxError:
-        return read_asm(text, types=spelled, undefined=undefined), spelled
+        return read_asm(text, types=spelled, **options), spelled

@@ -11,7 +11,7 @@ _DECLARES = re.compile(r"[;{}\n]\s*(?!return|else|static|extern)(?:[\w:<>]+ +){1
 
 def has_no_value(text: str, start: int, value: str) -> bool:
     """Whether the variable is declared without a value, and not touched up to `start`."""
-    rest = _since_declaration(text, start, value.partition(" ")[0], mention=-1)
+    rest = _since_declaration(text, start, re.split(r"\W", value)[0], mention=-1)
     ends = rest is not None and re.match(r"(?:\[\w+\])?(?:, *\w+(?:\[\w+\])?)*;", rest)
     return bool(ends and not re.search(r"\b(for|while|do)\b|}|\w:\s*\n", rest or ""))
 

@@ -11,10 +11,13 @@ from ptxasm.lint.files import cpp_outline as cpp
 from ptxasm.lint.files.choices import Choices
 from ptxasm.lint.files.source import Unparsable
 
+_BLANK = rf"\s*(?:(?:\\\n|{cpp.COMMENT})\s*)*"
+_PLAIN = rf"[,:()]|(?:u8)?(?:{cpp.STRING}|{cpp.RAW_STRING})|\w+|{cpp.CHARACTER}|##|/\*|\S|\Z"
+_VALUE = r"""[^()"'#/\\;]*"""
+_MACRO_TOKEN = re.compile(rf"{_BLANK}({_PLAIN})", re.DOTALL)
+#: Where no parameter can stand in it, a whole operand such as `"=r"(d[0])` is one token.
 _TOKEN = re.compile(
-    rf"(?:\s|\\\n|{cpp.COMMENT})*"
-    rf"((?:u8)?(?:{cpp.RAW_STRING}|{cpp.STRING})|\w+|{cpp.CHARACTER}|##|/\*|[^\s]|\Z)",
-    re.DOTALL,
+    rf'{_BLANK}("[=+&]*[a-z]" *\({_VALUE}(?:\({_VALUE}\){_VALUE})*\)|{_PLAIN})', re.DOTALL
 )
 #: For one statement. Past these, its macros are taken to grow without end.
 _EXPANSIONS, _TOKENS = 10_000, 500_000
@@ -134,7 +137,8 @@ class Preprocessor:
 
     def _tokens(self, start: int, end_of_macro: int | None) -> Iterator[Token]:
         text, is_live, resumes = self._outline.text, True, start
-        for match in _TOKEN.finditer(text, start, end_of_macro or len(text)):
+        pattern = _MACRO_TOKEN if end_of_macro else _TOKEN
+        for match in pattern.finditer(text, start, end_of_macro or len(text)):
             word, at = match[1], match.start(1)
             if word == "#" and end_of_macro is None and cpp.starts_line(text, at):
                 resumes = cpp.end_of_line(text, at)

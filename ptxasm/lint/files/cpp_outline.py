@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from ptxasm.lint.files.source import Unparsable
 
-COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
+COMMENT = r"//[^\n]*(?:(?<=\\)\n[^\n]*)*|/\*.*?\*/"
 RAW_STRING = r'R"(?P<mark>[^\s()\\]{0,16})\(.*?\)(?P=mark)"'
-STRING = r'"(?:[^"\\\n]|\\.)*"'
+STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
 CHARACTER = r"'(?<![0-9A-Fa-f]')(?:[^'\\\n]|\\.){1,8}'"
 KEYWORDS = ("asm", "__asm", "__asm__")
 #: Finds what a person would take for the start of an asm statement.

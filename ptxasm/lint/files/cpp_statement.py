@@ -15,6 +15,7 @@ from ptxasm.lint.setting import Setting
 _VOLATILE = frozenset(("volatile", "__volatile", "__volatile__"))
 _QUALIFIERS = _VOLATILE | {"inline", "__inline", "__inline__"}
 _INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]{1,15}|[1-9][0-9]{0,17}|0))[uUlL]*")
+_COMMA = Stretch(",", 0, False)
 
 
 class _NotLiteral(Exception):
@@ -52,7 +53,7 @@ class _Statement:
         outputs = 0
         while self._colons < 3 and self._accept(":"):
             self._colons += 1
-            while self._word not in (":", ")"):
+            while tokens[self._index].text not in (":", ")"):
                 self._operand() if self._colons < 3 else self._clobber()
                 self._accept(",")  # nvcc does without it, and CUTLASS has such.
             outputs = len(self._values) if self._colons == 1 else outputs
@@ -111,22 +112,28 @@ class _Statement:
         if self._accept("["):
             self._symbols[self._word] = number
             self._index = min(self._index + 2, len(tokens) - 1)
-        constraint = self._string()
-        if self._word != "(":
+        constraint = self._string() if self._word[-1] == '"' else []
+        word, at, _ = tokens[self._index]
+        if word[0] == '"':  # The last string and the value, in one token.
+            quote = word.index('"', 1)
+            constraint += self._code.cut(at + 1, at + quote)
+            value, end = word[word.index("(") + 1 : -1], self._index
+        elif word == "(" and constraint:
+            end = closing(tokens, self._index)
+            value = "".join([token.text for token in tokens[self._index + 1 : end]])
+        else:
             raise self._malformed()
-        start, end = self._index + 1, closing(tokens, self._index)
         self._index = min(end + 1, len(tokens) - 1)
-        value = " ".join([token.text for token in tokens[start:end]])
-        self._values.append(value)
-        self._constraints += *constraint, Stretch(",", constraint[0].at, False)
-        if constraint[0].text == "n" and (match := _INTEGER.fullmatch(value.replace(" ", ""))):
+        self._values.append(value := "".join(value.split()))
+        self._constraints += *constraint, _COMMA
+        if constraint[0].text == "n" and (match := _INTEGER.fullmatch(value)):
             self._constants[f"op{number}"] = int(match[1], 0)
 
     def _clobber(self) -> None:
         name = Traced(self._string())
         self._clobbers += 1
         at = name.offset(0)
-        self._constraints += Stretch(f"~{{{name.text}}}", at, False), Stretch(",", at, False)
+        self._constraints += Stretch(f"~{{{name.text}}}", at, False), _COMMA
 
     def _numbered(self, template: Traced) -> Traced:
         """With `%2` in place of `%[name]`."""

@@ -12,7 +12,7 @@ from ptxasm.ops import FAMILIES_OF
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _FIRST_WORD = re.compile(
-    r"(?:^|[;{\n])[\s{}]*(?:[\w$%=]+:\s+)?(@\S+\s+)?(\.?[A-Za-z](?:[\w.]|::)*)"
+    r"(?:^|[;{\n])[\s{}]*(?:[\w$%=]+:\s+)?(@\S+\s+)?(\.?[A-Za-z](?:[\w.]|::|[ \t]+\.(?=[a-z]))*)"
 )
 _DIRECTIVE = re.compile(r"\.(reg|pragma|shared|local|param)\b")
 _QUALIFIER = re.compile(r"\.(b?[bsuf](8|16|32|64)(x2)?|pred|sync|async|global|shared)\b|::")
@@ -36,9 +36,9 @@ def is_foreign(template: str, constraints: str) -> bool:
     code = _COMMENT.sub("", template) if "/" in template else template
     words = []
     for match in _FIRST_WORD.finditer(code):
-        if match[1] or _is_surely_ptx(match[2]):
+        words.append("".join(match[2].split()))
+        if match[1] or _is_surely_ptx(words[-1]):
             return False
-        words.append(match[2])
     items = (item.strip(" =+&") for item in constraints.split(","))
     if not all(i in LETTER_TYPES or i in ("", "~{memory}") or i.isdigit() for i in items):
         return True

@@ -32,6 +32,12 @@ def read_python(source: Source) -> list[AsmSite]:
     return list(_Reader(PythonFile(source)).sites())
 
 
+def _may_take_asm(name: str, call: ast.Call) -> bool:
+    last = name.rpartition(".")[2]
+    # ptxasm's own `asm` has one positional argument.
+    return bool(call.args[1:] if last == "asm" else _TAKES_ASM.search(name) and last[:4] != "test")
+
+
 class _Reader:
     def __init__(self, file: PythonFile) -> None:
         self._file, self._bindings = file, NameFinder(file)
@@ -75,7 +81,7 @@ class _Reader:
             yield AsmSite(
                 self._file.start(node), self._file.end(node), variants or [({}, Skip.COMPUTED)]
             )
-        elif _TAKES_ASM.search(name) and not name.rpartition(".")[2].startswith("test"):
+        elif _may_take_asm(name, node):
             yield AsmSite.of(self._file.start(node), self._file.end(node), Skip.UNKNOWN_CALL)
 
     def _read(self, node: ast.Call, api: calls.Api, choices: Choices) -> InlineAsm | Skip:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
+from os.path import commonprefix
 from typing import NamedTuple
 
 from ptxasm.lint.files.source import Edit
@@ -61,6 +62,9 @@ class Traced:
 
     def cut(self, start: int, end: int) -> list[Stretch]:
         """The stretches of `text[start:end]`."""
+        if len(self.stretches) == 1:
+            text, at, literal, special = self.stretches[0]
+            return [Stretch(text[start:end], at + start * literal, literal, special)]
         found: list[Stretch] = []
         starts = self._starts
         number = bisect_right(starts, start) - 1
@@ -96,15 +100,16 @@ class Traced:
         return Traced(found + self.cut(done, len(self.text)))
 
     def changed_to(self, text: str) -> Traced:
-        """A text that was made from this one, with each of its lines traced where it is intact."""
+        """A text that was made from this one, with each line traced as far as it is intact."""
         found, done = [], 0
         for part in re.findall(r"\s+|\S[^\n]*", text):
-            start = -1 if part.isspace() else self.text.find(part, done, done + len(part) + 1000)
-            if start < 0:
-                found.append(Stretch(part, self.offset(done), False))
-            else:
-                done = start + len(part)
-                found += self.cut(start, done)
+            tries = () if part.isspace() else (part, part[:10])
+            starts = (self.text.find(text, done, done + len(part) + 1000) for text in tries)
+            start, intact = next((at for at in starts if at >= 0), done), 0
+            if tries:
+                intact = len(commonprefix([part, self.text[start : start + len(part)]]))
+                found += self.cut(start, done := start + intact)
+            found += [Stretch(part[intact:], self.offset(done), False)] * (intact < len(part))
         return Traced(found or [Stretch("", self.offset(0), False)])
 
     @cached_property

@@ -6,13 +6,15 @@ Exits with 1 if there are errors, and with 2 if a file cannot be read. Advice do
 from __future__ import annotations
 
 import argparse
+import gc
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from ptxasm.cli.check_output import FORMATS, Outcome, print_outcome
 from ptxasm.errors import PtxError
-from ptxasm.lint.files import fixing
 from ptxasm.lint.files.checking import Criteria, FileReport, check_source
 from ptxasm.lint.files.settings import SettingsFinder
 from ptxasm.lint.files.source import Source
@@ -45,6 +47,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--isolated", action="store_true", help="read no settings")
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """A file makes many small objects that end with it. Scanning them took a fifth of a run."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_collecting_seldom()
 def run(options: argparse.Namespace) -> int:
     require((), options.target, options.ptx)
     ignore = [kind for kinds in options.ignore for kind in kinds.split(",")]
@@ -93,7 +107,8 @@ def _distinct_files(walker: Walker, options: argparse.Namespace) -> Iterator[Pat
 
 def _fix(report: FileReport, criteria: Criteria, outcome: Outcome, *, saves: bool) -> FileReport:
     """The report on the file as it is afterwards."""
-    after = fixing.fixed(report, criteria)
+    fixing = import_module("ptxasm.lint.files.fixing")  # Most runs do without it.
+    after: FileReport = fixing.fixed(report, criteria)
     if after is report:
         return report
     if not saves:

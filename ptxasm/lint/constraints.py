@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import partial
+from typing import NoReturn
 
 import attrs
 
@@ -76,25 +76,27 @@ class Constraints:
     def _operand(self, item: str) -> HostOperand:
         number = len(self.operands)
         name, match = f"{self.sigil}{number}", _CONSTRAINT.fullmatch(item)
-        abandon = partial(self._report.abandon, "constraint", Position(operand=number))
         if match and match["tie"]:
             output = self.operands[int(item)] if int(item) < number else None
             if output is None or not output.is_output:
                 cause = f"{name} is tied to operand {int(item)}, which is no output"
-                abandon(cause, "give the number of the output whose first value it is")
+                self._abandon(cause, "give the number of the output whose first value it is")
             if output.is_read:
-                abandon(f"{output.name} is given two first values", f"remove {name}")
+                self._abandon(f"{output.name} is given two first values", f"remove {name}")
             output.is_read = True
             return HostOperand(number, name, output.letter, tie=output)
         if not match or match["letter"] not in LETTER_TYPES:
             use = "use b, h, r, l, q, f, d or n, with = or =& first for an output, or ~{memory}"
-            abandon(f"{shown(item)} is no constraint for PTX", use)
+            self._abandon(f"{shown(item)} is no constraint for PTX", use)
         letter, marks = match["letter"], match["marks"] or ""
         if marks and LETTER_TYPES[letter] is imm:
-            abandon(f"the output {name} is a constant", "give it a register's letter")
+            self._abandon(f"the output {name} is a constant", "give it a register's letter")
         if marks and number and not self.operands[-1].is_output:
-            abandon(f"the output {name} follows an input", "put the outputs first")
+            self._abandon(f"the output {name} follows an input", "put the outputs first")
         return HostOperand(number, name, letter, bool(marks), "=" not in marks, "&" in marks)
+
+    def _abandon(self, cause: str, correction: str) -> NoReturn:
+        self._report.abandon("constraint", Position(operand=len(self.operands)), cause, correction)
 
     def _check_dialect(self) -> None:
         if self.dialect == "cuda":

@@ -28,7 +28,7 @@ class Naming:
         #: For each name, its operands by their index. That of a scalar is None.
         self._members: dict[str, dict[int | None, HostOperand]] = {}
         for operand, name in _named(operands, names):
-            match = _ELEMENT.fullmatch(name)
+            match = _ELEMENT.fullmatch(name) if name.endswith("]") else None
             members = self._members.setdefault(match[1] if match else name, {})
             index = int(match[2]) if match else None
             if members and (index is None or index in members or None in members):
@@ -46,12 +46,18 @@ class Naming:
         """Declare the operands of `types`. In messages, their values go by their numbers."""
         values: dict[HostOperand, Value] = {}
         for name, members in self._members.items():
+            if (only := members.get(None)) and name not in self._types:
+                if only in types:
+                    role: Role = "output" if only in written else "input"
+                    values[only] = value = draft.declare(name, types[only], None, role)
+                    value.name = only.name
+                continue
             operands = list(members.values())
             if inferred := {types[operand] for operand in operands if operand in types}:
                 count = None if None in members else _vector_length(name, members)
                 type = inferred.pop() if len(inferred) == 1 else operands[0].type
                 type = self._stated_type(name, operands[0]) if name in self._types else type
-                role: Role = "output" if any(o in written for o in operands) else "input"
+                role = "output" if any(o in written for o in operands) else "input"
                 ref = draft.declare(name, type, count, role).ref
                 for index, operand in members.items():
                     values[operand] = Value(draft, operand.name, ref.element(index or 0))

@@ -20,12 +20,12 @@ from ptxasm.types import imm
 UNIQUE = "_uid_"
 
 _LLVM = re.compile(
-    r"\$(?:(?P<number>\d+)|\{(?P<braced>\d+)\}|(?P<escaped>\$)|(?P<unique>\{:uid\})"
+    r"\$(?:(?<![\w.$]\$)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|\{(?P<braced>\d+)\}|(?P<escaped>\$)|(?P<unique>\{:uid\})"
     r"|(?P<modified>\{\d*:\w*\}|[(|)])|(?P<stray>))",
     re.ASCII,
 )
 _CUDA = re.compile(
-    r"%(?:(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
+    r"%(?:(?<![\w.$]%)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
     r"|(?P<stray>(?=[A-Za-z]\d))|(?P<lone>))",
     re.ASCII,
 )
@@ -47,6 +47,7 @@ class Template:
         if len(source) > limits.TEXT_LENGTH:
             raise LimitError(f"a template has at most {limits.TEXT_LENGTH} characters")
         self._constraints, self._constants, self._report = constraints, constants, report
+        self._registers = {o.name for o in constraints.operands if o.type is not imm}
         #: The operands whose numbers were put in.
         self.replaced: set[HostOperand] = set()
         #: The operands that the text names and the constraints lack.
@@ -88,7 +89,10 @@ class Template:
 
     def _replace(self, match: re.Match[str]) -> str:
         group = match.lastgroup
-        text = self._operand(match) if group in ("number", "braced") else self._escape(match)
+        if group == "plain" and match[0] in self._registers:  # It is a word of its own already.
+            return match[0]
+        is_operand = group in ("plain", "number", "braced")
+        text = self._operand(match) if is_operand else self._escape(match)
         if shrinks := len(match[0]) - len(text):
             self._shifts.append(self._shifts[-1] + shrinks)
             self._shifted_from.append(match.end() - self._shifts[-1])

@@ -202,6 +202,10 @@ def test_llvm_for_a_cpu_is_skipped(tmp_path, triple):
     assert (kinds(path), skipped(path)) == ([], [(3, "FOREIGN")])
 
 
+def test_binary_data_without_asm_is_no_error(tmp_path):
+    assert main(["check", str(saved(tmp_path, "table.inc", bytes(range(256))))]) == 0
+
+
 def test_a_language_that_is_not_read_is_counted(tmp_path):
     path = saved(tmp_path, "a.mlir", '\n%0 = llvm.inline_asm "trap", "" : () -> i32')
     assert skipped(path) == [(2, "LANGUAGE")]

@@ -139,7 +139,7 @@ def test_a_file_that_is_edited_meanwhile_is_left(tmp_path, monkeypatch, capsys):
                  'asm("bar.sync 1;"« ::: "memory"»);'),
         ("a.cu", '#define S(x) #x\nasm("mov.u32 %0, " S(%laneid) ";" : "=r"(x));'),
         ("a.py", 'y = llvm.inline_asm(t, [p], "@$1 mov.b32 $0, 1;", "=r,b")'),
-        ("a.py", 'llvm.inline_asm(None, a, "st.u32 [$0], $1;", ",".join(["l"] * 2), has_side_effects=True)'),
+        ("a.py", 'llvm.inline_asm(None, a, "st.u32 [$0], $1;", ",".join(["l"] * 2)« + ",~{memory}"», has_side_effects=True)'),
     ],
 )  # fmt: skip
 def test_what_cannot_be_cured_safely_stays(tmp_path, name, marked):

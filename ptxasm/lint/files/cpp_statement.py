@@ -113,8 +113,8 @@ class _Statement:
             self._symbols[self._word] = number
             self._index = min(self._index + 2, len(tokens) - 1)
         constraint = self._string() if self._word[-1] == '"' else []
-        word, at, _ = tokens[self._index]
-        if word[0] == '"':  # The last string and the value, in one token.
+        word, at, is_literal = tokens[self._index]
+        if word[0] == '"' and is_literal:  # The last string and the value, in one token.
             quote = word.index('"', 1)
             constraint += self._code.cut(at + 1, at + quote)
             value, end = word[word.index("(") + 1 : -1], self._index

@@ -19,6 +19,7 @@ from ptxasm.lint.files.traced import HOLE, Traced
 _PLACEHOLDER = re.compile(
     rf"{HOLE}|\{{[{{%]\s|\{{\{{|\{{\w*\}}|\$\{{|\$[a-z]|%[sd]\b|%\(|%%\d|[.$][A-Z_]{{3}}|@\w+@"
 )
+_KEYWORD = re.compile(r"asm(?<![A-Za-z]asm)(?![A-Za-z])")
 _DEVICE_CODE = re.compile(r"__(global|device)__")
 #: The statement's own parenthesis, and that of an operand's value.
 _VALUE_DEPTH = 2
@@ -26,7 +27,7 @@ _VALUE_DEPTH = 2
 
 def read_cuda(code: Traced, *, is_template: bool = False) -> list[AsmSite]:
     """With `is_template`, the text may be a fragment, or have gaps that a program fills in."""
-    if "asm" not in code.text:
+    if not _KEYWORD.search(code.text):
         return []
     try:
         return list(_Reader(code, is_template).sites())

@@ -12,7 +12,7 @@ from ptxasm.lint.files.python_values import Evaluator, bind_arguments
 from ptxasm.lint.files.sites import InlineAsm
 from ptxasm.lint.files.source import Edit
 from ptxasm.lint.files.traced import HOLE, Traced
-from ptxasm.lint.findings import Finding, Kind, Position
+from ptxasm.lint.findings import Cure, Finding, Kind, Position
 from ptxasm.lint.setting import Setting
 
 
@@ -105,12 +105,16 @@ class AsmCall:
         faults = []
         if api is not GLUON and type(pack) is int and pack > 0 and "+" not in constraints.text:
             faults = self._miscounts(outputs, inputs, arguments, bits, pack)
+        additions: dict[Cure, Edit | None] = {"side-effects": self.with_side_effects()}
+        # Within `",".join(["r"] * n)` there is no one place for a clobber.
+        if items and isinstance(node := self.given.get(api.constraints), ast.Call):
+            end = self.file.end(node)
+            additions["clobber"] = Edit(end, end, ' + ",~{memory}"')
         return InlineAsm(
             "llvm", self.template, constraints, setting,
             values=_spread(self.targets, outputs) + _spread(spelled(arguments), inputs),
             value_bits=bits if pack == 1 and len(bits) == outputs else (),
-            additions={"side-effects": self.with_side_effects()},
-            faults=faults, corrections=self.corrections(),
+            additions=additions, faults=faults, corrections=self.corrections(),
         )  # fmt: skip
 
     def corrections(self) -> dict[Kind, str | None]:

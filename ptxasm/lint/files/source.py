@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -14,6 +15,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 
 _MARK = "\ufeff"
+_ANY_ASM = re.compile(rb"[Aa]sm|inline_ptx|nvvm")
 
 
 class Edit(NamedTuple):
@@ -41,14 +43,17 @@ class Source:
         self.text = self._saved.removeprefix(_MARK)
         if "\r" in self.text:
             self.text = self.text.replace("\r\n", "\n").replace("\r", "\n")
-        if (at := self.text.find("\0")) >= 0:
+        # Data that only has a source's suffix is no reason to fail a run.
+        if (at := self.text.find("\0")) >= 0 and _ANY_ASM.search(data.replace(b"\0", b"")):
             raise self.broken(at, "this is binary or UTF-16; save it as UTF-8 text")
 
     @classmethod
     def read(cls, path: Path) -> Source:
         try:
             with path.open("rb") as file:
-                data = file.read(limits.FILE_LENGTH + 1)
+                # A pipe tells no size. Asking each file for the limit would reserve that much.
+                size = os.fstat(file.fileno()).st_size or limits.FILE_LENGTH
+                data = file.read(min(size, limits.FILE_LENGTH) + 1)
         except OSError as error:
             raise PtxError(f"{path}: {error.strerror}") from None
         if len(data) > limits.FILE_LENGTH:

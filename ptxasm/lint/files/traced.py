@@ -8,8 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate
-from os.path import commonprefix
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from ptxasm.lint.files.source import Edit
@@ -107,7 +106,8 @@ class Traced:
             starts = (self.text.find(text, done, done + len(part) + 1000) for text in tries)
             start, intact = next((at for at in starts if at >= 0), done), 0
             if tries:
-                intact = len(commonprefix([part, self.text[start : start + len(part)]]))
+                pairs = zip(part, self.text[start : start + len(part)], strict=False)
+                intact = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
                 found += self.cut(start, done := start + intact)
             found += [Stretch(part[intact:], self.offset(done), False)] * (intact < len(part))
         return Traced(found or [Stretch("", self.offset(0), False)])

@@ -15,6 +15,8 @@ from examples import numba_gemm
 
 TILE, DEPTH, SIDE = 64, 16, 16  # A block's square of C, its step along K, and its threads per side.
 EACH = TILE // SIDE
+# M, N and K: two large squares, a small one, and a skinny product.
+SHAPES = [(4096,) * 3, (8192,) * 3, (1024,) * 3, (128, 8192, 8192)]
 
 
 def tiled(a, b, c):
@@ -43,13 +45,13 @@ def tiled(a, b, c):
             c[row + SIDE * i, column + x + SIDE * j] = sums[i, j]
 
 
-def rivals(size):
+def rivals(m, n, k):
     """For each rival, a function that launches it, after one launch has been checked."""
     import torch
 
-    a, b = torch.randn(2, size, size, device="cuda", dtype=torch.bfloat16)
-    c, wide = torch.empty_like(a), torch.empty_like(a, dtype=torch.float32)
-    plain = cuda.jit(tiled)[(size // TILE, size // TILE), (SIDE, SIDE)]
+    a, b = (torch.randn(rows, k, device="cuda", dtype=torch.bfloat16) for rows in (m, n))
+    c, wide = a.new_empty(m, n), a.new_empty(m, n, dtype=torch.float32)
+    plain = cuda.jit(tiled)[(n // TILE, m // TILE), (SIDE, SIDE)]
     arrays = [cuda.as_cuda_array(x) for x in (a.view(torch.int16), b.view(torch.int16), wide)]
     launches = {
         "cuBLAS": (lambda: torch.matmul(a, b.T, out=c), c),
@@ -60,7 +62,7 @@ def rivals(size):
     for launch, result in launches.values():
         result.fill_(float("nan"))
         launch()
-        torch.testing.assert_close(result.float(), expected, rtol=2**-7, atol=1e-5 * size)
+        torch.testing.assert_close(result.float(), expected, rtol=2**-7, atol=1e-5 * k)
     return {name: launch for name, (launch, _) in launches.items()}
 
 
@@ -85,29 +87,38 @@ def measure(launches, rounds, span=50):
     return times
 
 
+def report(label, operations, times):
+    """Print each rival's TFLOP/s from its times in ms, and give the medians."""
+    rates = {}
+    for name, own in times.items():
+        each = sorted(operations / time / 1e9 for time in own)
+        rates[name] = statistics.median(each)
+        print(f"{label} {name:12} {rates[name]:6.1f} TFLOP/s ({each[0]:.1f} to {each[-1]:.1f})")
+    return rates
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sizes", type=int, nargs="*", default=[4096, 8192])
+    parser.add_argument("sizes", type=int, nargs="*", help="of square products")
+    parser.add_argument(
+        "--shape", type=int, nargs=3, action="append", default=[], metavar=("M", "N", "K")
+    )
     parser.add_argument("--rounds", type=int, default=20)
     arguments = parser.parse_args()
-    if any(size < 1 or size % TILE for size in arguments.sizes):
+    shapes = [(size,) * 3 for size in arguments.sizes] + arguments.shape or SHAPES
+    if any(size < 1 or size % TILE for shape in shapes for size in shape):
         parser.error(f"the plain kernel needs sizes that are multiples of {TILE}")
     import torch
 
     print(f"{torch.cuda.get_device_name()}, median of {arguments.rounds} rounds (worst to best)")
-    for size in arguments.sizes:
-        rates = {}
-        launches = rivals(size)
+    for m, n, k in shapes:
+        launches, label = rivals(m, n, k), f"{m} x {n} x {k}"
         # The plain kernel lets the GPU cool, which would favour whichever ran after it.
         plain = {"plain Numba": launches.pop("plain Numba")}
-        for name, times in (measure(launches, arguments.rounds) | measure(plain, 5)).items():
-            each = sorted(2 * size**3 / time / 1e9 for time in times)
-            rates[name] = statistics.median(each)
-            print(
-                f"{size}^3 {name:12} {rates[name]:6.1f} TFLOP/s ({each[0]:.1f} to {each[-1]:.1f})"
-            )
+        times = measure(launches, arguments.rounds) | measure(plain, 5)
+        rates = report(label, 2 * m * n * k, times)
         print(
-            f"{size}^3 ptxasm is {rates['ptxasm'] / rates['cuBLAS']:.1%} of cuBLAS "
+            f"{label} ptxasm is {rates['ptxasm'] / rates['cuBLAS']:.1%} of cuBLAS "
             f"and {rates['ptxasm'] / rates['plain Numba']:.1f} times plain Numba"
         )
 

@@ -23,8 +23,6 @@ from ptxasm.fragments import fragments_of
 from ptxasm.hosts.numba import address_of, bind, configure, simulate, tensor_map
 from ptxasm.ops import bulk, control, fence, mbarrier, tma, wgmma
 
-STAGES = 2
-BARRIERS = 8 * STAGES  # The bytes of one mbarrier for each stage.
 GROUP_ROWS, WARP_ROWS = 64, 16
 BOX, BOX_BYTES = 64, 128  # Tiles are stored as boxes of 64 columns, the widest swizzle.
 L2_BYTES = 32 << 20  # How much of the cache the keys and values in use may fill.
@@ -33,7 +31,6 @@ warp_index, elect_one = bind(idioms.warp_index()), bind(idioms.elect_one())
 init_barrier, publish_barriers = bind(mbarrier.Init()), bind(fence.MbarrierInit())
 acquire_map = bind(fence.ProxyTensormapAcquire(scope="sys"))
 give_registers, take_registers = bind(control.SetmaxnregDec()), bind(control.SetmaxnregInc())
-wait_full, wait_empty = bind(idioms.wait_full(STAGES)), bind(idioms.wait_empty(STAGES))
 expect_bytes, arrive = bind(mbarrier.ArriveExpectTx()), bind(idioms.elected(mbarrier.Arrive()))
 load_box, store_box = bind(tma.Load(dim=3)), bind(idioms.elected(tma.Store(dim=3)))
 commit_stores, wait_stores = bind(bulk.CommitGroup()), bind(bulk.WaitGroup(read=True))
@@ -54,6 +51,9 @@ def build(d, causal):
     threads, registers = 128 * (groups + 1), {2: 240, 3: 160}[groups]
     row_bytes = 2 * d
     q_bytes, kv_bytes = queries * row_bytes, keys * row_bytes
+    stages = 4 if d == 64 else 2  # As many as fit.
+    barriers = 8 * stages  # The bytes of one mbarrier for each stage.
+    wait_full, wait_empty = bind(idioms.wait_full(stages)), bind(idioms.wait_empty(stages))
     scale = math.log2(math.e) / math.sqrt(d)  # The exponential is to base 2.
 
     # S = Q @ K.T, and O += P @ V with the weights P in registers.
@@ -94,16 +94,16 @@ def build(d, causal):
 
     def attention(q, k, v, out, tiles, starts):
         q_ring = address_of(cuda.shared.array(0, uint8, alignment=1024), "shared")
-        k_ring = q_ring + STAGES * q_bytes
-        v_ring = k_ring + STAGES * kv_bytes
-        full = v_ring + STAGES * kv_bytes  # A barrier for each stage of each ring: it has landed.
-        empty = full + 3 * BARRIERS  # And another: all consumers have finished with it.
-        q_full, k_full, v_full = full, full + BARRIERS, full + 2 * BARRIERS
-        q_empty, k_empty, v_empty = empty, empty + BARRIERS, empty + 2 * BARRIERS
+        k_ring = q_ring + stages * q_bytes
+        v_ring = k_ring + stages * kv_bytes
+        full = v_ring + stages * kv_bytes  # A barrier for each stage of each ring: it has landed.
+        empty = full + 3 * barriers  # And another: all consumers have finished with it.
+        q_full, k_full, v_full = full, full + barriers, full + 2 * barriers
+        q_empty, k_empty, v_empty = empty, empty + barriers, empty + 2 * barriers
         warp, lane = warp_index() - 4, cuda.laneid  # The producer's warpgroup is -4 to -1.
         first_tile, end_tile = starts[cuda.blockIdx.x], starts[cuda.blockIdx.x + 1]
 
-        if warp == 0 and lane < 3 * STAGES:
+        if warp == 0 and lane < 3 * stages:
             init_barrier(full + 8 * lane, 1)
             init_barrier(empty + 8 * lane, warps)
             publish_barriers()
@@ -171,9 +171,10 @@ def build(d, causal):
             total, p, o, key = own_sum(s), as_weights(s), no_outputs(), keys
 
             while key < end:
-                k_stage, v_stage = wait_full(k_full, count + 1), wait_full(v_full, count)
+                k_stage = wait_full(k_full, count + 1)
                 take_turn(own_turn)
                 s = start_qk(s, own_q, k_ring + k_stage * kv_bytes, False)
+                v_stage = wait_full(v_full, count)
                 o = start_pv(o, p, v_ring + v_stage * kv_bytes, True)
                 give_turn(next_turn)
                 s = wait_qk_only(s)
@@ -196,6 +197,7 @@ def build(d, causal):
             arrive(v_empty + 8 * v_stage)
 
             # The result leaves through the queries' stage, which the next tile hands back.
+            # All four warps have read their queries, as they have met for this turn.
             at = q_ring + q_stage * q_bytes + warp * WARP_ROWS * row_bytes
             to_shared(at, rescale(o, share))
             for column in range(0, d, BOX):
@@ -207,7 +209,7 @@ def build(d, causal):
         if group == 0:
             take_turn(own_turn)  # Leave no arrival behind.
 
-    shared_bytes = STAGES * (q_bytes + 2 * kv_bytes) + 6 * BARRIERS
+    shared_bytes = stages * (q_bytes + 2 * kv_bytes) + 6 * barriers
     return cuda.jit(launch_bounds=(threads, 1))(attention), threads, shared_bytes
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from numbers import Real
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
@@ -131,7 +132,7 @@ def mask_elements(fragment: Fragment, fill: float, bounds: Names, type: Type | s
     `rows`, its column below `columns`, and its column minus its row at most `diagonal`.
     """
     require_fragment(fragment)
-    require_instance("fill", fill, float, int)
+    require_instance("fill", fill, Real)
     names, type = split_names("bounds", bounds), type_named(type)
     require_choice("type", type.name, ("f32", "f64", "f16", "bf16", "s32", "u32"))
     for name in names or ("",):

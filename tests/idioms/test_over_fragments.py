@@ -172,7 +172,7 @@ def test_a_mask_fills_what_is_out_of_bounds(fragment, bounds):
 
 
 @pytest.mark.parametrize(("type", "dtype"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)])
-@pytest.mark.parametrize("fill", [0, 1.5, -np.inf])
+@pytest.mark.parametrize("fill", [0, np.float32(1.5), -np.inf])
 def test_packed_elements_are_masked(type, dtype, fill):
     x = random(HALVES, dtype)
     snippet = idioms.mask_elements(HALVES, fill, "diagonal", type)

@@ -97,11 +97,7 @@ def conversion(address: Address, wanted: Type) -> Type | None:
 def address_types(snippet: Asm) -> dict[str, Type]:
     """The pointer type of each parameter that has one, or that an instruction takes as one."""
     block = snippet.block
-    parameters = {
-        operand.ref: snippet.names[operand.position]
-        for operand in block.operands
-        if operand.direction != "write" and not operand.ref.length
-    }
+    parameters = {p.ref: p.name for p in snippet.parameters if not p.count}
     types = {name: ref.type for ref, name in parameters.items() if ref.type.space}
     for statement, _ in block.steps:
         for slot in statement.form.slots:
@@ -124,15 +120,10 @@ class Need(NamedTuple):
 
 def alignment_needs(snippet: Asm) -> dict[str, tuple[Need, ...]]:
     """What the instructions need of each parameter that they take as an address."""
-    block = snippet.block
-    names = {
-        operand.ref.first: snippet.names[operand.position]
-        for operand in block.operands
-        if operand.direction != "write" and not operand.ref.length
-    }
+    names = {p.ref.first: p.name for p in snippet.parameters if not p.count}
     needs: dict[str, set[Need]] = {}
     written = 0
-    for statement, _ in block.steps:
+    for statement, _ in snippet.block.steps:
         for slot in statement.form.slots:
             if slot.alignment == 1 or slot.name not in statement.arguments:
                 continue

@@ -71,10 +71,7 @@ class Invocation:
         self.snippet, self.provenance, self.host = snippet, provenance, host
         self.given, self.pack = given, pack
         #: Each operand with the numbers of its registers.
-        self.registers = {
-            operand: variable.ref.numbers
-            for operand, variable in zip(snippet.operands, snippet.block.operands, strict=True)
-        }
+        self.registers = {operand: operand.ref.numbers for operand in snippet.operands}
         self.parameters = [operand for operand in self.registers if operand.direction != "write"]
         self.pieces: dict[str, Sequence[Piece]] = {}
         for parameter in self.parameters:

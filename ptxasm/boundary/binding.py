@@ -118,8 +118,9 @@ class Binding:
     @cached_property
     def _halves(self) -> tuple[str, ...]:
         """The inputs that a conversion puts into its high and its low lane."""
-        pairs = zip(self.snippet.block.operands, self.snippet.operands, strict=True)
-        inputs: dict[object, str] = {v.ref: o.name for v, o in pairs if o.direction == "read"}
+        inputs: dict[object, str] = {
+            p.ref: p.name for p in self.parameters if p.direction == "read"
+        }
         for statement, _ in self.snippet.block.steps if self.pack in (None, 2) else ():
             given = {s.lanes: statement.arguments.get(s.name) for s in statement.form.slots}
             high, low = inputs.get(given.get((1,))), inputs.get(given.get((0,)))

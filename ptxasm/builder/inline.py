@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ptxasm.builder.snippet import Use
+from ptxasm.builder.snippet import Parameter, Use
 from ptxasm.errors import OperandError
-from ptxasm.flow.block import Variable
 from ptxasm.flow.steps import Step, move_form
 from ptxasm.model.call import to_argument
 from ptxasm.model.form import CARRY, FormKind
@@ -51,21 +50,20 @@ def takes_over_carry(before: Sequence[Step], nested: Sequence[Step]) -> bool:
 class _Inliner:
     def __init__(self, use: Use, declare: Declare, name_of: Namer) -> None:
         self.use, self.declare, self.name_of = use, declare, name_of
-        self.block, self.names = use.snippet.block, use.snippet.names
+        self.block = use.snippet.block
         #: What stands for each of the snippet's registers.
         self.atoms: dict[int, Atom] = {}
         self.steps: list[Step] = []
 
     def run(self) -> list[Step]:
-        for ref, name in zip(self.block.declared, self.names, strict=True):
+        for ref, name in zip(self.block.declared, self.use.snippet.names, strict=True):
             if ref.role in ("temp", "label"):
                 self.rename(ref, name)
-        for variable in self.block.operands:
-            name = self.names[variable.position]
+        for operand in self.use.snippet.operands:
             try:
-                self.pass_operand(variable, name)
+                self.pass_operand(operand)
             except OperandError as error:
-                cause = f"operand {name} of the snippet: {error.cause}"
+                cause = f"operand {operand} of the snippet: {error.cause}"
                 raise OperandError(cause, error.correction) from None
         self.separate_aliases()
         for statement, guard in self.block.steps:
@@ -79,16 +77,16 @@ class _Inliner:
         own = self.declare(name, ref)
         self.atoms.update({number: own.element(i) for i, number in enumerate(ref.numbers)})
 
-    def pass_operand(self, variable: Variable, name: str) -> None:
-        ref, argument = variable.ref, to_argument(self.use.given[name])
+    def pass_operand(self, operand: Parameter) -> None:
+        ref, argument = operand.ref, to_argument(self.use.given[operand])
         assert argument is not None
-        if isinstance(argument, Sink) and variable.direction == "write":
-            return self.rename(ref._replace(role="temp"), name)
+        if isinstance(argument, Sink) and operand.direction == "write":
+            return self.rename(ref._replace(role="temp"), operand.name)
         atoms = scalars_of(argument)
         if len(atoms) != len(ref.numbers):
             raise OperandError(f"it takes {len(ref.numbers)} register(s), not {len(atoms)}")
         for number, atom in zip(ref.numbers, atoms, strict=True):
-            if variable.direction != "read" and not isinstance(atom, Ref):
+            if operand.direction != "read" and not isinstance(atom, Ref):
                 raise OperandError("it is written, so it takes a register")
             if isinstance(atom, Constant):
                 atom = as_register(atom, ref.type)
@@ -104,8 +102,8 @@ class _Inliner:
         """Copy each input that the snippet would overwrite, as an output, before reading it."""
         inputs = [n for v in self.block.operands if v.direction == "read" for n in v.ref.numbers]
         outputs: dict[int, int] = {}
-        for variable in self.block.operands:
-            for number in variable.ref.numbers if variable.direction != "read" else ():
+        for variable in self.block.results:
+            for number in variable.ref.numbers:
                 atom = self.atoms[number]
                 assert isinstance(atom, Ref)
                 if outputs.setdefault(atom.first, number) != number:

@@ -15,7 +15,7 @@ from ptxasm.flow.block import Block, Variable
 from ptxasm.model.arguments import match_arguments
 from ptxasm.model.call import common_owner
 from ptxasm.model.effects import Effect
-from ptxasm.model.operands import Operands, Results
+from ptxasm.model.operands import Operands, Ref, Results
 from ptxasm.model.slots import Direction
 from ptxasm.targets import Needs, require
 from ptxasm.types import Type
@@ -30,6 +30,8 @@ class Parameter(str):
     type: Type
     count: int | None  # type: ignore[assignment]
     direction: Direction
+    #: For host adapters: its registers within the snippet's block.
+    ref: Ref
 
     @property
     def name(self) -> str:
@@ -125,7 +127,7 @@ class Asm:
     def _parameter(self, variable: Variable) -> Parameter:
         parameter = Parameter(self.names[variable.position])
         parameter.type, parameter.count = variable.ref.type, variable.ref.length
-        parameter.direction = variable.direction
+        parameter.direction, parameter.ref = variable.direction, variable.ref
         return parameter
 
     def _identity(self) -> Hashable:

@@ -75,9 +75,9 @@ def _undefining(snippet: Asm, names: Sequence[str]) -> tuple[Step, ...]:
     """Last steps, after which these results count as written."""
     check_names("the snippet's list of results", names, snippet.results)
     block, steps = snippet.block, []
-    for variable in block.results:
-        name, ref = snippet.names[variable.position], variable.ref
-        if name not in names or variable.direction == "write":
+    for result in snippet.results:
+        name, ref = result.name, result.ref
+        if name not in names or result.direction == "write":
             continue
         for index, exposed in enumerate(block.flow.exposed):
             if exposed & ref.mask:

@@ -27,7 +27,7 @@ _SYNONYMS: dict[tuple[str, object], object] = {
 }
 
 #: What stands in each slot, by the slot's name and the element's index.
-Operands = dict[tuple[str, int | None], Register | Constant | Special]
+_Filled = dict[tuple[str, int | None], Register | Constant | Special]
 
 
 class Candidate(NamedTuple):
@@ -80,14 +80,14 @@ def _variants(entry: Entry) -> Iterator[tuple[Fields, Candidate]]:
             yield {**entry.fields_with(chosen), **space}, Candidate(entry, chosen, suffix)
 
 
-def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
+def _plain_operands(snippet: Asm, statement: Statement) -> _Filled | None:
     """None where a call cannot say it: a symbol, negation, offset, or a register used twice."""
     registers = {
-        number: Register(snippet.names[v.position], index if v.ref.length else None, v.ref.type)
-        for v in snippet.block.operands
-        for index, number in enumerate(v.ref.numbers)
+        number: Register(operand.name, index if operand.count else None, operand.type)
+        for operand in snippet.operands
+        for index, number in enumerate(operand.ref.numbers)
     }
-    operands: Operands = {}
+    operands: _Filled = {}
     for slot in statement.form.slots:
         given = statement.arguments.get(slot.name)
         if given is None and slot.default is not None:
@@ -105,7 +105,7 @@ def _plain_operands(snippet: Asm, statement: Statement) -> Operands | None:
     return operands
 
 
-def _call(candidate: Candidate, snippet: Asm, op: Op, operands: Operands) -> Intrinsic | None:
+def _call(candidate: Candidate, snippet: Asm, op: Op, operands: _Filled) -> Intrinsic | None:
     """None unless the intrinsic has a place for each operand, and each argument has a value."""
     scheme, left = candidate.entry.scheme, dict(operands)
     for name, fixed in scheme.fixed.items():

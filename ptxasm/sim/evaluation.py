@@ -133,8 +133,7 @@ def run_snippet(
     kernel.keeps_registers, kernel.specials = True, dict(specials or {})
     machine = Machine(kernel, 0, 1)
     machine.spaces = spaces or machine.spaces
-    pairs = zip(snippet.operands, snippet.block.operands, strict=True)
-    numbers = {operand.name: variable.ref.numbers for operand, variable in pairs}
+    numbers = {operand.name: operand.ref.numbers for operand in snippet.operands}
     for name, values in registers.items():
         for number, value in zip(numbers[name], values, strict=True):
             is_whole = len(value) in (1, machine.count)
@@ -143,7 +142,7 @@ def run_snippet(
     if count:
         kernel.run(machine)
     return {
-        result.name: [_cut(machine.registers[number], count) for number in numbers[result]]
+        result.name: [_cut(machine.registers[number], count) for number in result.ref.numbers]
         for result in snippet.results
     }
 

@@ -138,7 +138,7 @@ class _Function:
         self.deduced.append(f"class {given}")
         self.parameters.append(_parameter(operand, given, name))
         self.require(*kinds.accepted(operand, given))
-        first = _ref_of(self.snippet, operand).first
+        first = operand.ref.first
         for access in sorted(self.accesses, key=lambda access: access.opcode):
             is_own = any(origin.source == first for origin in access.origins)
             if (
@@ -189,13 +189,9 @@ def _same_bits(value: str, source: str, wanted: str) -> str:
     return f"({wanted})ptxasm::bits<{wanted}, {source}>({value})"
 
 
-def _ref_of(snippet: Asm, operand: Parameter) -> Ref:
-    return next(v.ref for v in snippet.block.operands if snippet.names[v.position] == operand)
-
-
 def _allowed_values(snippet: Asm, operand: Parameter) -> Iterator[Sequence[int]]:
     """The limits of each slot in which an `imm` operand stands. ptxas is silent on many."""
-    own = _ref_of(snippet, operand)
+    own = operand.ref
     for statement, _ in snippet.block.steps:
         for slot in statement.form.slots:
             for atom in atoms_of(statement.arguments.get(slot.name, ())):

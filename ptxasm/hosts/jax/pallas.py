@@ -79,7 +79,7 @@ def call_inline(
 def _may_store_through(binding: Binding, name: str) -> bool:
     """Pallas refuses to write to a kernel's input, so a ref that is only read must say so."""
     snippet = binding.snippet
-    registers = snippet.block.operands[snippet.operands.index(name)].ref.numbers
+    registers = snippet.operands[snippet.operands.index(name)].ref.numbers
     accesses = binding.provenance.accesses
     own = [a for a in accesses if any(origin.source in registers for origin in a.origins)]
     return Effect.STORES in snippet.effects and (not own or any(access.stores for access in own))

@@ -25,8 +25,8 @@ def updated_result(snippet: Asm) -> str | None:
             unused &= ~statement.reads
         if Effect.STORES not in statement.traits.effects:
             unused |= statement.writes
-    updated = (o for o in snippet.block.operands if o.direction == "read-write")
-    return next((snippet.names[o.position] for o in updated if o.ref.mask & unused), None)
+    updated = (o for o in snippet.operands if o.direction == "read-write")
+    return next((o.name for o in updated if o.ref.mask & unused), None)
 
 
 def check_results(function: Function) -> None:

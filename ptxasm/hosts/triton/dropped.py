@@ -12,8 +12,8 @@ def check_dropped(snippet: Asm) -> None:
     """For a call that is a statement of its own, and so reads as if it changed its arguments."""
     lost = [
         operand
-        for operand, variable in zip(snippet.operands, snippet.block.operands, strict=True)
-        if operand.direction == "read-write" and not _is_spent(snippet.block, variable.ref.mask)
+        for operand in snippet.operands
+        if operand.direction == "read-write" and not _is_spent(snippet.block, operand.ref.mask)
     ]
     if lost:
         raise OperandError(

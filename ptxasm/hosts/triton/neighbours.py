@@ -74,10 +74,10 @@ def _conversion_of(snippet: Asm) -> _Conversion | None:
     if len(block.steps) > 1 or guard or len(snippet.results) != 1:
         return None
     places = {
-        number: (snippet.names[variable.position], index if variable.ref.length else None)
-        for variable in block.operands
-        for index, number in enumerate(variable.ref.numbers)
-        if variable.direction == "read"
+        number: (operand.name, index if operand.count else None)
+        for operand in snippet.operands
+        for index, number in enumerate(operand.ref.numbers)
+        if operand.direction == "read"
     }
     lanes, controls = {}, []
     for slot, atoms in operands(statement):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from hashlib import sha256
 from keyword import iskeyword
 from typing import Any, Protocol, TypedDict, cast
 
@@ -82,6 +83,13 @@ def as_snippet(what: Bindable, /, **options: Unpack[AsmOptions]) -> Asm:
     return stated(
         snippet, options.get("parameters"), options.get("undefined", ()), options.get("pure", False)
     )
+
+
+def unique_name(snippet: Asm, *choices: object) -> str:
+    """Tells a snippet with a host's `choices` from any that emits other code, in any process."""
+    operands = [(o.name, o.type, o.count, o.direction) for o in snippet.operands]
+    facts = operands, snippet.render("llvm"), snippet.effects, snippet.needs.first, choices
+    return f"asm_{sha256(repr(facts).encode()).hexdigest()[:32]}"
 
 
 def signature_of(

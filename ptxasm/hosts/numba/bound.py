@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from typing import Any
 
 from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of
+from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of, unique_name
 from ptxasm.boundary.elements import Element, whole
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
@@ -34,9 +33,7 @@ class Bound(KernelFunction):
 
     def __init__(self, snippet: Asm, dtypes: Mapping[str, Element]) -> None:
         self.snippet, self.binding = snippet, Binding(snippet, HOST, dtypes)
-        operands = [(o.name, o.type, o.count, o.direction) for o in snippet.operands]
-        facts = operands, snippet.render("libnvvm"), snippet.needs.first, dtypes
-        self.name = f"asm_{sha256(repr(facts).encode()).hexdigest()[:32]}"
+        self.name = unique_name(snippet, dtypes)
 
     @property
     def __signature__(self) -> inspect.Signature:

@@ -63,8 +63,10 @@ _functions: WeakKeyDictionary[Any, Function] = WeakKeyDictionary()
 _being_lowered: list[Function] = []
 
 
-def _has_asm(library: Any) -> bool:
-    return any(m in _functions and _functions[m].has_asm for m in _part(library, "modules"))
+def _has_asm(owner: Any) -> bool:
+    """Whether the library of a lowering or of a compiled kernel has any."""
+    modules = _part(_part(owner, "library"), "modules")
+    return any(m in _functions and _functions[m].has_asm for m in modules)
 
 
 def note_asm(builder: Any) -> None:
@@ -109,7 +111,7 @@ def install(
         finally:
             _being_lowered.pop()
         _find_callees(function, _part(self, "context"))
-        function.has_asm = _has_asm(_part(self, "library"))
+        function.has_asm = _has_asm(self)
         if function.has_asm:
             check_function(function)
 
@@ -119,17 +121,9 @@ def install(
             check_kernel(function)
         set_kernel(kernel)
 
-    # Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
-    @wraps(is_cachable)
-    def is_cachable_without_asm(self: Any, kernel: Any) -> bool:
-        if not _has_asm(_part(kernel, "library")):
-            return bool(is_cachable(self, kernel))
-        PACKAGE.warn_not_cached()
-        return False
-
     lowering.lower = lower_and_check
     vars(nvvm)["set_cuda_kernel"] = check_and_set_kernel
-    cache.check_cachable = is_cachable_without_asm
+    cache.check_cachable = PACKAGE.never_caching(is_cachable, _has_asm)
 
 
 def register_global(function: Any, type: Any) -> None:

@@ -49,7 +49,8 @@ class _Values(Values):
         return plain
 
     def pieces_of(self, given: tuple[Any, Any], type: Type) -> Any:
-        # Python's integers never wrap, so one that the register cannot hold is taken for a value.
+        # Python's integers never wrap. One too large for the register counts as an int64, as it
+        # would in a compiled kernel, and not as a literal to refuse.
         number = getattr(given[0], "literal_value", None)
         if isinstance(number, int) and type is not imm and number >> type.bits not in (0, -1):
             given = types.int64, np.uint64(number % 2**64).astype(np.int64)

@@ -128,14 +128,6 @@ def install(
                 caller.callees[caller.call] = callee
         return _text_of(metadata)
 
-    # Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
-    @wraps(_is_cachable)
-    def is_cachable_without_asm(self: Any, compiled: Any) -> bool:
-        if not lowered(compiled).has_asm:
-            return bool(_is_cachable(self, compiled))
-        PACKAGE.warn_not_cached()
-        return False
-
     _Lowering.lower_to_mlir, _Lowering.lower_call_expr_assign = lower_and_check, lower_any_call
     vars(_module)["get_mlir_module_str"] = note_callee
-    _Cache.check_cachable = is_cachable_without_asm
+    _Cache.check_cachable = PACKAGE.never_caching(_is_cachable, lambda code: lowered(code).has_asm)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import re
 import warnings
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Callable, Mapping
+from functools import reduce, wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -70,9 +70,21 @@ class Package:
         self.AbstractTemplate = parts.private("typing.templates", "AbstractTemplate")
         self._warning = parts.private("core.errors", "NumbaWarning")
 
-    def warn_not_cached(self) -> None:
+    def never_caching(self, is_cachable: Any, has_asm: Callable[[Any], bool]) -> Any:
+        """Wrap `check_cachable` so that it refuses compiled code with asm.
+
+        Numba's key covers a kernel's own file, and nothing short of compiling finds every snippet.
+        """
         message = "a kernel that calls ptxasm is not cached, as its snippets could change unseen"
-        warnings.warn(self._warning(f"{message}; drop cache=True"), stacklevel=1)
+
+        @wraps(is_cachable)
+        def is_cachable_without_asm(cache: Any, compiled: Any) -> bool:
+            if not has_asm(compiled):
+                return bool(is_cachable(cache, compiled))
+            warnings.warn(self._warning(f"{message}; drop cache=True"), stacklevel=1)
+            return False
+
+        return is_cachable_without_asm
 
 
 class Function:

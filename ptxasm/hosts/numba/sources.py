@@ -32,7 +32,7 @@ def argument(type: Any, memory: Type | None, allocation: Hashable) -> Value:
         return [argument(item, memory, (allocation, index)) for index, item in enumerate(type)]
     if is_address(type):
         return start_of(Root(generic_ptr, memory, None, allocation))
-    # A kernel's caller cannot know where its shared arrays will be.
+    # Only a device function can be given padding: a kernel's caller knows no shared address.
     return typed(UNKNOWN._replace(may_pad=memory is None), type)
 
 

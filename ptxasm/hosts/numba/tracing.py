@@ -35,11 +35,7 @@ from ptxasm.hosts.numba.sources import (
     typed,
 )
 from ptxasm.hosts.numba.values import is_address
-from ptxasm.types import (
-    cluster_ptr,
-    local_ptr,
-    shared_ptr,
-)
+from ptxasm.types import cluster_ptr, local_ptr, shared_ptr
 
 _ALLOCATORS = dict.fromkeys(in_cuda("shared.array"), shared_ptr)
 _ALLOCATORS |= dict.fromkeys(in_cuda("local.array"), local_ptr)
@@ -92,8 +88,8 @@ class CallGraph:
 class Trace:
     """What each variable of one function can hold, whichever way the branches go."""
 
-    def __init__(self, program: CallGraph, function: Function, arguments: Sequence[Value]) -> None:
-        self.program, self.function, self.arguments = program, function, arguments
+    def __init__(self, graph: CallGraph, function: Function, arguments: Sequence[Value]) -> None:
+        self.graph, self.function, self.arguments = graph, function, arguments
         self.values: dict[str, Value] = {}
         self.result: Value = None
         self.callees: dict[Any, Trace] = {}
@@ -120,7 +116,7 @@ class Trace:
             elif isinstance(statement, ir.setitem_types + ir.staticsetitem_types):
                 array, number = self[statement.target], self[statement.value]
                 if isinstance(array, Known) and isinstance(number, Known):
-                    program.store(array, number)
+                    graph.store(array, number)
         for call in function.callees:
             self.call(call, "")
 
@@ -191,7 +187,7 @@ class Trace:
             return whole
         if is_address(type):
             return whole._replace(stride=1, steps=())
-        return self.program.element(whole) if isinstance(type, types.Integer) else UNKNOWN
+        return self.graph.element(whole) if isinstance(type, types.Integer) else UNKNOWN
 
     def item(self, variable: Any, index: Value, name: str) -> Value:
         whole, type = self[variable], self.function.types[name]
@@ -228,8 +224,8 @@ class Trace:
             return None
         key = getattr(callee, "typing_key", None)
         if function := self.function.callees.get(call):
-            arguments = _by_position(function, values, list(dict(call.kws)))
-            self.callees[call] = self.program.trace(function, arguments)
+            arguments = _by_position(function, values, call)
+            self.callees[call] = self.graph.trace(function, arguments)
             return self.callees[call].result
         if isinstance(callee, FunctionType):
             return _result_of(self.function.signatures[call].recvr, given)
@@ -246,9 +242,7 @@ class Trace:
         if key in in_cuda("const.array_like"):
             return values[0]
         if key in _ALLOCATORS:
-            split = len(given) - len(call.kws)
-            named = dict(zip(("shape", "dtype", "alignment"), values[:split], strict=False))
-            named |= zip(dict(call.kws), values[split:], strict=True)
+            named = _by_name(("shape", "dtype", "alignment"), values, call)
             type, least = self.function.types[name], self.function.package.alignment
             return allocated(_ALLOCATORS[key], call, type, named, least)
         return Known() if key in _COUNTERS else unknown(*values)
@@ -284,12 +278,18 @@ def _binary(function: Any, one: Value, other: Value) -> Value:
     return None if one is None or other is None else UNKNOWN
 
 
-def _by_position(function: Function, values: list[Value], keywords: list[str]) -> list[Value]:
-    split = len(values) - len(keywords)
-    named = dict(zip(function.parameters, values[:split], strict=False))
-    named |= zip(keywords, values[split:], strict=True)
+def _by_name(parameters: Sequence[str], values: list[Value], call: Any) -> dict[str, Value]:
+    """`values` has the keywords last. Numba has checked that they match the parameters."""
+    split = len(values) - len(call.kws)
+    named = dict(zip(parameters, values[:split], strict=False))
+    return named | dict(zip(dict(call.kws), values[split:], strict=True))
+
+
+def _by_position(function: Function, values: list[Value], call: Any) -> list[Value]:
+    named = _by_name(function.parameters, values, call)
     if function.has_star:
-        named[function.parameters[-1]] = values[len(function.parameters) - 1 : split]
+        positional = values[: len(values) - len(call.kws)]
+        named[function.parameters[-1]] = positional[len(function.parameters) - 1 :]
     return [named.get(name, UNKNOWN) for name in function.parameters]
 
 

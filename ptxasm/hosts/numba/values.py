@@ -77,7 +77,7 @@ class Values:
         """`given` is an argument's type in Numba, and its value."""
         found, value = given
         if isinstance(found, types.BaseTuple):
-            # A float64 in a half of 128 bits is itself, as it is in a b64.
+            # A pair fills 128 bits as two b64, so a float64 in it keeps its bits.
             type = b64 if type.bits == 128 and len(found) == 2 else type
             return [
                 piece

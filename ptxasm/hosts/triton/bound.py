@@ -6,14 +6,13 @@ import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
-from hashlib import sha256
 from typing import Any
 
 import triton.language as tl
 from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
-from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of
+from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of, unique_name
 from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.builder.snippet import Asm
@@ -77,16 +76,8 @@ class Bound(HashedMethod, Copyable):  # type: ignore[misc]
     def __init__(self, binding: Binding, threads: ThreadChoice) -> None:
         super().__init__(self, _call)
         self.binding, self.threads, self.snippet = binding, threads, binding.snippet
-        operands = [(o.name, o.type, o.count, o.direction) for o in self.snippet.operands]
-        facts = operands, self.snippet.render("llvm"), self.snippet.effects, source_digest()
-        choices = (
-            self.snippet.parameters,
-            self.snippet.results,
-            binding.dtypes,
-            binding.pack,
-            threads.stated,
-        )
-        self.__name__ = f"asm_{sha256(repr((facts, choices)).encode()).hexdigest()[:32]}"
+        choices = binding.dtypes, binding.pack, threads.stated
+        self.__name__ = unique_name(self.snippet, source_digest(), choices)
         self.used_global_vals: dict[Any, Any] = {}
 
     @property

@@ -119,7 +119,8 @@ class Launch:
         )
         function = compiled.library.get_cufunc()
 
-        def run(alive: object = (self, args)) -> None:  # `values` holds only addresses.
+        # `alive` keeps the arguments from being freed, since `values` has only their addresses.
+        def run(alive: object = (self, args)) -> None:
             launch(stream, config, function.kernel, *values)
             for copy_back in copy_backs:
                 copy_back()

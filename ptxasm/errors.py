@@ -56,6 +56,8 @@ class QualifierError(PtxError):
 
     #: A qualifier that no form of the instruction has.
     unknown: str | None = None
+    #: A fixed qualifier, such as `sync`, that the instruction always has and the opcode lacks.
+    missing: str | None = None
     #: Whether the `correction` names a word that is spelled much like an unknown one.
     is_misspelt = False
 
@@ -75,7 +77,10 @@ class OperandError(PtxError):
 class FlowError(PtxError):
     """Statements that are legal one by one but not together."""
 
-    statement: int | None = None
+    def __init__(self, cause: str = "", correction: str = "", statement: int | None = None) -> None:
+        super().__init__(cause, correction)
+        #: The index of the step at fault, where it is one.
+        self.statement = statement
 
 
 class TargetError(PtxError):

@@ -159,7 +159,7 @@ class Draft:
         steps.append((skip, ref._replace(negated=not ref.negated)))
         try:
             yield
-        finally:  # The jump over the block goes again if there is one instruction, or none.
+        finally:  # No jump is needed if the block is empty, or one instruction that takes a guard.
             statement, inner = steps[-1]
             is_plain = inner is None and statement.form.kind in _TAKE_A_GUARD
             if len(steps) == start + 1:

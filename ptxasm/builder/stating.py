@@ -81,13 +81,12 @@ def _undefining(snippet: Asm, names: Sequence[str]) -> tuple[Step, ...]:
             continue
         for index, exposed in enumerate(block.flow.exposed):
             if exposed & ref.mask:
-                error = FlowError(
+                raise FlowError(
                     f"{name} cannot be undefined: {block.steps[index][0].form.opcode} can read it "
                     "before it is written",
                     "put that under the same guard",
+                    index,
                 )
-                error.statement = index
-                raise error
         if ref.mask & ~block.written:
             raise FlowError(f"{name} cannot be undefined: some of its registers are never written")
         steps.append((Statement(undefined_form(len(ref.numbers)), {"registers": ref}), None))

@@ -93,13 +93,13 @@ class Descriptor:
             for name, field in self.layout().items()
         )
 
-    def _asm(self, variable: tuple[str, ...], pattern: int = 0, /, **given: object) -> Asm:
+    def _asm(self, variable: tuple[str, ...], pattern: int = 0) -> Asm:
         """Code that takes the fields named in `variable` from registers."""
         layout = self.layout()
         for name in variable:
             choices = [name for name, field in layout.items() if field.type]
             require_one_of("a field that is given in the kernel", name, choices)
-        fixed = self._pack(**{**given, **dict.fromkeys(variable, 0)})
+        fixed = self._pack(**dict.fromkeys(variable, 0))
         if pattern:
             layout = {**layout, "address": layout["address"]._replace(pattern=pattern)}
         return _assemble(self.size, fixed, tuple((name, layout[name]) for name in variable))

@@ -67,11 +67,10 @@ class _Tile(Descriptor):
     def advance(self, offset: int) -> int:
         """What to add to a descriptor to move its tile by `offset` bytes, which may be negative."""
         offset = whole_number("offset", offset)
+        address = self.layout()["address"]
         if offset < 0:
-            return -self.layout()["address"].bits(
-                f"the size of the offset {shown(offset)}", -offset
-            )
-        return self.layout()["address"].bits("offset", offset)
+            return -address.bits(f"the size of the offset {shown(offset)}", -offset)
+        return address.bits("offset", offset)
 
 
 @attrs.frozen(kw_only=True)

@@ -14,7 +14,7 @@ from ptxasm.types import Type
 
 #: The bits of an element of each packed type.
 PACKED_BITS = {"b4x16": 4, "b4x16_p64": 4, "b6x16_p32": 6}
-#: The bytes of a box's row, for those that get padding in shared memory.
+#: For each packed type that is padded in shared memory, the bytes that a box's row must have.
 _PADDED_ROWS = {"b4x16_p64": 64, "b6x16_p32": 96}
 #: The bytes of an element of each type. An array of a packed type is one of bytes.
 _SIZES = {
@@ -49,7 +49,7 @@ class TensorLayout:
         return _SIZES[self.dtype]
 
     def in_elements(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        """`shape` or `box` as a map has it: for a packed type, the array's own count bytes."""
+        """`shape` or `box` in elements. For a packed type, their last axis counts bytes."""
         return (*sizes[:-1], sizes[-1] * 8 // PACKED_BITS.get(self.dtype, 8))
 
     @property

@@ -93,7 +93,7 @@ class Intrinsic(str):
             (at, r, r.value) for at, r in enumerate(self.results) if isinstance(r.value, Register)
         ]
         if not wanted:
-            # An unnamed result would take a number, and so shift the caller's.
+            # LLVM would number an unnamed result, and so shift the caller's own %0, %1, ...
             first = next(
                 (a.value.name for a in self.arguments if isinstance(a.value, Register)), ""
             )

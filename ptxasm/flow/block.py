@@ -118,9 +118,7 @@ class Checker:
         return register_name(self.declared, self.names, ref)
 
     def error(self, index: int, cause: str, correction: str = "") -> FlowError:
-        error = FlowError(f"{self.steps[index][0].form.opcode} {cause}", correction)
-        error.statement = index
-        return error
+        return FlowError(f"{self.steps[index][0].form.opcode} {cause}", correction, index)
 
     def check_labels(self) -> None:
         placed = {step.jump for step, _ in self.steps if step.form.kind is FormKind.LABEL}

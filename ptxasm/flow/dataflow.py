@@ -46,7 +46,7 @@ class Flow:
             if (passes := passes + 1) > limits.NESTING:
                 raise LimitError(_TOO_DEEP)
         if self.loops:
-            _ = self.hazards  # This can pass the limit too, which is better told now.
+            _ = self.hazards  # These too can exceed the limit: refuse now, not on rendering.
 
     def early(self, readers: int) -> int:
         """The registers after whose write the first value of another of `readers` can be read."""
@@ -166,9 +166,10 @@ def _split(written: int, conditions: _Conditions, guard: Ref) -> tuple[_State, _
 def _after(statement: Statement, state: _State) -> _State:
     (written, conditions), writes = state, statement.writes
     if statement.form.kind is FormKind.KEEP:  # Its registers still hold the values that they had.
-        if writes & CARRY:  # See LOSE_CARRY.
+        if writes & CARRY:  # Only LOSE_CARRY does, and it leaves the carry unset.
             return written & ~CARRY, {key: more & ~CARRY for key, more in conditions.items()}
-        return written | writes & ~statement.reads, conditions  # See `undefined_form`.
+        # Only `undefined_form` writes without reading, and its registers count as written.
+        return written | writes & ~statement.reads, conditions
     if conditions:
         conditions = {key: more for key, more in conditions.items() if not writes >> key[0] & 1}
     return written | writes, conditions

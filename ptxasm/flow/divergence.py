@@ -51,7 +51,8 @@ def _with_guards_from_elect(steps: Sequence[Step]) -> Iterator[tuple[int, Statem
             placed.add(jump.first)
             staying.pop(jump.first, None)
         elif jump and jump.first not in placed:
-            if splits or (guards and not guard):  # The latter leads past an `else`.
+            # An unguarded jump out of an elected branch skips its `else`, which the others run.
+            if splits or (guards and not guard):
                 staying.setdefault(jump.first, _opposite(splits or guards[-1]))
         elif kind is not FormKind.KEEP:
             yield index, statement, [(guards or [splits])[0], splits] if splits else guards

@@ -51,12 +51,11 @@ def pure_steps(block: Block) -> tuple[Step, ...]:
             statement = Statement(_pure_form(statement.form), statement.arguments)
         if (effects := statement.traits.effects) & (MEMORY | Effect.CONVERGENT):
             reason = next((text for flags, text in _REASONS if flags & effects), "touches memory")
-            error = FlowError(
+            raise FlowError(
                 f"the snippet cannot be pure: {statement.form.opcode} {reason}",
                 "only .keep and plain loads from .global, .const or .param can be stated pure",
+                index,
             )
-            error.statement = index
-            raise error
         steps.append((statement, guard))
     if block.flow.loops:
         raise FlowError("the snippet cannot be pure: it has a loop, which may never end")

@@ -18,7 +18,7 @@ from ptxasm.errors import (
     listed,
     shown,
 )
-from ptxasm.intrinsics.families import ROOTS, family_of, names_in, why_removed
+from ptxasm.intrinsics.families import ROOTS, entries_by_name, family_of, why_removed
 from ptxasm.intrinsics.scheme import SPACES, Entry
 from ptxasm.intrinsics.signature import PREFIX
 
@@ -39,7 +39,7 @@ def entry_named(name: object) -> Entry:
     family = family_of(bare)
     if family and (reason := why_removed(family, bare)):
         raise QualifierError(f"{name} has no legal instruction any more: {reason}")
-    entry = names_in(family).get(bare) if family else None
+    entry = entries_by_name(family).get(bare) if family else None
     if entry is None or not name.startswith(PREFIX):
         raise UnknownInstructionError(f"unknown intrinsic {shown(name)}", _hint(bare, family))
     if not suffix:
@@ -67,7 +67,7 @@ def _likely_families(bare: str) -> set[str]:
 
 def _nearest(bare: str, family: str) -> Iterator[str]:
     """Names with a legal instruction, first those with the most letter pairs of `bare`."""
-    pairs, entries = set(pairwise(bare)), names_in(family)
+    pairs, entries = set(pairwise(bare)), entries_by_name(family)
     for name in nsmallest(200, entries, key=lambda name: len(pairs ^ set(pairwise(name)))):
         try:
             entries[name].scheme.cls(**entries[name].fields_with({}))

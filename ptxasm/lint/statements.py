@@ -84,7 +84,7 @@ class Statements:
 
     def _report_opcode(self, line: Line, error: QualifierError) -> None:
         if is_left_out(line.opcode) and (
-            isinstance(error, UnknownInstructionError) or ".sync" in error.cause
+            isinstance(error, UnknownInstructionError) or error.missing == "sync"
         ):
             by_hand = "check it by hand (`lift` takes it with unchecked=True)"
             self._template.not_checked(line.at, f"the catalogue lacks {line.opcode}", by_hand)

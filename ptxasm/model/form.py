@@ -49,7 +49,7 @@ class Traits:
             else:
                 self.requirements.append(rule)
         self.needs = combine(self.requirements)
-        # Each statement and block asks these, and a flag is slow to answer.
+        # Testing an enum flag is slow, and every statement and block needs these.
         effects = self.effects
         self.side_effects, self.memory = Effect.SIDE in effects, Effect.CLOBBER in effects
         self.convergent = Effect.CONVERGENT in effects

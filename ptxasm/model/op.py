@@ -17,7 +17,7 @@ from ptxasm.model.declaration import Declaration, Signature, make
 from ptxasm.model.effects import Effect
 from ptxasm.model.form import Form, Given, Rule
 from ptxasm.model.search import legal_forms
-from ptxasm.model.slots import Entry, Slot
+from ptxasm.model.slots import LayoutEntry, Slot
 from ptxasm.targets import ANY, Needs
 from ptxasm.types import Type
 
@@ -92,7 +92,7 @@ class Op(metaclass=_OpClass):
     def __call__(self, *operands: Any, **named: Any) -> Instruction:
         raise NotImplementedError
 
-    def operands(self, *entries: Entry) -> Instruction:
+    def operands(self, *entries: LayoutEntry) -> Instruction:
         """For a declared `__call__` to return: the operands in the order that PTX writes them."""
         return cast(Instruction, tuple(entry for entry in entries if entry))
 

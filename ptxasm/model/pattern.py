@@ -77,7 +77,7 @@ class Piece:
 
 class Pattern:
     def __init__(self, source: str, domain: Callable[[str], Domain]) -> None:
-        self.head, _, qualifiers = source.partition(" ")
+        qualifiers = source.partition(" ")[2]
         self.pieces = [Piece(p, domain) for p in qualifiers.replace(" ", ".").split(".") if p]
         before, blank, _ = qualifiers.partition(" ")
         #: The pieces between two blanks, which are part of the name and so keep their place.

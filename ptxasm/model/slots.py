@@ -12,7 +12,7 @@ Direction = Literal["read", "write", "read-write"]
 #: What becomes of a source's bits. A `value` is computed with, or else moved whole. `bitwise` bits
 #: keep their places in the result, and `shifted` ones need not. A `control` is no part of the
 #: result: a lane number, a shift count, a selector, a mask of lanes, random bits or a hint.
-Use = Literal["value", "bitwise", "shifted", "control"]
+BitUse = Literal["value", "bitwise", "shifted", "control"]
 
 
 class Slot(NamedTuple):
@@ -48,7 +48,7 @@ class Slot(NamedTuple):
     unwanted: bool = False
     #: Though it takes no immediate, integers may stand beside a register: `{a, 0}`.
     padded: bool = False
-    use: Use = "value"
+    use: BitUse = "value"
     #: Where its registers are packed into one, or come from one: each one's lane, 0 the lowest.
     lanes: tuple[int, ...] = ()
     #: For an address, the type of each element that is loaded or stored there, if it has one.
@@ -84,7 +84,7 @@ class Slot(NamedTuple):
         if self.address:
             return fits_address(type, self.type) or type in self.also
         if self.direction == "write" and type.space and self.type.space:
-            # The result goes into the value, so here it is the value that may be the more general.
+            # A result goes the other way: a shared address may be written to a cluster_ptr.
             return fits(self.type, type)
         # ptxas crashes on a long vector of 128-bit registers that are cut down.
         wider = self.wider and not (self.count and type.bits == 128)
@@ -100,7 +100,7 @@ class Group(NamedTuple):
 
 Layout = tuple[Slot | Group, ...]
 #: A declaration writes `self.multicast and read(...)`, so anything false is left out.
-Entry = Slot | Group | Literal[False] | None
+LayoutEntry = Slot | Group | Literal[False] | None
 
 
 def alignment_of(slot: Slot, slots: Sequence[Slot], given: Mapping[str, Argument]) -> int:
@@ -133,7 +133,7 @@ def read(
     special: bool = False,
     symbol: bool = False,
     padded: bool = False,
-    use: Use = "value",
+    use: BitUse = "value",
     lanes: Sequence[int] = (),
     alignment: int = 1,
 ) -> Slot:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from ptxasm.errors import listed
 from ptxasm.model import Instruction, Op, Operand, Result, Rules, needs, read, write
-from ptxasm.model.slots import Use
+from ptxasm.model.slots import BitUse
 
 RUBIN = needs("sm_107f", "9.4")
 
@@ -13,7 +13,7 @@ class _Uniform(Op):
     """The result and all sources have one type."""
 
     type: str
-    _use: ClassVar[Use] = "value"
+    _use: ClassVar[BitUse] = "value"
 
     def _operands(self, d: Result, *sources: Operand) -> Instruction:
         return self.operands(

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ptxasm.model import ATOMIC, COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands
 from ptxasm.model import Op, Operand, Rules, Slot, bracket, constant, control, instruction, needs
-from ptxasm.model.slots import Entry, Group
+from ptxasm.model.slots import LayoutEntry, Group
 from ptxasm.ops._copies import bulk_at
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
@@ -59,7 +59,7 @@ def _handle(le_id: Operand, data_off: Operand, counter_off: Operand | None = Non
 class _Hinted(Op):
     cache_hint: bool = False
 
-    def _policy(self, cache_policy: Operand | None) -> Entry:
+    def _policy(self, cache_policy: Operand | None) -> LayoutEntry:
         return self.cache_hint and control(cache_policy, u64)
 
 

@@ -7,7 +7,7 @@ They are as in `tma`, but an endpoint's id and offset take the place of the map'
 from typing import Literal, cast
 
 from ptxasm.model import COPY, Instruction, Operand, Operands, bracket, instruction
-from ptxasm.model.slots import Entry, Group
+from ptxasm.model.slots import LayoutEntry, Group
 from ptxasm.ops._copies import SM107, box_at
 from ptxasm.ops._memory import Operation
 from ptxasm.ops.fabric import _BYTES, _HINT, _SENDING, _UNITS
@@ -23,7 +23,7 @@ class _Remote(_Tensor):
     override_address: Literal[True] = True
 
 
-def _at_endpoint(box: Entry, handle: Group) -> Group:
+def _at_endpoint(box: LayoutEntry, handle: Group) -> Group:
     tensor_map, _address, *extent = cast(Group, box).slots
     return bracket(tensor_map, *handle.slots, *extent)
 

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from ptxasm.model import LOAD, PURE, STORE, UPDATE, WAIT, Effect, Given, Instruction, Op, Operand
 from ptxasm.model import Result, Rules, constant_in, control, instruction, needs, pair, write
-from ptxasm.model.slots import Entry
+from ptxasm.model.slots import LayoutEntry
 from ptxasm.ops._memory import mbarrier_at
 from ptxasm.types import b8, pred, u32, u64
 
@@ -78,7 +78,7 @@ class _Signal(Op):
         if self.multicast and self.space not in ("shared::cluster", None):
             yield "multicast needs a .shared::cluster or generic address"
 
-    def _mask(self, cta_mask: Operand | None) -> Entry:
+    def _mask(self, cta_mask: Operand | None) -> LayoutEntry:
         return self.multicast and control(cta_mask, u32)
 
     def check(self, given: Given) -> Rules:
@@ -194,7 +194,7 @@ class _Wait(Op):
 
     def _outcome(
         self, complete: Result, reported: Result | None, report: Result | None, addr: Operand
-    ) -> tuple[Entry, ...]:
+    ) -> tuple[LayoutEntry, ...]:
         done, barrier = write(complete, pred), mbarrier_at(addr, self.space)
         if self.phase_type != "primary":
             return done, barrier

@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, Operands, Rules
 from ptxasm.model import bracket, control, instruction, needs, read
 from ptxasm.model.operands import Constant
-from ptxasm.model.slots import Entry
+from ptxasm.model.slots import LayoutEntry
 from ptxasm.model.operands import atoms_of
 from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, box_at, mask_of
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, mbarrier_at
@@ -59,7 +59,7 @@ class _Tensor(Op):
         lower_stride: Operands | None,
         upper_stride: Operand | None,
         starts: range | None = None,
-    ) -> Entry:
+    ) -> LayoutEntry:
         """The bracket that places a box in a tensor. `starts` has the coordinates' range."""
         sized, strided = (
             bool(self.override_attribute),
@@ -80,7 +80,7 @@ class _Tensor(Op):
 class _Read(_Tensor):
     load_mode: ReadMode | None = None
 
-    def _offsets(self, im2col_info: Operands | None) -> Entry:
+    def _offsets(self, im2col_info: Operands | None) -> LayoutEntry:
         if self.load_mode == "im2col":
             return control(im2col_info, u16, self.dim - 2)
         limit = {"im2col::w": 512, "im2col::w::128": 32}.get(self.load_mode or "")

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 
 from ptxasm.model import PURE, Instruction, Op, Operand, Result, Rules, instruction, read
 from ptxasm.model import selector_of, sign_of, write
-from ptxasm.model.slots import Use
+from ptxasm.model.slots import BitUse
 from ptxasm.types import u32
 
 Word = Literal["u32", "s32"]
@@ -49,7 +49,7 @@ class _Combined(_Parts):
     dsel: Part | None = selector_of("d")
     #: Combines the result with `c`.
     op2: Literal["add", "min", "max"] | None = None
-    _use_of_b: ClassVar[Use] = "value"
+    _use_of_b: ClassVar[BitUse] = "value"
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand | None = None) -> Instruction:
         return self.operands(

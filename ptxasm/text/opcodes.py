@@ -116,7 +116,9 @@ def _difference(qualifiers: list[str], op: Op) -> str | None:
 def _missing_error(head: str, piece: Piece) -> QualifierError:
     choices = listed(f".{spelling}" for spelling in piece.spellings or [piece.source])
     field = f"its {piece.fields[0]}: " if piece.fields else ""
-    return QualifierError(f"{head} needs {field}{choices}")
+    error = QualifierError(f"{head} needs {field}{choices}")
+    error.missing = None if piece.fields else piece.source
+    return error
 
 
 def _stray_error(cls: type[Op], stray: str, qualifiers: list[str]) -> QualifierError:

@@ -65,9 +65,8 @@ class OperandParser:
         self._is_unchecked = False
         guard = self._leaf()
         if isinstance(guard, Name) and (guard.minus or guard.selector):
-            raise self.tokens.error(
-                guard.at, "a guard takes no sign or selector", "negate it with !"
-            )
+            cause = "a guard takes no sign or selector"
+            raise self.tokens.error(guard.at, cause, "negate it with !")
         return guard
 
     def fill(self, line: Line) -> None:

@@ -70,7 +70,7 @@ def read_text(
     numbers = {} if constants is None else _numbers(constants)
     parameters = None if parameters is None else split_names("parameters", parameters)
     undefined = () if undefined == () else split_names("undefined", undefined)
-    # The type tells True from 1, which is refused.
+    # `pure=1` is refused, so it must not find the snippet of `pure=True`.
     options = target, ptx, parameters, undefined, pure, type(pure) is bool, guard, open_constants
     key = text, tuple(types.items()), tuple(numbers.items()), options
     try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ptxasm import limits
-from ptxasm.errors import LimitError, ParseError
+from ptxasm.errors import LimitError
 from ptxasm.text.syntax import Entity
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import Type, label
@@ -54,7 +54,7 @@ class Scopes:
         scope = self.open[0]
         self.has_vectors |= bool(length)
         if name in (scope.names if count is None else scope.ranges):
-            raise self._tokens.locate(ParseError(f"{name} is declared twice"), at)
+            raise self._tokens.error(at, f"{name} is declared twice")
         if count is None:
             self._register(scope, name, at, type, length)
         else:
@@ -115,7 +115,6 @@ class Scopes:
                 if at > 1 and items[at - 2] not in ";{}:":
                     continue  # The colon of `a ? b : c`.
                 if name in (names := labels.setdefault(opened[-1], {})):
-                    error = ParseError(f"the label {name} is placed twice")
-                    raise self._tokens.locate(error, at - 1)
+                    raise self._tokens.error(at - 1, f"the label {name} is placed twice")
                 self.add(name, Entity(name, "label", at - 1, label), names)
         return labels

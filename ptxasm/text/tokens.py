@@ -35,7 +35,7 @@ class Tokens:
         self.at = 0
         self.items: list[str] = list(filter(None, _TOKEN.findall(text)))
         if self.items and self.items[-1].startswith("/*"):
-            raise self.locate(ParseError("this comment is never closed"), len(self.items) - 1)
+            raise self.error(len(self.items) - 1, "this comment is never closed")
         if self.items and len(longest := max(self.items, key=len)) > limits.TOKEN_LENGTH:
             error = LimitError(f"a word or number has at most {limits.TOKEN_LENGTH} characters")
             raise self.locate(error, self.items.index(longest))
@@ -73,7 +73,7 @@ class Tokens:
     def unexpected(self, wanted: str) -> ParseError:
         token = self.peek()
         found = "the end of the text" if token is END else ascii(token)
-        return self.locate(ParseError(f"expected {wanted}, but found {found}"), self.at)
+        return self.error(self.at, f"expected {wanted}, but found {found}")
 
     def end_of_statement(self, at: int) -> int:
         """The token that ends a statement: `;`, the `}` of its scope, or the end of the text."""

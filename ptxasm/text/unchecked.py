@@ -33,7 +33,7 @@ def stated_effects(tokens: Tokens) -> Effect:
     for word in words:
         effects |= STATED[word]
     if effects and "pure" in words:
-        raise tokens.locate(ParseError("a pure statement has no other effect"), start)
+        raise tokens.error(start, "a pure statement has no other effect")
     return effects
 
 

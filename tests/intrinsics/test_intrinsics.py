@@ -10,7 +10,7 @@ import pytest
 
 from ptxasm import PtxError, from_intrinsic
 from ptxasm.cli import main
-from ptxasm.intrinsics.families import FAMILIES, entries_in, family_of, names_in
+from ptxasm.intrinsics.families import FAMILIES, entries_by_name, entries_in, family_of
 from ptxasm.intrinsics.lookup import entry_named
 from ptxasm.intrinsics.signature import arguments_of, results_of
 from ptxasm.ops import tma
@@ -153,7 +153,7 @@ def test_barrier0_passes_truth_as_an_integer():
 
 
 def of_libnvvm():
-    hmma = [name for name in names_in("wmma") if name.startswith("hmma")]
+    hmma = [name for name in entries_by_name("wmma") if name.startswith("hmma")]
     return [
         "shfl.sync.i32",
         "vote.sync",

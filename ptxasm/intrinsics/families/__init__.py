@@ -43,7 +43,7 @@ def entries_in(family: str) -> tuple[Entry, ...]:
 
 
 @cache
-def names_in(family: str) -> dict[str, Entry]:
+def entries_by_name(family: str) -> dict[str, Entry]:
     return {entry.name: entry for entry in reversed(entries_in(family))}
 
 

@@ -282,3 +282,8 @@ def test_input_past_a_limit(template, constraints):
 def test_a_bad_option_is_an_error_and_no_finding(options):
     with pytest.raises(ptxasm.PtxError):
         check("trap;", "", **options)
+
+
+def test_a_misspelt_sync_is_an_error_and_not_an_older_instruction():
+    (finding,) = check("shfl.synch.up.b32 $0, $1, 1, 0, -1;", "=r,r")
+    assert (finding.severity, finding.correction) == ("error", "did you mean .sync?")

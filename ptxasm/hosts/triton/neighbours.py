@@ -79,7 +79,8 @@ def _conversion_of(snippet: Asm) -> _Conversion | None:
         for index, number in enumerate(operand.ref.numbers)
         if operand.direction == "read"
     }
-    lanes, controls = {}, []
+    lanes: dict[int, tuple[str, int | None]] = {}
+    controls = []
     for slot, atoms in operands(statement):
         found = [places.get(atom.first) for atom in atoms if isinstance(atom, Ref)]
         if slot.lanes and slot.type and slot.type.kind == "float":

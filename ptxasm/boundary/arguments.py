@@ -69,10 +69,7 @@ class Invocation:
         self, snippet: Asm, provenance: Provenance, host: Host, given: Arguments, pack: int
     ) -> None:
         self.snippet, self.provenance, self.host = snippet, provenance, host
-        self.given, self.pack = given, pack
-        #: Each operand with the numbers of its registers.
-        self.registers = {operand: operand.ref.numbers for operand in snippet.operands}
-        self.parameters = [operand for operand in self.registers if operand.direction != "write"]
+        self.given, self.pack, self.parameters = given, pack, snippet.parameters
         self.pieces: dict[str, Sequence[Piece]] = {}
         for parameter in self.parameters:
             with naming(parameter):
@@ -80,7 +77,7 @@ class Invocation:
         #: For each register of a parameter, that parameter and the places of its pieces.
         self.sources: dict[int, tuple[Parameter, range]] = {}
         for parameter in self.parameters:
-            numbers, count = self.registers[parameter], len(self.pieces[parameter])
+            numbers, count = parameter.ref.numbers, len(self.pieces[parameter])
             for index, number in enumerate(numbers):
                 places = range(index, index + 1) if count == len(numbers) else range(count)
                 self.sources[number] = parameter, places
@@ -93,9 +90,7 @@ class Invocation:
         if self.pack > 1:
             return [self._in_pack(parameter, piece, len(pieces) == count) for piece in pieces]
         if len(pieces) == count:
-            return list(
-                map(self._in_register, repeat(parameter), pieces, self.registers[parameter])
-            )
+            return list(map(self._in_register, repeat(parameter), pieces, parameter.ref.numbers))
         bits = type.bits * count // max(len(pieces), 1)
         # Where the PTX names no lanes, only the width of a value can tell them.
         has_lanes = lane_of(type) or any(
@@ -155,7 +150,7 @@ class Invocation:
             # A narrow scalar fills each lane of data, but a count or a selector is one number.
             tensors = (p for ps in self.given.values() for p in ps if isinstance(p, Held))
             is_lane = any(p.varies and p.element.bits == element.bits for p in tensors)
-            is_lane &= not self.provenance.data.isdisjoint(self.registers[parameter])
+            is_lane &= not self.provenance.data.isdisjoint(parameter.ref.numbers)
         if is_lane:
             return piece._replace(element=admitted_lane(element, type, element.bits, self.host))
         return piece._replace(element=admitted(element, type, self.host))

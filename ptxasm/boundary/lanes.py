@@ -59,10 +59,10 @@ class LaneFlow:
         self.reverses = False
         #: Whether all instructions name only bits.
         self.is_untyped = True
-        self._types = {n: o.type for o, numbers in call.registers.items() for n in numbers}
+        self._types = {n: o.type for o in call.snippet.operands for n in o.ref.numbers}
         first: dict[int, Lanes] = {}
         for parameter in call.parameters:
-            numbers = call.registers[parameter]
+            numbers = parameter.ref.numbers
             first.update(zip(numbers, _given(call, parameter, numbers), strict=True))
         self._final = trace(
             call.snippet.block.steps, first, self._written_by, self._either, _steered

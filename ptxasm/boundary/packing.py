@@ -86,11 +86,11 @@ class Packer:
     def plan(self, results: Mapping[str, Element], *, needs_result: bool) -> Plan:
         builder, snippet = self.builder, self.call.snippet
         operands: list[Any] = []
-        for operand, numbers in self.call.registers.items():
+        for operand in snippet.operands:
             with naming(operand):
                 if operand.direction == "read":
                     registers = self.read(operand)
-                    for number, register in zip(numbers, registers, strict=True):
+                    for number, register in zip(operand.ref.numbers, registers, strict=True):
                         if not snippet.block.used >> number & 1:
                             self.discard(register)
                 else:

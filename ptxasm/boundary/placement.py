@@ -31,10 +31,10 @@ class Placement:
             return
         flow = LaneFlow(call)
         found = {
-            result: flow.places(numbers, results[result])
-            for result, numbers in call.registers.items()
+            result: flow.places(result.ref.numbers, results[result])
+            for result in call.snippet.operands
             if result.direction != "read"
-            and result.type.bits * len(numbers) % (results[result].bits * call.pack) == 0
+            and result.type.bits * (result.count or 1) % (results[result].bits * call.pack) == 0
         }
         sources = {}
         for result, places in found.items():

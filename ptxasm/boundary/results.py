@@ -61,7 +61,7 @@ def result_element(call: Invocation, result: Parameter) -> Element:
 
 def _followed_back(call: Invocation, result: Parameter) -> Element:
     bits = result.type.bits
-    origins = {o for n in call.registers[result] for o in call.provenance.origins.get(n, ())}
+    origins = {o for n in result.ref.numbers for o in call.provenance.origins.get(n, ())}
     clues = sorted(
         (
             clue

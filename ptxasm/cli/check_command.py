@@ -49,9 +49,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def _collecting_seldom() -> Iterator[None]:
-    """A file makes many small objects that end with it. Scanning them took a fifth of a run."""
+    """The catalogue only grows during a run, so the collector need not scan it again and again."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000)
+    gc.set_threshold(2000, 1000)
     try:
         yield
     finally:

@@ -32,6 +32,8 @@ MMA = (
         (f"#if A\nasm({BAD});\n#elif B\nasm({BAD});\n#endif", [(2, "index"), (4, "index")]),
         ('asm(\n#if A\n"mov.b32 %0, 1;"\n#else\n"mov.b32 %0, %1;"\n#endif\n: "=r"(x));', [(5, "index")]),
         ('#ifdef A\nasm("mov.b32 %0, 1;"\n#else\nasm("mov.b32 %0, %1;"\n#endif\n: "=r"(x));', [(4, "index")]),
+        ('#if defined(_WIN64) || defined(__LP64__)\n#define P "l"\n#else\n#define P "r"\n#endif\n'
+         'asm("ld.global.nc.u32 %0, [%1];" : "=r"(x) : P(p));', []),
         # The same condition falls the same way, and two others may well belong together.
         ('#ifdef W\n#define T "b64"\n#else\n#define T "b32"\n#endif\nasm("mov." T " %0, 1;" :\n'
          '#if !defined(W)\n"=r"(x)\n#else\n"=l"(x)\n#endif\n);', []),

@@ -29,6 +29,8 @@ _DEFINITION = re.compile(r"(?:\s|\\\n)*(\w+)(?:\(([^)]*)\))?")
 _ALIAS = re.compile(r"define[ \t]+(\w+)[ \t]+(?:__)?asm(?:__)?(?:[ \t]+\w+)?[ \t]*(?:\n|/)")
 _NOISE = re.compile(rf"{COMMENT}|\\\n|\s", re.DOTALL)
 _CONSTANT = re.compile(r"\(?(?:(?P<never>0|false)\)?(?:&&[^|]*)?|(?:1|true)\)?(?:\|\|.*)?)")
+#: CUDA has no other addresses any more, so the other arm of such a test is never compiled.
+_IS_64_BIT = re.compile(r"(?=.*_WIN64)(?=.*(__LP64__|__x86_64__))[^!]*|__SIZEOF_POINTER__==8")
 _DEFINED = re.compile(r"(!?)defined\(?(\w+)\)?")
 
 #: Each condition around a place, and whether it holds there.
@@ -159,4 +161,8 @@ def _condition(directive: str, spelled: str) -> tuple[str, bool]:
         return f"defined({match[2]})", not match[1]
     if match := _CONSTANT.fullmatch(spelled):
         return "0" if match["never"] else "1", True
+    if _IS_64_BIT.fullmatch(spelled):
+        return "1", True
+    if "&&!defined(_WIN64)" in spelled and "||" not in spelled.replace("||defined(__arm__)", ""):
+        return "0", True
     return spelled, True

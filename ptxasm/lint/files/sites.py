@@ -17,7 +17,7 @@ class Skip(Enum):
     """Why asm is not checked."""
 
     FOREIGN = "not PTX"
-    DISABLED = "under #if 0"
+    DISABLED = "under #if 0 or the like"
     MACRO = "made by a macro that this file does not spell out"
     COMPUTED = "computed as the program runs"
     STRING = "in a string that is not complete code"

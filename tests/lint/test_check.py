@@ -7,6 +7,7 @@ import pytest
 
 import ptxasm
 from ptxasm import check, limits
+from tests.test_inventory import LEFT_OUT
 from tools.ptxas import objections
 
 MEMORY = "~{memory}"
@@ -287,3 +288,8 @@ def test_a_bad_option_is_an_error_and_no_finding(options):
 def test_a_misspelt_sync_is_an_error_and_not_an_older_instruction():
     (finding,) = check("shfl.synch.up.b32 $0, $1, 1, 0, -1;", "=r,r")
     assert (finding.severity, finding.correction) == ("error", "did you mean .sync?")
+
+
+@pytest.mark.parametrize("opcode", LEFT_OUT)
+def test_what_the_catalogue_leaves_out_is_no_error(opcode):
+    assert [(f.kind, f.severity) for f in check(f"{opcode};", "")] == [("not-checked", "advice")]

@@ -11,7 +11,7 @@ from ptxasm.descriptors import BlockScaleDescriptor, InstructionDescriptor, Shar
 from ptxasm.errors import OperandError
 from ptxasm.idioms._checks import require_choice, require_instance
 from ptxasm.idioms._steps import STEP_BYTES, STEPS, descriptors
-from ptxasm.model.call import Instruction
+from ptxasm.model.op import Op
 from ptxasm.model.operands import Operand, Value, sink
 from ptxasm.ops import fence, launch, load, mov, tcgen05
 from ptxasm.types import Type, b64, b128, f32, pred, shared_ptr, tmem_ptr, type_named, u32
@@ -76,7 +76,7 @@ def tcgen05_product(
         lefts = descriptors(code, "a", a, steps, shape.transpose_a * k)
     rights = descriptors(code, "b", b, steps, shape.transpose_b * k)
     controls: Callable[[int], tuple[Operand, ...]]
-    product: Callable[..., Instruction]
+    product: Op
     if isinstance(shape, BlockScaleDescriptor):
         controls = _copy_scales(code, shape, steps)
         product = tcgen05.MmaBlockScale(

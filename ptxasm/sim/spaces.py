@@ -67,9 +67,9 @@ class Spaces:
                 return
             windows = addresses >> WINDOW_BITS
             for window in distinct(windows):
-                at = np.flatnonzero(windows == window)  # type: ignore[assignment]
+                at = np.flatnonzero(windows == window)
                 for region, offsets, _ in self.locate(run, space, addresses[at], threads[at], size):
-                    yield region, offsets, at  # type: ignore[misc]
+                    yield region, offsets, at
         else:
             yield *self._in_space(run, space, addresses, threads, size, low, high), None
 

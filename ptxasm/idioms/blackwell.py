@@ -76,10 +76,9 @@ def tcgen05_product(
         lefts = descriptors(code, "a", a, steps, shape.transpose_a * k)
     rights = descriptors(code, "b", b, steps, shape.transpose_b * k)
     controls: Callable[[int], tuple[Operand, ...]]
-    product: Op
     if isinstance(shape, BlockScaleDescriptor):
         controls = _copy_scales(code, shape, steps)
-        product = tcgen05.MmaBlockScale(
+        product: Op = tcgen05.MmaBlockScale(
             cta_group=shape.cta_group,
             kind=shape.kind,
             scale_vectorsize="block16" if shape.stype == "ue4m3" else "block32",
@@ -90,8 +89,8 @@ def tcgen05_product(
         product = tcgen05.Mma(cta_group=shape.cta_group, kind=shape.kind, a_in_tmem=a is None)
     accumulate = code.input("accumulate", pred)
     for step in range(steps):
-        adds = True if step else accumulate
-        code.emit(product(d, next(lefts), next(rights), *controls(step), adds))
+        operands = [d, next(lefts), next(rights), *controls(step), True if step else accumulate]
+        code.emit(product(*operands))
     return code.build()
 
 

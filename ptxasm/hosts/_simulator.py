@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import dis
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from importlib import import_module
-from types import CodeType, FrameType
 from typing import Any
 
 from ptxasm.boundary.common import extra
@@ -36,17 +33,6 @@ def capability(target: str) -> tuple[int, int, str]:
     target_position(target)
     digits = target.removeprefix("sm_").rstrip("af")
     return int(digits[:-1]), int(digits[-1]), target.partition(digits)[2]
-
-
-def drops_result(caller: FrameType) -> bool:
-    """Whether the call that a frame is making is a statement of its own."""
-    return _is_followed_by_pop(caller.f_code, caller.f_lasti)
-
-
-@lru_cache(maxsize=1024)
-def _is_followed_by_pop(code: CodeType, offset: int) -> bool:
-    later = (step.opname for step in dis.get_instructions(code) if step.offset > offset)
-    return next((name for name in later if name != "CALL"), None) == "POP_TOP"
 
 
 @contextmanager

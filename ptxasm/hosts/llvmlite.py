@@ -18,6 +18,7 @@ from ptxasm.boundary.common import (
     extra,
 )
 from ptxasm.boundary.elements import F32, F64, PREDICATE, Element, Held, Host, Piece, integer
+from ptxasm.boundary.updates import refusing_drops
 from ptxasm.errors import OperandError, PtxError, shown
 from ptxasm.types import Type, imm, local_ptr
 
@@ -72,7 +73,7 @@ def bind(
                 values[result] = [builder.bitcast(value, ir.HalfType()) for value in own]
         return binding.returned(values, tuple)
 
-    return bound_function(emit, snippet, first="builder")
+    return bound_function(refusing_drops(emit, snippet), snippet, first="builder")
 
 
 def _element_of(type: Any) -> Element:

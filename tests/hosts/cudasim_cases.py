@@ -95,7 +95,7 @@ def test_a_result_has_its_type_or_is_refused(name):
         ("st.global.u32 [a], 1;", "f(shared)", "operand a: .* is in shared memory"),
         ("st.global.u32 [a+16], 1;", "f(x)", "outside the kernel's arrays"),
         ("st.shared.u32 [a+16], 1;", "f(shared)", "outside the kernel's arrays"),
-        ("add.u32 x, x, 1;", "f(x[0])", "this one is lost"),
+        ("add.u32 x, x, 1;", "f(x[0])", "that result is lost"),
         ("add.f32 d, a, a;", "y = f(x[0])", "operand a: it takes f32, not u32"),
         ("add.f32 d, a, a;", "y = f(object())", "no type for"),
     ],

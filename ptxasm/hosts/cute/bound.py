@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
+from ptxasm.boundary.updates import refusing_drops
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
 from ptxasm.hosts.cute.hooks import BINDINGS, PTX_VERSION, current_target
@@ -38,7 +39,7 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
                 values[result] = list(map(NUMERICS[element.name], values[result]))
         return binding.returned(values, tuple)
 
-    return bound_function(bound, snippet, keywords=("loc", "ip"))
+    return bound_function(refusing_drops(bound, snippet), snippet, keywords=("loc", "ip"))
 
 
 def _require_kernel(ip: Any) -> None:

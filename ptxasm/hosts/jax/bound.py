@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 
 from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
+from ptxasm.boundary.updates import refusing_drops
 from ptxasm.errors import OperandError
 from ptxasm.hosts.jax.fragments import HOST, Frame, dtype_element, leaves
 from ptxasm.hosts.jax.hooks import current_target, is_lowering_kernel
@@ -58,4 +59,4 @@ def bind(
             raise OperandError("layout is for Pallas; a FragmentedArray has its own")
         return emit(binding, given, gives_arrays=False)
 
-    return bound_function(bound, snippet, keywords=("layout",))
+    return bound_function(refusing_drops(bound, snippet), snippet, keywords=("layout",))

@@ -12,6 +12,7 @@ from typing_extensions import Unpack
 from ptxasm.boundary.binding import Binding, stated_dtypes, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, BoundFunction, as_snippet, bound_function
 from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece, integer
+from ptxasm.boundary.updates import refusing_drops
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError, shown
 from ptxasm.hosts.mlir.bindings import found_bindings, package_of, placing, stated_bindings
@@ -71,7 +72,7 @@ def bind(
                 values[result] = own
         return binding.returned(values, _as_tuple)
 
-    return bound_function(emit, snippet, keywords=("loc", "ip"))
+    return bound_function(refusing_drops(emit, snippet), snippet, keywords=("loc", "ip"))
 
 
 def _carrier(result: Parameter, element: Element) -> Element:

@@ -5,28 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ptxasm.boundary.updates import lost_result, updated_result
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import reported
 from ptxasm.hosts.numba.packages import ir, types
 from ptxasm.hosts.numba.private import Function, is_inlined, is_temporary
 from ptxasm.model.effects import Effect
-
-
-def updated_result(snippet: Asm) -> str | None:
-    """A read-write result that is only there for the caller.
-
-    That is not an atomic's old value, nor what a snippet with an effect itself goes on to use.
-    """
-    unused = 0
-    for statement, _ in snippet.block.steps:
-        if Effect.SIDE in snippet.effects:
-            unused &= ~statement.reads
-        if Effect.STORES not in statement.traits.effects:
-            unused |= statement.writes
-    updated = (o for o in snippet.operands if o.direction == "read-write")
-    return next((o.name for o in updated if o.ref.mask & unused), None)
 
 
 def check_results(function: Function) -> None:
@@ -39,14 +24,6 @@ def check_results(function: Function) -> None:
         if is_dropped or stays_here:
             with reported(function.package.TypingError, statement.loc):
                 raise lost_result(result)
-
-
-def lost_result(result: str) -> OperandError:
-    return OperandError(
-        f"operand {result}: a call returns its new value and changes no variable, but this one is "
-        f"lost; write {result} = ..., and return it from a device function, or write _ = ... to "
-        "drop it"
-    )
 
 
 def _updates(function: Function) -> Iterator[tuple[Asm, str, Any, set[str]]]:

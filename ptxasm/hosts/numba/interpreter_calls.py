@@ -12,11 +12,11 @@ from numba.cuda import types
 
 from ptxasm.boundary.elements import Arguments, Element, Held
 from ptxasm.boundary.packing import Plan
+from ptxasm.boundary.updates import drops_result, lost_result, updated_result
 from ptxasm.errors import OperandError, PtxError, shown
-from ptxasm.hosts._simulator import drops_result, simulator
+from ptxasm.hosts._simulator import simulator
 from ptxasm.hosts.numba import interpreter_hooks as hooks
 from ptxasm.hosts.numba.bound import Bound
-from ptxasm.hosts.numba.dropped import lost_result, updated_result
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.values import Values
 from ptxasm.types import Type, imm

@@ -15,11 +15,11 @@ from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import AsmOptions, Bindable, as_snippet, signature_of, unique_name
 from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
+from ptxasm.boundary.updates import lost_result, updated_result
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
-from ptxasm.hosts.triton.dropped import check_dropped
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
 from ptxasm.hosts.triton.interpreter import InterpretedSite
 from ptxasm.hosts.triton.neighbours import grouped_call
@@ -129,9 +129,9 @@ def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping
     arguments = binding.arguments(given, partial(pieces_of, site.semantic))
     arguments, sample = _in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
-    if binding.results and site.drops_results():
+    if binding.results and site.drops_results() and (lost := updated_result(binding.snippet)):
         binding.plan(arguments)  # A wrong argument is told first.
-        check_dropped(binding.snippet)
+        raise lost_result(lost)
     if isinstance(site, InterpretedSite):
         return binding.returned(site.run(binding, arguments, sample, choice.threads), tl.tuple)
     # Without side effects all threads may run it, and only the results are picked.

@@ -11,8 +11,9 @@ import numpy as np
 
 from ptxasm.boundary.binding import Binding
 from ptxasm.boundary.elements import Arguments, Held
+from ptxasm.boundary.updates import drops_result
 from ptxasm.errors import PtxError
-from ptxasm.hosts._simulator import drops_result, simulator
+from ptxasm.hosts._simulator import simulator
 from ptxasm.hosts.triton.copies import Copies
 from ptxasm.hosts.triton.hooks import Interpretation, Site
 from ptxasm.hosts.triton.threads import Threads

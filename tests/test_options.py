@@ -112,6 +112,7 @@ def test_pure_changes_only_the_flags(text):
         ("ld.acquire.gpu.global.u32 x, [a];", "orders memory"),
         ("ld.relaxed.gpu.global.u32 x, [a];", "can change"),
         ("ld.volatile.global.u32 x, [a];", "can change"),
+        ("multimem.ld_reduce.relaxed.sys.global.add.u32 x, [a];", "can change"),
         ("ld.shared.u32 x, [a];", "can change"),
         ("ld.u32 x, [a];", "can change"),
         ("shfl.sync.idx.b32 x, a, 0, 31, -1;", "together"),

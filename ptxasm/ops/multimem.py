@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ptxasm.model import COPY, LOAD, STORE, UPDATE, Instruction, Op, Operand, Operands, Results
-from ptxasm.model import Rules, address, instruction, needs, read, write
+from ptxasm.model import Effect, Rules, address, instruction, needs, read, write
 from ptxasm.ops import bulk
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, ScalarType, Scope, Vec, WordType
 from ptxasm.ops._memory import _AsyncRelease, reduction_rules, scope_rules
@@ -66,6 +66,8 @@ class LdReduce(_Access):
     def rules(self) -> Rules:
         yield from reduction_rules(self.op, self.type, _TYPES)
         yield from super().rules()
+        if self.sem not in (None, "weak"):
+            yield Effect.FRESH
         if self.acc and self.op != "add":
             yield f".acc::{self.acc} is for .add"
         if self.acc and self.type not in (_HALVES if self.acc == "f32" else _FP8).split():

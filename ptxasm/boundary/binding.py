@@ -14,7 +14,7 @@ from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece
 from ptxasm.boundary.origins import Provenance
 from ptxasm.boundary.packing import Packer, Plan
 from ptxasm.boundary.placement import Placement
-from ptxasm.boundary.results import result_element
+from ptxasm.boundary.results import result_element, result_pointee
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.builder.wrapping import as_declared, declare_like, ordered_like
@@ -62,6 +62,15 @@ class Binding:
     def result_elements(self, arguments: Arguments) -> dict[str, Element]:
         """The type of each result's values."""
         return self._typed(arguments, _key(arguments))[1]
+
+    def moved_addresses(self, arguments: Arguments) -> dict[str, Element]:
+        """The results that are an argument's address in another place, with what lies there."""
+        call, elements = self._typed(arguments, _key(arguments))
+        return {
+            result.name: elements[result]._replace(pointee=pointee)
+            for result in self.results
+            if result.type.space and (pointee := result_pointee(call, result))
+        }
 
     def plan(
         self, arguments: Arguments, *, guarded: bool = False, needs_result: bool = False

@@ -59,6 +59,18 @@ def result_element(call: Invocation, result: Parameter) -> Element:
     return whole(type)
 
 
+def result_pointee(call: Invocation, result: Parameter) -> Element | None:
+    """What lies at an address that `mapa`, `cvta` or arithmetic makes from an argument."""
+    pointees = {
+        piece.element.pointee
+        for number in call.registers[result]
+        for origin in call.provenance.origins.get(number, ())
+        if isinstance(origin.source, int) and origin.reached == "value"
+        for piece in call.held(origin.source)
+    } - {None}
+    return pointees.pop() if len(pointees) == 1 else None
+
+
 def _followed_back(call: Invocation, result: Parameter) -> Element:
     bits = result.type.bits
     origins = {o for n in result.ref.numbers for o in call.provenance.origins.get(n, ())}

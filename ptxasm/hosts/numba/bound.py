@@ -48,13 +48,17 @@ class Bound(KernelFunction):
         binding = self.binding
         try:
             given = {name: (type, None) for name, type in self.arguments(positional, named).items()}
-            elements = binding.result_elements(binding.arguments(given, values.pieces_of))
+            arguments = binding.arguments(given, values.pieces_of)
+            elements = binding.result_elements(arguments) | binding.moved_addresses(arguments)
         except PtxError:  # Types can still change. If these stay, `emit` refuses them.
             elements = {r.name: binding.dtypes.get(r) or whole(r.type) for r in binding.results}
         own = {}
         for result in binding.results:
             element, bits = elements[result], result.type.bits * (result.count or 1)
-            own[result.name] = [values.numba_type(element)] * (bits // element.bits)
+            type = values.numba_type(element._replace(pointee=None))
+            if element.pointee:
+                type = values.address_type(type, values.numba_type(element.pointee))
+            own[result.name] = [type] * (bits // element.bits)
         types = values.package.types
         return binding.returned(own, types.Tuple) if own else types.void
 

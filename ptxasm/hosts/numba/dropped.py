@@ -28,11 +28,9 @@ def check_results(function: Function) -> None:
 
 def _updates(function: Function) -> Iterator[tuple[Asm, str, Any, set[str]]]:
     """Each call that gives an updated result, with where that result ends up."""
-    readers: dict[str, list[Any]] | None = None
     for statement in function.statements:
         if isinstance(statement, ir.assign_types) and (found := _update_of(function, statement)):
-            readers = readers or _readers(function.statements)
-            yield *found, statement, set(_ends(function, statement.target, readers, set()))
+            yield *found, statement, set(_ends(function, statement.target, set()))
 
 
 def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
@@ -54,33 +52,19 @@ def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
     return None
 
 
-def _readers(statements: list[Any]) -> dict[str, list[Any]]:
-    readers: dict[str, list[Any]] = {}
-    for statement in statements:
-        source = statement.value if isinstance(statement, ir.assign_types) else statement
-        if isinstance(source, ir.var_types):
-            readers.setdefault(source.name, []).append(statement)
-        elif isinstance(source, ir.inst_types):
-            for variable in source.list_vars():
-                readers.setdefault(variable.name, []).append(statement)
-    return readers
-
-
-def _ends(
-    function: Function, variable: Any, readers: dict[str, list[Any]], seen: set[str]
-) -> Iterator[str]:
+def _ends(function: Function, variable: Any, seen: set[str]) -> Iterator[str]:
     """What becomes of a value: "use", "return", or a "parameter" or another "name" holds it."""
     if variable.name in seen:
         return
     seen.add(variable.name)
     if not is_temporary(variable.name):
         yield "parameter" if variable.name.partition(".")[0] in function.parameters else "name"
-    for reader in readers.get(variable.name, ()):
+    for reader in function.readers.get(variable.name, ()):
         if isinstance(reader, ir.return_types):
             yield "return"
         elif isinstance(reader, ir.assign_types) and (
             isinstance(reader.value, ir.var_types) or reader.value.op == "cast"
         ):
-            yield from _ends(function, reader.target, readers, seen)
+            yield from _ends(function, reader.target, seen)
         else:
             yield "use"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from math import gcd
 from typing import Any, NamedTuple
 
+from ptxasm.boundary.elements import Element
 from ptxasm.types import Type
 
 
@@ -36,6 +37,10 @@ class Known(NamedTuple):
     #: For an array, the bytes between neighbours along each axis, where they are known.
     #: A slice is its start, with its one step here.
     steps: tuple[int | None, ...] = ()
+    #: It is made from unsigned data, which may fill this many bits.
+    unsigned_bits: int = 0
+    #: The element types of the arrays from whose integer addresses it is made.
+    pointees: frozenset[Element] = frozenset()
 
     @property
     def addresses(self) -> frozenset[Root]:
@@ -67,7 +72,17 @@ def constant(number: int) -> Known:
 
 def unknown(*sources: Value) -> Known:
     """What something that is not followed makes of `sources`."""
-    return UNKNOWN._replace(may_pad=_may_pad(*sources))
+    return _made_from(UNKNOWN._replace(may_pad=_may_pad(*sources)), *sources)
+
+
+def _made_from(value: Known, *sources: Value) -> Known:
+    for source in sources:
+        if isinstance(source, list):
+            value = _made_from(value, *source)
+        elif source and (source.unsigned_bits or source.pointees):
+            bits = max(value.unsigned_bits, source.unsigned_bits)
+            value = value._replace(unsigned_bits=bits, pointees=value.pointees | source.pointees)
+    return value
 
 
 def joined(one: Value, other: Value) -> Value:
@@ -87,6 +102,8 @@ def joined(one: Value, other: Value) -> Value:
         one.narrow and other.narrow,
         one.may_pad or other.may_pad,
         one.steps if one.steps == other.steps else (),
+        max(one.unsigned_bits, other.unsigned_bits),
+        one.pointees | other.pointees,
     )
 
 
@@ -189,4 +206,24 @@ def computed(function: Any, one: Known, other: Known) -> Known:
         is_shift = function in (operator.lshift, operator.rshift)
         if right in range(64) if is_shift else right != 0:
             return constant(function(left, right))
-    return _OPERATORS[function](one, other)
+    result = _made_from(_OPERATORS[function](one, other), one, other)
+    return result._replace(unsigned_bits=_unsigned_bits(function, one, other))
+
+
+def _unsigned_bits(function: Any, one: Known, other: Known) -> int:
+    if function in (operator.mod, operator.floordiv, operator.lshift, operator.rshift):
+        bits, number = one.unsigned_bits, other.constant
+    else:
+        bits = max(one.unsigned_bits, other.unsigned_bits)
+        number = one.constant if other.constant is None else other.constant
+    if number is None or number < 0:
+        return bits
+    # No int32 holds such a constant.
+    bits = max(bits, 32) if number.bit_length() == 32 else bits
+    if function in (operator.and_, operator.mod):
+        return min(bits, number.bit_length())
+    if function is operator.floordiv:
+        return max(bits - number.bit_length() + 1, 0)
+    if function is operator.rshift:
+        return max(bits - number, 0)
+    return min(bits + number, 64) if function is operator.lshift and bits else bits

@@ -6,7 +6,7 @@ import inspect
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from functools import reduce, wraps
+from functools import cached_property, reduce, wraps
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -107,6 +107,20 @@ class Function:
         self.has_asm = False
         #: The function that each call of a device function or an overload goes to.
         self.callees: dict[Any, Function] = {}
+
+    @cached_property
+    def readers(self) -> dict[str, list[Any]]:
+        """The statements that read each variable."""
+        readers: dict[str, list[Any]] = {}
+        ir = self.package.ir
+        for statement in self.statements:
+            source = statement.value if isinstance(statement, ir["assign_types"]) else statement
+            if isinstance(source, ir["var_types"]):
+                readers.setdefault(source.name, []).append(statement)
+            elif isinstance(source, ir["inst_types"]):
+                for variable in source.list_vars():
+                    readers.setdefault(variable.name, []).append(statement)
+        return readers
 
 
 def is_temporary(name: str) -> bool:

@@ -19,7 +19,7 @@ from ptxasm.hosts.numba.known import (
     unknown,
 )
 from ptxasm.hosts.numba.packages import types
-from ptxasm.hosts.numba.values import is_address
+from ptxasm.hosts.numba.values import is_address, pointee_of
 from ptxasm.types import Type, const_ptr, generic_ptr
 
 # Whatever it asks for, ptxas starts dynamic shared memory at a multiple of this.
@@ -42,9 +42,16 @@ def typed(value: Value, type: Any) -> Value:
         return unknown(value)
     if isinstance(type, types.IntegerLiteral):
         return constant(type.literal_value)
-    if isinstance(value, Known) and isinstance(type, types.Integer) and type.bitwidth <= 32:
-        return value._replace(narrow=True)
-    return value
+    if not (isinstance(value, Known) and isinstance(type, types.Integer)):
+        return value
+    if pointee := pointee_of(type):
+        value = value._replace(pointees=frozenset({pointee}))
+    if type.bitwidth > 32:
+        return value
+    # An address or a thread's index is small, whatever its type.
+    is_data = not value.addresses and (value.roots or value.unsigned_bits or not value.narrow)
+    bits = type.bitwidth if is_data and not type.signed else 0
+    return value._replace(narrow=True, unsigned_bits=bits)
 
 
 def start_of(root: Root) -> Known:

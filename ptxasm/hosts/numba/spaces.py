@@ -20,9 +20,7 @@ from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.helpers import address_of
 from ptxasm.hosts.numba.known import Known, Root, Value
-from ptxasm.hosts.numba.private import Function
-from ptxasm.hosts.numba.sources import argument
-from ptxasm.hosts.numba.tracing import CallGraph
+from ptxasm.hosts.numba.tracing import Trace
 from ptxasm.hosts.numba.values import is_address
 from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, tmem_ptr
 
@@ -30,11 +28,9 @@ from ptxasm.types import Type, const_ptr, generic_ptr, global_ptr, tmem_ptr
 _Slots = dict[str, tuple[Type, Sequence[Need]]]
 
 
-def check_addresses(function: Function, memory: Type | None) -> None:
-    """`memory` is where the function's own array arguments are, if that is known."""
-    arguments = [argument(type, memory, n) for n, type in enumerate(function.argument_types)]
+def check_addresses(traces: Sequence[Trace]) -> None:
     slots_of = cache(_slots_of)
-    for trace in CallGraph(function, arguments).root.reached(set()):
+    for trace in traces:
         for call in trace.function.calls:
             if not isinstance(trace.function.types[call.func.name], FunctionType):
                 continue
@@ -42,7 +38,7 @@ def check_addresses(function: Function, memory: Type | None) -> None:
             slots = slots_of(callee.function)
             if slots or callee.function is address_of:
                 given = callee.by_name(trace.given(call))
-                with reported(function.package.TypingError, call.loc):
+                with reported(trace.function.package.TypingError, call.loc):
                     _check_call(
                         given, slots or {"array": (address_of.pointer_type(given["space"][0]), ())}
                     )

@@ -57,6 +57,11 @@ def is_address(given: Any) -> bool:
     return isinstance(given, types.Array | types.CPointer | types.RawPointer | types.Record)
 
 
+def pointee_of(given: Any) -> Element | None:
+    """What an array, a pointer or an integer address is known to lead to."""
+    return _known_element(getattr(given, "dtype" if is_address(given) else "pointee", None))
+
+
 class Values:
     """Converts within one function, in the way of one package.
 
@@ -86,8 +91,8 @@ class Values:
             ]
         if isinstance(found, types.IntegerLiteral | types.BooleanLiteral):
             return [found.literal_value]
+        pointee = pointee_of(found)
         if is_address(found):
-            pointee = _known_element(getattr(found, "dtype", None))
             return [Held(self.address(found, value, type), Element(type.name, type.bits, pointee))]
         element = element_of(found)
         # Numba types every float in the source as a float64, and has no literal type for one.
@@ -96,7 +101,6 @@ class Values:
                 return [0.0]
             if isinstance(constant := self.constant(value), float):
                 return [constant]
-        pointee = _known_element(getattr(found, "pointee", None))
         return [Held(self.builder and self.scalar(found, value), element._replace(pointee=pointee))]
 
     def address(self, found: Any, value: Any, type: Type) -> Any:

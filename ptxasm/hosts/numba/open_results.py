@@ -1,0 +1,151 @@
+"""Refusing a result of plain bits whose type Numba has lost on the way to the call.
+
+Numba widens `u + 1` to a signed integer, and a cast of an address forgets what lies there.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from ptxasm.boundary.elements import Element, Held, Piece, integer
+from ptxasm.errors import OperandError
+from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.functions import reported
+from ptxasm.hosts.numba.known import Known, Value
+from ptxasm.hosts.numba.packages import ir, types
+from ptxasm.hosts.numba.private import Function
+from ptxasm.hosts.numba.sources import items_of
+from ptxasm.hosts.numba.tracing import Trace
+from ptxasm.types import Type
+
+#: The low bits of their result depend only on the low bits of their operands.
+_MODULAR = (
+    operator.add, operator.sub, operator.mul, operator.lshift, operator.and_, operator.or_,
+    operator.xor, operator.neg, operator.invert,
+)  # fmt: skip
+_COPIES = ("cast", "build_tuple", "exhaust_iter", "getiter", "iternext", "pair_first", "phi")
+
+
+def check_open_results(trace: Trace) -> None:
+    function = trace.function
+    for statement in function.statements:
+        call = getattr(statement, "value", None)
+        if getattr(call, "op", None) != "call" or not _open_results(function, call):
+            continue
+        with reported(function.package.TypingError, statement.loc):
+            for name, typed, meant in _mistyped(trace, call):
+                if _is_read_as_number(function, statement.target, typed.bits):
+                    raise OperandError(
+                        f"operand {name}: it is made of {meant}, but by Numba's types it would be "
+                        f"read as {typed}, since arithmetic, a cast or a branch has lost the type "
+                        f"of an argument; say which it is, as in bind(..., dtypes={{{name!r}: "
+                        f"np.{function.signatures[call].recvr.values().numba_type(meant)}}})"
+                    )
+
+
+def _bound_of(function: Function, call: Any) -> Bound | None:
+    bound = getattr(function.types[call.func.name], "function", None)
+    return bound if isinstance(bound, Bound) else None
+
+
+def _open_results(function: Function, call: Any) -> list[str]:
+    if not (bound := _bound_of(function, call)):
+        return []
+    binding = bound.binding
+    return [r for r in binding.results if r.type.kind == "bits" and r not in binding.dtypes]
+
+
+def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]:
+    """The results that differ, with their type, and the one that the trace gives them."""
+    callee = trace.function.signatures[call].recvr
+    binding, given = callee.function.binding, callee.by_name(trace.given(call))
+    types_only = {name: (type, None) for name, (type, _) in given.items()}
+    arguments = binding.arguments(types_only, callee.values().pieces_of)
+    known = {name: list(_leaves(*pair)) for name, pair in given.items()}
+    typed = binding.result_elements(arguments)
+    pointees = {p for values in known.values() for value in values for p in value.pointees}
+    for pointee in sorted(pointees) or [None]:
+        restored = {
+            name: [
+                _restored(piece, value, name.type, pointee)
+                for piece, value in zip(arguments[name], known[name], strict=True)
+            ]
+            for name in binding.parameters
+        }
+        for name, meant in binding.result_elements(restored).items():
+            if meant != typed[name] and typed[name].is_integer:
+                yield name, typed[name], meant
+
+
+def _leaves(type: Any, value: Value) -> Iterator[Known]:
+    if isinstance(type, types.BaseTuple):
+        for item, own in zip(type, items_of(value, len(type)), strict=True):
+            yield from _leaves(item, own)
+    else:
+        yield value if isinstance(value, Known) else Known()
+
+
+def _restored(piece: Piece, value: Known, type: Type, pointee: Element | None) -> Piece:
+    if not (isinstance(piece, Held) and piece.element.is_integer) or piece.element.pointee:
+        return piece
+    element = piece.element
+    if element.bits > type.bits and value.unsigned_bits >= type.bits:
+        element = integer(element.bits)
+    if pointee in value.pointees:
+        element = element._replace(pointee=pointee)
+    return piece._replace(element=element)
+
+
+def _is_read_as_number(function: Function, variable: Any, bits: int) -> bool:
+    """Whether more than its low `bits` can matter: it is not only moved, and stored as it is."""
+    pending, seen = [variable.name], {variable.name}
+    while pending:
+        name = pending.pop()
+        for reader in function.readers.get(name, ()):
+            if _keeps_only_bits(function, reader, name, bits):
+                continue
+            if not _passes_on(function, reader, name):
+                return True
+            if reader.target.name not in seen:
+                seen.add(reader.target.name)
+                pending.append(reader.target.name)
+    return False
+
+
+def _keeps_only_bits(function: Function, reader: Any, name: str, bits: int) -> bool:
+    def is_narrow(type: Any) -> bool:
+        return isinstance(type, types.Integer) and type.bitwidth <= bits
+
+    if isinstance(reader, ir.setitem_types + ir.staticsetitem_types):
+        array = function.types[reader.target.name]
+        return reader.value.name == name and is_narrow(getattr(array, "dtype", None))
+    source = getattr(reader, "value", None)
+    match getattr(source, "op", None):
+        case "call" if _bound_of(function, source):
+            return not _open_results(function, source)
+        case "call":
+            callee = function.types[reader.value.func.name]
+            return isinstance(callee, types.NumberClass) and is_narrow(callee.instance_type)
+        case "binop" if reader.value.fn is operator.and_:
+            masks = (function.types[v.name] for v in reader.value.list_vars())
+            return any(0 <= getattr(mask, "literal_value", -1) < 1 << bits for mask in masks)
+        case "getattr":
+            return bool(reader.value.attr == "view")
+    return getattr(source, "op", None) == "pair_second"
+
+
+def _passes_on(function: Function, reader: Any, name: str) -> bool:
+    if not isinstance(reader, ir.assign_types):
+        return False
+    source = reader.value
+    if isinstance(source, ir.var_types) or source.op in _COPIES:
+        return True
+    if source.op in ("getitem", "static_getitem"):
+        return bool(source.value.name == name)
+    if source.op == "call":
+        return _bound_of(function, source) is not None
+    if source.op == "inplace_binop":
+        return source.immutable_fn in _MODULAR
+    return source.op in ("binop", "unary") and source.fn in _MODULAR

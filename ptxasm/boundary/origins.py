@@ -24,6 +24,8 @@ class Origin(NamedTuple):
     reached: Literal["value", "pointee", "stored"] = "value"
     #: It was combined bit by bit, so a constant here is a mask.
     masks: bool = False
+    #: Its bits may have changed places, so a float here need not be one any more.
+    shifted: bool = False
     #: An integer instruction computed with it, and so is the nearer origin.
     computed: bool = False
     #: The last instruction on the way names only bits, so a computed one may be a float again.
@@ -137,7 +139,10 @@ def _result(
             # Vectors of one length go element by element, unless they are packed or unpacked.
             in_step = len(each) == slot.count and not (slot.lanes or source.lanes)
             origins = each[index] if in_step else frozenset().union(*each)
-            found |= {o._replace(masks=o.masks or source.use != "value") for o in origins}
+            masks, shifts = source.use != "value", source.use == "shifted"
+            found |= {
+                o._replace(masks=o.masks or masks, shifted=o.shifted or shifts) for o in origins
+            }
     if type.kind == "bits":
         return frozenset([*loaded, *(o._replace(as_bits=True) for o in found)])
     converts = type.kind == "pointer"

@@ -37,6 +37,7 @@ class _Clue(NamedTuple):
     source: str
     #: It is one of several values that were given for a register like the result's.
     is_lane: bool = False
+    shifted: bool = False
 
 
 def result_element(call: Invocation, result: Parameter) -> Element:
@@ -76,7 +77,7 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     origins = {o for n in result.ref.numbers for o in call.provenance.origins.get(n, ())}
     clues = sorted(
         (
-            clue
+            clue._replace(shifted=origin.shifted)
             for origin in origins
             for clue in _clues(call, result, origin)
             if not origin.computed or (origin.as_bits and clue.element.is_float)
@@ -93,22 +94,27 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     fitting = list(filter(fills, clues))
     firm = [clue for clue in fitting if clue.weight < _Weight.STORED] or fitting
     if chosen := next((clue for clue in firm if clue.element.is_float), None):
-        rivals = (
-            clue
-            for clue in clues
-            if clue.element != chosen.element
-            and clue.weight <= max(chosen.weight, _Weight.NUMBER)
-            and (clue.element.is_integer or clue in firm)
-        )
-        if not (rival := next(rivals, None)):
+        if not (doubt := _doubt(chosen, clues, firm, bits)):
             return chosen.element
         if not call.host.signless:
             raise OperandError(
-                f"it is made of {chosen.element} ({chosen.source}) and of {rival.element} "
-                f"({rival.source}), and the PTX says only {result.type}; say which it is, as in "
+                f"it is made of {chosen.element} ({chosen.source}) {doubt}, and the PTX says only "
+                f"{result.type}; say which it is, as in "
                 f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
             )
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
+
+
+def _doubt(chosen: _Clue, clues: list[_Clue], firm: list[_Clue], bits: int) -> str | None:
+    """Why a result that is made of a float may not be that float."""
+    for clue in clues:
+        is_rival = clue.element != chosen.element and (clue.element.is_integer or clue in firm)
+        if is_rival and clue.weight <= max(chosen.weight, _Weight.NUMBER):
+            return f"and of {clue.element} ({clue.source})"
+    # Narrower floats can move as lanes, and stay what they are.
+    if any(c.shifted and c.element.is_float and c.element.bits == bits for c in firm):
+        return "whose bits are shifted, so it may be a float or an integer"
+    return None
 
 
 def _clues(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_Clue]:

@@ -91,7 +91,13 @@ CASES = {
         "f32", lambda a: a[EACH & ~31],
     ),
     "not a shift count": Case(
-        "shl.b32 d, u, by;", "f(u=x, by=n // 128)", "f32", "f32", same
+        "cvt.u32.s32 $k, by; shl.b32 d, u, $k;", "f(u=x, by=n // 128)", "s32", "s32", same
+    ),
+    "a shifted float": Case("shr.b32 $t, u, 23; and.b32 d, $t, 255;", "f(x)", "f32", "shifted"),
+    "permuted floats": Case("prmt.b32 d, u, v, 0x7632;", "f(x, y)", "f32", "shifted"),
+    "the exponent of a float": Case(
+        "shr.b32 $t, u, 23; and.b32 d, $t, 255;", "f(x)", "f32", "u32",
+        lambda a: a.view(np.uint32) >> 23 & 255, "u32",
     ),
     "a double in halves": Case(
         """mov.b64 {$lo, $hi}, u;

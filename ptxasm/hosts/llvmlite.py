@@ -49,7 +49,7 @@ def bind(
     The other options are those of `asm`.
     """
     snippet, target = as_snippet(what, **options), options.get("target")
-    if dialect not in ("llvm", "libnvvm"):
+    if not isinstance(dialect, str) or dialect not in ("llvm", "libnvvm"):
         raise PtxError(f"the dialect for llvmlite is llvm or libnvvm, not {shown(dialect)}")
     if intrinsics and dialect == "libnvvm":
         raise PtxError("libNVVM lacks many of LLVM's intrinsics; leave out intrinsics=True")

@@ -88,3 +88,9 @@ def test_the_value_is_right(body, expected):
 def test_a_lost_type_is_refused(body, dtype):
     with pytest.raises((PtxError, TypingError), match=rf"dtypes=\{{'d': np.{dtype}\}}"):
         run(body)
+
+
+@pytest.mark.parametrize("dtype", [np.floating, np.integer, np.complex64])
+def test_a_type_that_no_register_has_cannot_be_stated(dtype):
+    with pytest.raises(PtxError, match="no PTX register holds"):
+        bind("mov.b32 d, a;", dtypes=dtype)

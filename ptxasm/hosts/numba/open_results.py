@@ -66,7 +66,7 @@ def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]
     known = {name: list(_leaves(*pair)) for name, pair in given.items()}
     typed = binding.result_elements(arguments)
     pointees = {p for values in known.values() for value in values for p in value.pointees}
-    for pointee in sorted(pointees) or [None]:
+    for pointee in (*sorted(pointees), None):
         restored = {
             name: [
                 _restored(piece, value, name.type, pointee)

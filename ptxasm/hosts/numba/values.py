@@ -45,10 +45,8 @@ def _known_element(dtype: Any) -> Element | None:
 
 def element_of(dtype: Any) -> Element:
     """For one of Numba's scalar types or of NumPy's."""
-    is_numpy = isinstance(dtype, np.dtype) or (
-        isinstance(dtype, type) and issubclass(dtype, np.generic)
-    )
-    if element := _ELEMENTS.get(np.dtype(dtype).name) if is_numpy else _known_element(dtype):
+    own = np.dtype(dtype) if isinstance(dtype, type) and dtype in np.sctypeDict.values() else dtype
+    if element := _ELEMENTS.get(own.name) if isinstance(own, np.dtype) else _known_element(own):
         return element
     raise OperandError(f"no PTX register holds {shown(dtype)}; use a boolean, integer or float")
 

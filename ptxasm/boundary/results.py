@@ -38,6 +38,8 @@ class _Clue(NamedTuple):
     #: It is one of several values that were given for a register like the result's.
     is_lane: bool = False
     shifted: bool = False
+    #: An argument's value arrives whole.
+    moved: bool = False
 
 
 def result_element(call: Invocation, result: Parameter) -> Element:
@@ -64,7 +66,7 @@ def result_pointee(call: Invocation, result: Parameter) -> Element | None:
     """What lies at an address that `mapa`, `cvta` or arithmetic makes from an argument."""
     pointees = {
         piece.element.pointee
-        for number in call.registers[result]
+        for number in result.ref.numbers
         for origin in call.provenance.origins.get(number, ())
         if isinstance(origin.source, int) and origin.reached == "value"
         for piece in call.held(origin.source)
@@ -77,7 +79,7 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     origins = {o for n in result.ref.numbers for o in call.provenance.origins.get(n, ())}
     clues = sorted(
         (
-            clue._replace(shifted=origin.shifted)
+            clue._replace(shifted=origin.shifted, moved=_is_moved(origin))
             for origin in origins
             for clue in _clues(call, result, origin)
             if not origin.computed or (origin.as_bits and clue.element.is_float)
@@ -102,7 +104,28 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
                 f"{result.type}; say which it is, as in "
                 f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
             )
+    if not call.host.signless:
+        _require_one_sign(result, firm)
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
+
+
+def _is_moved(origin: Origin) -> bool:
+    return isinstance(origin.source, int) and not (origin.masks or origin.shifted)
+
+
+def _require_one_sign(result: Parameter, clues: list[_Clue]) -> None:
+    """No type of that width holds both, where the result may be either argument."""
+    moved = {
+        clue.element: clue.source
+        for clue in clues
+        if clue.moved and clue.weight is _Weight.EXACT and clue.element.bits == result.type.bits
+    }
+    if len(moved) > 1:
+        kinds = " or ".join(f"{element} ({source})" for element, source in moved.items())
+        raise OperandError(
+            f"it may be {kinds}, and the PTX says only {result.type}; cast one of them, "
+            "or say which it is with bind(..., dtypes=...)"
+        )
 
 
 def _doubt(chosen: _Clue, clues: list[_Clue], firm: list[_Clue], bits: int) -> str | None:

@@ -94,3 +94,17 @@ def test_a_lost_type_is_refused(body, dtype):
 def test_a_type_that_no_register_has_cannot_be_stated(dtype):
     with pytest.raises(PtxError, match="no PTX register holds"):
         bind("mov.b32 d, a;", dtypes=dtype)
+
+
+def test_a_choice_between_signs_is_refused_until_its_type_is_stated():
+    def run(select):
+        def kernel(unsigned, signed, out):
+            out[0] = select(unsigned[0], signed[0], False)
+
+        out = np.zeros(1)
+        simulate(kernel)[1, 1](np.uint32([1]), np.int32([-16]), out)
+        return out[0]
+
+    with pytest.raises(Exception, match=r"may be u32 \(a\) or s32 \(b\)"):
+        run(bind("selp.b32 d, a, b, p;"))
+    assert run(bind("selp.b32 d, a, b, p;", dtypes=np.int32)) == -16

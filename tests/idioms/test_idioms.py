@@ -101,7 +101,8 @@ def code(snippet):
 
 
 def test_every_idiom_has_a_case():
-    assert {name.split()[0] for name in CASES} == set(idioms.__all__)
+    # scale_columns gives a number, and test_scaled_product.py checks it.
+    assert {name.split()[0] for name in CASES} == set(idioms.__all__) - {"scale_columns"}
 
 
 @pytest.mark.parametrize("name", CASES)

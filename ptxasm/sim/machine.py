@@ -178,11 +178,7 @@ class Machine:
                 elif not len(threads := self._act(pc, threads)):
                     return
             except NotModelledError as error:
-                raise (
-                    error
-                    if str(operation) in error.cause
-                    else NotModelledError(f"{error.cause} ({operation})", error.correction)
-                ) from None
+                raise NotModelledError(f"{error.cause} ({operation})", error.correction) from None
             pc += 1
             # A loop can also close by falling into its head.
             if pc in starts and (self.scheduler or ranks[pc] < ranks[pc - 1]):

@@ -18,6 +18,9 @@ WINDOW_BITS = 36
 WINDOWS = {"shared": 0x7F0, "local": 0x7F1, "const": 0x7F2, "param": 0x7F3}
 #: An array starts in the middle of its window, so that an address below it still names it.
 _MIDDLE = 1 << WINDOW_BITS - 1
+#: It is moved on by up to this many pages, which its place on the host picks. So an address
+#: that was kept from another launch misses whatever array has that window now.
+_PAGES, _PAGE = 4_194_301, 4096
 #: Bits 24 and up of a shared address are the rank of its block in the cluster.
 RANK_SHIFT = 24
 #: Marks a variable's local address, since `ld.param` reads a call's parameters from there too.
@@ -85,13 +88,12 @@ class GlobalMemory:
         for group in groups:
             self._copy(group)
 
-    def allocate(self, name: str, size: int, skew: int = 0) -> Allocation:
+    def allocate(self, name: str, size: int, skew: int = 0, host_address: int = 0) -> Allocation:
         """`size` bytes that start `skew` past a multiple of 256."""
         if (window := len(self.allocations) + 1) >= min(WINDOWS.values()):
             raise LimitError(f"a launch has at most {window - 1} arrays and global variables")
-        self.allocations.append(
-            Allocation((window << WINDOW_BITS) + _MIDDLE, skew, skew + size, name)
-        )
+        address = (window << WINDOW_BITS) + _MIDDLE + host_address % _PAGES * _PAGE
+        self.allocations.append(Allocation(address, skew, skew + size, name))
         return self.allocations[-1]
 
     def address_of(self, array: Array) -> int:
@@ -113,7 +115,7 @@ class GlobalMemory:
         while isinstance(owner.base, np.ndarray):
             owner = owner.base
         name = " and ".join(dict.fromkeys(name for name, _ in group))
-        allocation = self.allocate(name, high - low, (low - bounds(owner)[0]) % 256)
+        allocation = self.allocate(name, high - low, (low - bounds(owner)[0]) % 256, low)
         allocation.is_writable = any(array.flags.writeable for array in arrays)
         if not all(array.flags.forc for array in arrays):
             allocation.belongs = np.zeros(len(allocation.data), bool)

@@ -50,7 +50,7 @@ class Operation:
             return _MOVE
         if meaning := isinstance(self.op, Op) and meaning_of(type(self.op)):
             return meaning
-        raise NotModelledError(f"the simulator lacks {self}")
+        raise NotModelledError("the simulator lacks this instruction")
 
     @cached_property
     def atoms(self) -> dict[str, list[Atom]]:

@@ -185,6 +185,19 @@ def test_a_host_s_own_address_leads_nowhere():
         launch(kernel(*COPY), 1, 64, a, a.ctypes.data, 1)
 
 
+def test_an_address_from_an_earlier_launch_names_no_other_array():
+    save = kernel("unsigned long long *a", "a[i] = (unsigned long long)(a + 1);")
+    follow = kernel("unsigned long long *a", "*(unsigned long long *)a[i] = 7;")
+    first = np.zeros(2, np.uint64)
+    launch(save, 1, 1, first)
+    second = first.copy()
+    with pytest.raises(Hazard) as raised:
+        launch(follow, 1, 1, second)
+    assert raised.value.kind == "out-of-bounds" and second[1] == 0
+    launch(follow, 1, 1, first)
+    assert first[1] == 7
+
+
 def test_a_read_only_array_is_not_written():
     frozen = np.frombuffer(bytes(256), np.int32)
     with pytest.raises(Hazard, match="read-only"):

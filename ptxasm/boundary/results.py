@@ -99,14 +99,29 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
         if not (doubt := _doubt(chosen, clues, firm, bits)):
             return chosen.element
         if not call.host.signless:
-            raise OperandError(
-                f"it is made of {chosen.element} ({chosen.source}) {doubt}, and the PTX says only "
-                f"{result.type}; say which it is, as in "
-                f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
-            )
+            raise _left_open(call, result, chosen, doubt)
     if not call.host.signless:
         _require_one_sign(result, firm)
+        half = next((clue for clue in clues if clue.element.name == "bf16"), None)
+        if half and bits == 32 and any(map(_clears_a_half, origins)):
+            raise _left_open(call, result, half, "and of zeros, so it may be an f32 or a pair")
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
+
+
+def _left_open(call: Invocation, result: Parameter, clue: _Clue, doubt: str) -> OperandError:
+    return OperandError(
+        f"it is made of {clue.element} ({clue.source}) {doubt}, and the PTX says only "
+        f"{result.type}; say which it is, as in "
+        f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
+    )
+
+
+def _clears_a_half(origin: Origin) -> bool:
+    """A `bf16` above 16 zeros is the same number as an `f32`."""
+    source = origin.source
+    if not isinstance(source, Constant) or origin.computed:
+        return False
+    return source.number in ((0xFFFF0000, -0x10000) if origin.masks else (0,))
 
 
 def _is_moved(origin: Origin) -> bool:

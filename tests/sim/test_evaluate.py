@@ -182,3 +182,13 @@ def test_a_table_of_values():
         found = found if isinstance(found, tuple) else [found]
         bits = [result.view(f"u{result.itemsize}").tolist() for result in found]
         assert bits == columns(group, "outputs").tolist(), text
+
+
+@pytest.mark.parametrize(
+    "text", ["mov.b32 d, {0, x};", "mov.b32 $both, {x, x}; and.b32 d, $both, 0xffff0000;"]
+)
+def test_a_widened_bfloat_is_refused_until_its_type_is_stated(text):
+    halves = X.astype(ml_dtypes.bfloat16)
+    with pytest.raises(PtxError, match="an f32 or a pair"):
+        evaluate(text, halves)
+    assert evaluate(text, halves, dtypes=np.float32).tolist() == X.tolist()

@@ -29,7 +29,7 @@ class _Values(Values):
 
     def start(self, found: Any, value: Any, type: Type) -> Any:
         if isinstance(found, types.Array):
-            value = self.context.make_array(found)(self.context, self.builder, value).data
+            value = self.context.data_model_manager[found].get(self.builder, value, "data")
         return address_in(self.builder, value, type)
 
     def item(self, items: Any, index: int) -> Any:

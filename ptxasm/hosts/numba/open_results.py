@@ -61,9 +61,11 @@ def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]
     """The results that differ, with their type, and the one that the trace gives them."""
     callee = trace.function.signatures[call].recvr
     binding, given = callee.function.binding, callee.by_name(trace.given(call))
+    known = {name: list(_leaves(*pair)) for name, pair in given.items()}
+    if not any(v.unsigned_bits or v.pointees for values in known.values() for v in values):
+        return
     types_only = {name: (type, None) for name, (type, _) in given.items()}
     arguments = binding.arguments(types_only, callee.values().pieces_of)
-    known = {name: list(_leaves(*pair)) for name, pair in given.items()}
     typed = binding.result_elements(arguments)
     pointees = {p for values in known.values() for value in values for p in value.pointees}
     for pointee in (*sorted(pointees), None):

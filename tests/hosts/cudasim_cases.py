@@ -71,7 +71,7 @@ def test_a_result_has_its_type_or_is_refused(name):
         assert type(value) is dtype
 
     case = result_cases.CASES[name]
-    f = bind(case.what, dtypes=case.dtypes and np.float32)
+    f = bind(case.what, dtypes=case.dtypes and result_cases.NUMPY[case.dtypes])
     body = result_cases.body(case, "numba").replace("\n", "; ")
     source = f"def kernel(a, b):\n    i = cuda.threadIdx.x; {body}"
     kernel = cuda.jit(module_from(source, cuda=cuda, np=np, f=f, expect=expect).kernel)[1, 128]

@@ -115,7 +115,7 @@ def test_the_type_and_value_of_a_result(name):
     source, result = (
         type.replace("s", "i").replace("u", "i") for type in (case.source, case.result)
     )
-    f = bind(case.what, dtypes=case.dtypes)
+    f = bind(case.what, dtypes=case.dtypes and result)
     names = {"y": bind("ld.global.b32 d, [p];", dtypes=source) if "y" in case.call else None}
 
     def body(k):

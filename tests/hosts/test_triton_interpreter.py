@@ -59,7 +59,7 @@ def test_a_packed_call_equals_numpy(name):
 @pytest.mark.parametrize("name", result_cases.CASES)
 def test_a_result_has_its_type_or_is_refused(name):
     case = result_cases.CASES[name]
-    f = bind(case.what, dtypes=case.dtypes and tl.float32)
+    f = bind(case.what, dtypes=case.dtypes and eval(result_cases.spelled(case.dtypes, "triton")))
     a, b = result_cases.source_values(case), np.zeros(128, result_cases.NUMPY[case.stored])
     function = kernel(result_cases.body(case, "triton"), size=128, f=f)
     is_collective = ".sync" in f.snippet.render("ptx").code

@@ -21,7 +21,7 @@ from ptxasm.model.op import Op
 from ptxasm.model.operands import Special, Symbol, atoms_of
 from ptxasm.sim.evaluation import DTYPES, run_snippet
 from ptxasm.sim.formats import bits_of, unsigned
-from ptxasm.sim.memory import WINDOW_BITS, WINDOWS, Region, bounds
+from ptxasm.sim.memory import WINDOW_BITS, WINDOWS, Region, bounds, owner_of
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.spaces import Part, check_alignment
@@ -55,9 +55,7 @@ class AddressBook:
 
     def address_of(self, array: Array, space: str, *, is_generic: bool) -> int:
         """From then on, all of the array that this is a view of can be reached."""
-        owner = array
-        while isinstance(owner.base, np.ndarray):
-            owner = owner.base
+        owner = owner_of(array)
         (start, end), window = bounds(owner), WINDOWS.get(space, 0) << WINDOW_BITS
         if (space, start) not in self._known:
             address = self._free if window else start

@@ -63,6 +63,13 @@ class Allocation(Region):
         self.arrays: list[tuple[Array, Array]] = []
 
 
+def owner_of(array: Array) -> Array:
+    """The array that a view is part of."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def bounds(array: Array) -> tuple[int, int]:
     spans = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
     start = array.ctypes.data
@@ -111,11 +118,9 @@ class GlobalMemory:
         arrays = [array for _, array in group]
         low, high = bounds(arrays[0])[0], max(bounds(array)[1] for array in arrays)
         # A slice is as far from alignment as it would be in a copy of the whole on a device.
-        owner = arrays[0]
-        while isinstance(owner.base, np.ndarray):
-            owner = owner.base
+        skew = (low - bounds(owner_of(arrays[0]))[0]) % 256
         name = " and ".join(dict.fromkeys(name for name, _ in group))
-        allocation = self.allocate(name, high - low, (low - bounds(owner)[0]) % 256, low)
+        allocation = self.allocate(name, high - low, skew, low)
         allocation.is_writable = any(array.flags.writeable for array in arrays)
         if not all(array.flags.forc for array in arrays):
             allocation.belongs = np.zeros(len(allocation.data), bool)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ptxasm.descriptors.tensor_layout import TensorLayout, tensor_layout
 from ptxasm.errors import PtxError
+from ptxasm.sim.memory import owner_of
 from ptxasm.sim.semantics import Array
 from ptxasm.types import Type
 
@@ -98,10 +99,7 @@ def tensor_map(
     if not isinstance(array, np.ndarray):
         raise PtxError(f"a simulated tensor map needs a NumPy array, not {type(array).__name__}")
     # An allocation is aligned on a GPU, so what counts is where a view starts in its owner.
-    owner = array
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
-    start = array.ctypes.data - owner.ctypes.data
+    start = array.ctypes.data - owner_of(array).ctypes.data
     layout = tensor_layout(
         {**array.__array_interface__, "data": (start, False)}, box,
         dtype=dtype or _PTX_NAMES.get(array.dtype.name), swizzle=swizzle, l2_promotion=l2_promotion,

@@ -59,9 +59,7 @@ class ArrayTensor:
 
     def data_ptr(self) -> int:
         """Only its alignment counts. That is a slice's own, as a GPU aligns every allocation."""
-        owner = self.array
-        while isinstance(owner.base, np.ndarray):
-            owner = owner.base
+        owner: NDArray[Any] = simulator("memory").owner_of(self.array)
         return self.array.ctypes.data - owner.ctypes.data % 256
 
     def element_size(self) -> int:

@@ -21,7 +21,9 @@ def _compile(lines: str, **names: object) -> None:
 
 
 def ratios() -> dict[str, float]:
-    return {"MLIR compile time, to a cubin": compile_time_ratio(bind, _compile, _BY_HAND)}
+    return {
+        "MLIR compile time, to a cubin": compile_time_ratio(bind, _compile, _BY_HAND, rounds=60)
+    }
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from itertools import count
 from numba import cuda
 from numba.cuda import types
 
-from benchmarks.timing import Work, microseconds
+from benchmarks.bound_calls import processor_time_ratio, report
 from ptxasm.hosts.cuda import device_function
 from ptxasm.hosts.numba import bind
 from tools.handwritten import numba_asm
@@ -81,22 +81,16 @@ def _nvrtc(functions: str) -> None:
     )
 
 
-def _ratio(ours: Work, by_hand: Work, rounds: int) -> float:
-    times = microseconds({"ours": ours, "by hand": by_hand}, rounds)
-    return times["ours"] / times["by hand"]
-
-
 def ratios() -> dict[str, float]:
     return {
-        "Numba compile time": _ratio(_numba_bound, _numba_by_hand, 9),
-        "NVRTC compile time": _ratio(
+        "Numba compile time": processor_time_ratio(_numba_bound, _numba_by_hand, 15),
+        "NVRTC compile time": processor_time_ratio(
             lambda: _nvrtc("".join(device_function(text, name) for name, text in _TEXTS.items())),
             lambda: _nvrtc(_CPP_BY_HAND),
-            25,
+            60,
         ),
     }
 
 
 if __name__ == "__main__":
-    for what, ratio in ratios().items():
-        print(f"{what}: {ratio:.2f}x that of hand-written asm")
+    report(ratios())

@@ -7,10 +7,7 @@ result. Inductor fuses those conversions away.
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
-from weakref import WeakValueDictionary
 
 from typing_extensions import Unpack
 
@@ -50,13 +47,7 @@ _ELEMENTS = {
 }
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
-#: Each dtype on the way, and whether the tensor is viewed as that or converted.
-Casts = tuple[tuple[bool, Any], ...]
-
-# Dynamo guards on a string's value, so it never takes one bound function's asm for another's.
-_BINDINGS: WeakValueDictionary[str, Binding] = WeakValueDictionary()
-_SERIALS = itertools.count()
-_WRAPPED: Cache[Asm] = Cache()
+_TEMPLATES: Cache[tuple[str, str]] = Cache()
 
 
 def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -> BoundFunction:
@@ -69,23 +60,39 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
     snippet = as_snippet(what, **options)
     _check_elementwise(snippet)
     binding = Binding(snippet, HOST, stated_elements(snippet, HOST, dtypes, _element_of))
-    _BINDINGS[serial := str(next(_SERIALS))] = binding
+    # Dynamo would take longer to trace a call than torch takes to compile it.
+    return bound_function(torch.compiler.allow_in_graph(_Elementwise(binding)), snippet)
 
-    # Dynamo interprets this for each call, and slowly, so the rest is left to `_planned`.
-    def bound(*positional: Any, **named: Any) -> Any:
-        tensors: list[Any] = []
-        described = _described((*positional, *named.values()), tensors)
-        carrier, sources, calls, layout = _planned(serial, described, tuple(named))
-        inputs, results = [], []
-        for source, casts in sources:
-            inputs.append(_cast(tensors[source], casts) if casts else tensors[source])
-        for text, letters, casts in calls:
-            out = inline_asm_elementwise(*inputs, asm_str=text, constraints=letters, dtype=carrier)
-            results.append(_cast(out, casts) if casts else out)
-        return results[0] if layout == 0 else _filled(layout, results)
 
-    vars(bound)["binding"] = binding  # It lives as long as the function.
-    return bound_function(bound, snippet)
+class _Elementwise:
+    """Not a closure: Dynamo tells those apart only by their code, and would run another's asm."""
+
+    def __init__(self, binding: Binding) -> None:
+        self.binding, self.__name__ = binding, "bound_asm"
+
+    def __deepcopy__(self, memo: object) -> _Elementwise:
+        return self  # A copy would not be allowed in the graph.
+
+    # Where Dynamo gives up on the caller, it would go on to trace this.
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def __call__(self, /, *positional: Any, **named: Any) -> Any:
+        binding = self.binding
+        arguments = binding.arguments(binding.matched(positional, named), _pieces_of)
+        plan = binding.plan(arguments)
+        pieces = (arguments[passed.operand][passed.place] for passed in plan.inputs)
+        held = [piece for piece in pieces if isinstance(piece, Held)]
+        if not held:
+            raise OperandError("at least one argument must be a tensor")
+        bits = max(16, *(each.element.bits for each in (*held, *plan.inputs, *plan.outputs)))
+        carrier = _INTEGERS[bits // 8]
+        inputs, outputs = [_cast(piece.value, carrier) for piece in held], []
+        for index in range(len(plan.outputs)):
+            text, letters = _template(plan, bits, index)
+            outputs.append(
+                inline_asm_elementwise(*inputs, asm_str=text, constraints=letters, dtype=carrier)
+            )
+        results = plan.results(outputs, lambda out, _, own: _cast(out, _DTYPES[own.name]))
+        return binding.returned(results, tuple)
 
 
 def _check_elementwise(snippet: Asm) -> None:
@@ -111,67 +118,29 @@ def _element_of(dtype: Any) -> Element:
     return _ELEMENTS[dtype]
 
 
-def _described(values: Sequence[Any], tensors: list[Any]) -> tuple[Any, ...]:
-    """Arguments as constants. Each tensor joins `tensors`, and leaves what a plan must know."""
-    described: list[Any] = []
-    for value in values:
-        if isinstance(value, torch.Tensor):
-            needs_gradient = value.requires_grad and torch.is_grad_enabled()
-            described.append(("tensor", len(tensors), value.dtype, needs_gradient))
-            tensors.append(value)
-        elif isinstance(value, (tuple, list)):
-            described.append(("vector", _described(value, tensors)))
-        else:
-            # Dynamo makes a number that changes into a variable, but here it is part of the asm.
-            is_number = isinstance(value, (int, float))
-            described.append(("other", guard_scalar(value) if is_number else value))
-    return tuple(described)
-
-
-def _pieces_of(described: Any, type: Type) -> list[Piece]:
-    kind, *parts = described
-    if kind == "vector":
-        return [piece for part in parts[0] for piece in _pieces_of(part, type)]
-    if kind == "tensor":
-        index, dtype, needs_gradient = parts
-        if needs_gradient:
+def _pieces_of(argument: Any, type: Type) -> list[Piece]:
+    if isinstance(argument, tuple | list):
+        return [piece for item in argument for piece in _pieces_of(item, type)]
+    if isinstance(argument, torch.Tensor):
+        if argument.requires_grad and torch.is_grad_enabled():
             raise OperandError(
                 "it requires grad, and asm has no derivative; detach it, or call the asm in a "
                 "torch.autograd.Function"
             )
-        return [Held(index, _element_of(dtype))]
-    if isinstance(parts[0], int | float):
-        return [parts[0]]
-    raise OperandError(f"it takes a tensor or a Python number, not {shown(parts[0])}")
+        return [Held(argument, _element_of(argument.dtype))]
+    # Dynamo makes a number that changes into a symbol, but here it is part of the asm.
+    if isinstance(argument, int | float | torch.SymInt | torch.SymFloat | torch.SymBool):
+        return [guard_scalar(argument)]
+    raise OperandError(f"it takes a tensor or a Python number, not {shown(argument)}")
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _planned(serial: str, values: Any, names: Sequence[str]) -> tuple[Any, ...]:
-    """The carrier, each input's place and casts, each result's asm and casts, and their nesting."""
-    binding = _BINDINGS[serial]
-    split = len(values) - len(names)
-    given = binding.matched(values[:split], dict(zip(names, values[split:], strict=True)))
-    arguments = binding.arguments(given, _pieces_of)
-    plan = binding.plan(arguments)
-    pieces = (arguments[passed.operand][passed.place] for passed in plan.inputs)
-    held = [piece for piece in pieces if isinstance(piece, Held)]
-    if not held:
-        raise OperandError("at least one argument must be a tensor")
-    widths = [passed.element.bits for passed in (*plan.inputs, *plan.outputs)]
-    bits = max(16, *widths, *(piece.element.bits for piece in held))
-    carrier = _INTEGERS[bits // 8]
-    calls = []
-    for index, passed in enumerate(plan.outputs):
-        if not (wrapped := _WRAPPED.get(key := (plan.lowering, bits, index))):
-            wrapped = _in_integers(plan, bits, index)
-            _WRAPPED.remember(key, wrapped, wrapped.block.size)
-        rendered = wrapped.render("llvm")
-        # Inductor puts the text into a string of one line.
-        text = rendered.template.replace("\n", " ")
-        calls.append((text, rendered.constraints, _casts(carrier, _DTYPES[passed.element.name])))
-    places = plan.results(range(len(calls)), lambda place, *_: place)
-    sources = tuple((p.value, _casts(_DTYPES[p.element.name], carrier)) for p in held)
-    return carrier, sources, tuple(calls), binding.returned(places, tuple)
+def _template(plan: Plan, bits: int, wanted: int) -> tuple[str, str]:
+    """The text and constraints of `_in_integers`. Inductor needs the text on one line."""
+    if known := _TEMPLATES.get(key := (plan.lowering, bits, wanted)):
+        return known
+    rendered = _in_integers(plan, bits, wanted).render("llvm")
+    text = rendered.template.replace("\n", " ")
+    return _TEMPLATES.remember(key, (text, rendered.constraints), plan.snippet.block.size)
 
 
 def _in_integers(plan: Plan, bits: int, wanted: int) -> Asm:
@@ -206,27 +175,14 @@ def _resized(target: str, target_bits: int, source: str, source_bits: int) -> st
     return f"cvt.u{target_bits}.u{source_bits} {target}, {source};"
 
 
-def _casts(source: Any, target: Any) -> Casts:
+def _cast(tensor: Any, target: Any) -> Any:
     """To or from an integer: a float keeps its bits, and an integer is extended by its sign."""
-    casts = []
-    for step in _integer_for(source), _integer_for(target), target:
-        if step != source:
+    for step in _integer_for(tensor.dtype), _integer_for(target), target:
+        if step != (source := tensor.dtype):
             keeps_bits = step.itemsize == source.itemsize and torch.bool not in (step, source)
-            casts.append((keeps_bits, source := step))
-    return tuple(casts)
+            tensor = tensor.view(step) if keeps_bits else tensor.to(step)
+    return tensor
 
 
 def _integer_for(dtype: Any) -> Any:
     return _INTEGERS[dtype.itemsize] if dtype.is_floating_point else dtype
-
-
-def _cast(tensor: Any, casts: Casts) -> Any:
-    for keeps_bits, dtype in casts:
-        tensor = tensor.view(dtype) if keeps_bits else tensor.to(dtype)
-    return tensor
-
-
-def _filled(layout: Any, results: Sequence[Any]) -> Any:
-    if isinstance(layout, tuple):
-        return tuple([_filled(part, results) for part in layout])
-    return results[layout]

@@ -1,6 +1,8 @@
 """Snippets as `inline_asm_elementwise`: the code of Inductor and of eager torch, simulated."""
 
+import copy
 import inspect
+import operator
 import sys
 from unittest import mock
 
@@ -131,6 +133,76 @@ def test_another_function_or_number_is_compiled_anew():
             assert_same(compiled(scale, X, n), X * n)
 
 
+def test_a_call_is_one_node_for_dynamo_and_fuses_with_its_neighbours():
+    sub, larger = bind("sub.rn.f32 d, a, b;"), bind("max.f32 d, a, b;")
+
+    def model(x, y):
+        return larger(sub(x * 2, y), y) + 1
+
+    with simulated_inductor() as runs:
+        assert_same(torch.compile(model, fullgraph=True)(X, Y), (X * 2 - Y).maximum(Y) + 1)
+        graph = torch._dynamo.export(model)(X, Y).graph_module.graph
+    assert len(runs) == 1
+    calls = [node.target for node in graph.nodes if node.op == "call_function"]
+    assert calls == [operator.mul, sub, larger, operator.add]
+
+
+def test_a_number_that_follows_a_size():
+    function = bind("add.s32 d, a, b;")
+    compiled = torch.compile(lambda x: function(x, x.shape[0]), fullgraph=True, dynamic=True)
+    with simulated_inductor():
+        for size in 5, 9:
+            assert_same(compiled(INTS[:size].clone()), INTS[:size] + size)
+
+
+def test_compiled_alone_in_a_copied_module_and_exported():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.function = bind("neg.f32 d, a;")
+
+        def forward(self, x):
+            return self.function(x)
+
+    exported = [torch.export.export(Model(), (X,), strict=s).module() for s in (True, False)]
+    for model in Model().function, copy.deepcopy(Model()), *exported:
+        with simulated_inductor() as runs:
+            assert_same(torch.compile(model, fullgraph=True)(X), -X)
+        assert len(runs) == 1
+
+
+def test_where_dynamo_gives_up_the_call_is_eager():
+    function = bind("neg.f32 d, a;")
+
+    def model(x):
+        for _ in range(3):
+            torch._dynamo.graph_break()
+            x = function(x)
+        return x
+
+    with simulated_inductor(), mock.patch("ptxasm.hosts.torch.inline_asm_elementwise", eager_op):
+        assert_same(torch.compile(model)(X), -X)
+
+
+def test_a_derivative_from_an_autograd_function():
+    times = bind("mul.rn.f32 d, a, b;")
+
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return times(x, x)
+
+        @staticmethod
+        def backward(context, gradient):
+            return 2 * times(gradient, *context.saved_tensors)
+
+    x = X.clone().requires_grad_()
+    with simulated_inductor():
+        (y := torch.compile(lambda x: Square.apply(x), fullgraph=True)(x)).backward(Y)
+    assert_same((y, x.grad), (X * X, 2 * X * Y))
+
+
 @pytest.mark.parametrize(
     ("case", "template", "constraints"),
     [
@@ -187,8 +259,11 @@ def test_what_torch_cannot_run_is_refused(text, options, message):
     ],
 )
 def test_bad_arguments(arguments, message):
+    function = bind("add.f32 d, a, b;")
     with pytest.raises(PtxError, match=message):
-        bind("add.f32 d, a, b;")(*arguments)
+        function(*arguments)
+    with simulated_inductor(), pytest.raises(Exception, match=message):
+        torch.compile(lambda *a: function(*a), fullgraph=True)(*arguments)
 
 
 def test_signature_and_snippet():

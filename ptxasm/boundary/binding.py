@@ -25,6 +25,9 @@ from ptxasm.model.effects import Effect
 from ptxasm.types import Type
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
+# Shared, so that code which binds where it calls, or for each kernel, plans a call only once.
+_CALLS: Cache[tuple[Invocation, dict[str, Element]]] = Cache()
+_PLANS: Cache[Plan] = Cache()
 
 
 class Binding:
@@ -38,8 +41,7 @@ class Binding:
         self.snippet, self.host, self.dtypes, self.pack = snippet, host, dtypes, pack
         self.parameters, self.results = snippet.parameters, snippet.results
         self._names = [parameter.name for parameter in self.parameters]
-        self._calls: Cache[tuple[Invocation, dict[str, Element]]] = Cache()
-        self._plans: Cache[Plan] = Cache()
+        self._identity = snippet.block, snippet.names, host, tuple(dtypes.items()), pack
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -54,9 +56,9 @@ class Binding:
     ) -> Arguments:
         """`matched` arguments as the host describes them."""
         arguments = {}
-        for parameter in self.parameters:
-            with naming(parameter):
-                arguments[parameter.name] = pieces_of(given[parameter], parameter.type)
+        for name, parameter in zip(self._names, self.parameters, strict=True):
+            with naming(name):
+                arguments[name] = pieces_of(given[name], parameter.type)
         return arguments
 
     def result_elements(self, arguments: Arguments) -> dict[str, Element]:
@@ -77,12 +79,12 @@ class Binding:
     ) -> Plan:
         """With `needs_result`, a snippet that has no result gets one that means nothing."""
         shapes = _key(arguments)
-        if plan := self._plans.get(key := (shapes, guarded, needs_result)):
+        if plan := _PLANS.get(key := (self._identity, shapes, guarded, needs_result)):
             return plan
         call, results = self._typed(arguments, shapes)
         packer = Packer(call, Placement(call, results, self.dtypes), guarded=guarded)
         plan = packer.plan(results, needs_result=needs_result)
-        return self._plans.remember(key, plan, plan.snippet.block.size)
+        return _PLANS.remember(key, plan, plan.snippet.block.size)
 
     def returned(
         self, values: Mapping[str, Sequence[Any]], tuple_of: Callable[[list[Any]], Any]
@@ -101,8 +103,10 @@ class Binding:
             return self._paired
         return self
 
-    def _typed(self, arguments: Arguments, key: Hashable) -> tuple[Invocation, dict[str, Element]]:
-        if known := self._calls.get(key):
+    def _typed(
+        self, arguments: Arguments, shapes: Hashable
+    ) -> tuple[Invocation, dict[str, Element]]:
+        if known := _CALLS.get(key := (self._identity, shapes)):
             return known
         # The host's values stay out of the cache.
         arguments = {
@@ -122,7 +126,7 @@ class Binding:
         for result in self.results:
             with naming(result):
                 results[result.name] = self.dtypes.get(result) or result_element(call, result)
-        return self._calls.remember(key, (call, results), self.snippet.block.size)
+        return _CALLS.remember(key, (call, results), self.snippet.block.size)
 
     @cached_property
     def _halves(self) -> tuple[str, ...]:
@@ -153,15 +157,14 @@ class Binding:
 
 def _key(arguments: Arguments) -> Hashable:
     """All that a plan depends on. A float counts by its bits, as NaNs and zeros differ."""
-    return tuple(
-        tuple(
-            [
+    key: list[Hashable] = []
+    for pieces in arguments.values():
+        key.append(len(pieces))
+        for p in pieces:
+            key.append(
                 p[1:] if isinstance(p, Held) else struct.pack("d", p) if isinstance(p, float) else p
-                for p in pieces
-            ]
-        )
-        for pieces in arguments.values()
-    )
+            )
+    return tuple(key)
 
 
 def stated_dtypes(snippet: Asm, dtypes: object) -> dict[Parameter, Any]:

@@ -53,12 +53,17 @@ def extra(name: str) -> Iterator[None]:
         ) from error
 
 
-@contextmanager
-def naming(operand: str) -> Iterator[None]:
-    try:
-        yield
-    except OperandError as error:
-        raise OperandError(f"operand {operand}: {error.message}") from None
+class naming:
+    """Says which operand an `OperandError` is about. A generator would slow down each call."""
+
+    def __init__(self, operand: str) -> None:
+        self.operand = operand
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OperandError):
+            raise OperandError(f"operand {self.operand}: {error.message}") from None
 
 
 def as_snippet(what: Bindable, /, **options: Unpack[AsmOptions]) -> Asm:

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from types import SimpleNamespace
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -12,6 +13,7 @@ from cutlass._mlir import ir
 from cutlass._mlir.dialects import llvm
 
 from ptxasm import PtxError, sim
+from ptxasm.boundary.packing import Packer
 from ptxasm.hosts.mlir import bind
 from tests.hosts import result_cases
 from tools import sass
@@ -71,6 +73,20 @@ def test_a_number_beside_lanes_fills_each():
     a = np.arange(256, dtype=np.int16)
     b = run(lambda k: f(k.x, 3), a, np.zeros_like(a), "vector<2xi16> vector<2xi16>")
     np.testing.assert_array_equal(b, a + 3)
+
+
+def test_a_snippet_that_is_bound_at_each_call_is_planned_once():
+    def body(k):
+        for text in ["sub.s32 d, x, y;", "sub.s32 d, y, x;"] * 3:
+            k.x = bind(text)(x=k.x, y=k.i)
+        assert str(bind("mov.b32 d, x;")(k.x).type) == "i32"
+        return bind("mov.b32 d, x;", dtypes="f32")(k.x)
+
+    a = np.int32(EACH * 7)
+    with mock.patch.object(Packer, "plan", autospec=True, side_effect=Packer.plan) as plan:
+        b = run(body, a, a * 0, "i32 f32")
+    np.testing.assert_array_equal(b, 2 * EACH - a)
+    assert plan.call_count <= 4
 
 
 def test_128_bits():

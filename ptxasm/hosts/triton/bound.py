@@ -17,7 +17,6 @@ from ptxasm.boundary.elements import Arguments, Element, Held, integer
 from ptxasm.boundary.packing import GUARD, Passed, Plan
 from ptxasm.boundary.updates import lost_result, updated_result
 from ptxasm.builder.snippet import Asm
-from ptxasm.cache import Cache
 from ptxasm.errors import OperandError
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
 from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
@@ -35,8 +34,6 @@ from ptxasm.hosts.triton.values import (
     pieces_of,
 )
 from ptxasm.model.effects import Effect
-
-_BOUND: Cache[Bound] = Cache()
 
 
 @in_kernels
@@ -64,10 +61,7 @@ def bind(
 def _bound(
     snippet: Asm, dtypes: Mapping[str, Element], pack: int | None, threads: Threads | None
 ) -> Bound:
-    """Equal ones are one, so that a kernel that binds in a loop plans its call only once."""
-    bound = Bound(Binding(snippet, HOST, dtypes, pack), ThreadChoice(snippet, threads))
-    key = bound.cache_key, snippet.block
-    return _BOUND.get(key) or _BOUND.remember(key, bound, snippet.block.size)
+    return Bound(Binding(snippet, HOST, dtypes, pack), ThreadChoice(snippet, threads))
 
 
 class Bound(HashedMethod, Copyable):  # type: ignore[misc]

@@ -83,7 +83,8 @@ class _Elementwise:
         held = [piece for piece in pieces if isinstance(piece, Held)]
         if not held:
             raise OperandError("at least one argument must be a tensor")
-        bits = max(16, *(each.element.bits for each in (*held, *plan.inputs, *plan.outputs)))
+        widths = [passed.element.bits for passed in (*plan.inputs, *plan.outputs)]
+        bits = max(16, *widths, *(piece.element.bits for piece in held))
         carrier = _INTEGERS[bits // 8]
         inputs, outputs = [_cast(piece.value, carrier) for piece in held], []
         for index in range(len(plan.outputs)):

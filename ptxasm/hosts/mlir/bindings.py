@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Container, Iterable
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -41,23 +41,26 @@ class Bindings:
 
     def current(self, kind: str) -> Any:
         """The innermost `Location` or `InsertionPoint`, or None."""
-        with suppress(ValueError):
+        try:
             return getattr(self.ir, kind).current
+        except ValueError:
+            return None
 
-    @contextmanager
-    def at(self, loc: Any, ip: Any) -> Iterator[None]:
-        """Make ops at `loc` and `ip`, or where one is None at the current one."""
+    def at(self, loc: Any, ip: Any) -> AbstractContextManager[object]:
+        """For `with`: make ops at `loc` and `ip`, or where one is None at the current one."""
+        if ip is None and self.current("InsertionPoint") is None:
+            raise PtxError("MLIR has no insertion point", "call within one, or give ip=")
+        if loc is None and ip is None and self.current("Location") is not None:
+            return nullcontext()
         for name, given, kind in ("loc", loc, "Location"), ("ip", ip, "InsertionPoint"):
             if given is not None and not isinstance(given, getattr(self.ir, kind)):
                 raise OperandError(f"{name} is a {self.package}.ir.{kind}, not {shown(given)}")
-        if ip is None and self.current("InsertionPoint") is None:
-            raise PtxError("MLIR has no insertion point", "call within one, or give ip=")
         with ExitStack() as entered:
             if ip is not None:
                 entered.enter_context(ip)
             if loc is not None or self.current("Location") is None:
                 entered.enter_context(loc or self.ir.Location.unknown())
-            yield
+            return entered.pop_all()
 
 
 @cache
@@ -83,7 +86,7 @@ def package_of(kind: type) -> str | None:
 
 def found_bindings(given: Iterable[object]) -> Bindings:
     """Those that made one of `given`, or else the only ones with an insertion point."""
-    if package := next(_packages_in(given), None):
+    if package := _package_in(given):
         return bindings_named(package)
     active = []
     for name, module in list(sys.modules.items()):
@@ -100,15 +103,15 @@ def found_bindings(given: Iterable[object]) -> Bindings:
     return bindings_named(active[0])
 
 
-def _packages_in(given: Iterable[object]) -> Iterator[str]:
+def _package_in(given: Iterable[Any]) -> str | None:
     for item in given:
-        if isinstance(item, tuple | list):
-            yield from _packages_in(item)
-        elif package := package_of(type(item)):  # type: ignore[arg-type]
-            yield package
+        is_nested = isinstance(item, (tuple, list))
+        if package := _package_in(item) if is_nested else package_of(item.__class__):
+            return package
+    return None
 
 
-def placing(named: dict[str, Any], parameters: Iterable[str]) -> tuple[Any, Any]:
+def placing(named: dict[str, Any], parameters: Container[str]) -> tuple[Any, Any]:
     """Take `loc` and `ip` out of a call's keywords. An operand of either name keeps its keyword."""
-    loc, ip = (None if name in parameters else named.pop(name, None) for name in ("loc", "ip"))
-    return loc, ip
+    loc = None if "loc" in parameters else named.pop("loc", None)
+    return loc, None if "ip" in parameters else named.pop("ip", None)

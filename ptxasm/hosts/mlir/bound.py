@@ -15,8 +15,14 @@ from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece, inte
 from ptxasm.boundary.updates import refusing_drops
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError, shown
-from ptxasm.hosts.mlir.bindings import found_bindings, package_of, placing, stated_bindings
-from ptxasm.hosts.mlir.emitter import MlirEmitter, element_of
+from ptxasm.hosts.mlir.bindings import (
+    Bindings,
+    found_bindings,
+    package_of,
+    placing,
+    stated_bindings,
+)
+from ptxasm.hosts.mlir.emitter import ELEMENTS, MlirEmitter, element_of
 from ptxasm.types import Type, generic_ptr, imm, local_ptr
 
 HOST = Host("'f32'", signless=True)
@@ -36,47 +42,54 @@ def bind(
     stated = None if bindings is None else stated_bindings(bindings)
     elements = stated_elements(snippet, HOST, dtypes, lambda type: _shape_of(type)[0])
     vectors = _stated_vectors(stated_dtypes(snippet, dtypes))
-    parameters = snippet.parameters
-    wide = {result for result in snippet.results if result.type.bits == 128}
+    parameters, target, ptx = snippet.parameters, options.get("target"), options.get("ptx")
 
     @cache
-    def binding_for(predicates: bool, dtypes: tuple[tuple[str, Element], ...]) -> Binding:
-        return Binding(snippet, HOST._replace(predicates=predicates), dict(dtypes))
+    def prepared(found: Bindings) -> tuple[_Plain, Binding]:
+        host = HOST._replace(predicates=not found.for_libnvvm)
+        return _Plain(found), Binding(snippet, host, elements)
 
     def emit(*positional: Any, **named: Any) -> Any:
         loc, ip = placing(named, parameters)
         found = stated or found_bindings([ip, *positional, *named.values(), loc])
-        emitter, predicates = _Plain(found), not found.for_libnvvm
-        binding = binding_for(predicates, tuple(elements.items()))
+        emitter, binding = prepared(found)
         given = binding.matched(positional, named)
         with found.at(loc, ip):
             arguments = binding.arguments(given, emitter.pieces_of)
             types = binding.result_elements(arguments)
             # Lanes that are joined outside the asm cost nothing where a vector has them so already.
-            carried = {r.name: _carrier(r, types[r]) for r in binding.results}
             joined = emitter.in_registers(parameters, arguments)
-            if carried != types or any(joined[name] is not arguments[name] for name in joined):
-                binding, arguments = binding_for(predicates, tuple(carried.items())), joined
+            carriers = {
+                result.name: integer(result.type.bits)
+                for result in snippet.results
+                if types[result].bits < result.type.bits <= 64
+            }
+            if joined or carriers:
+                binding = Binding(snippet, binding.host, types | carriers)
+                arguments = {**arguments, **joined}
             plan = binding.plan(arguments)
-            plan.snippet.require(options.get("target"), options.get("ptx"))
+            if target or ptx:
+                plan.snippet.require(target, ptx)
             values = emitter.call_plan(plan, arguments)
-            for result, element in types.items():
-                own = emitter.in_lanes(values[result], carried[result], element)
-                is_open = result not in elements
-                if result in vectors or (
-                    is_open and emitter.is_vector(given.get(result), len(own))
-                ):
-                    own = [emitter.vector(own, element)]
-                elif is_open and result in wide:
-                    own = emitter.wide(own, element)
-                values[result] = own
+            for result in snippet.results:
+                element, is_open = types[result], result not in elements
+                if result in carriers:
+                    values[result] = emitter.in_lanes(values[result], carriers[result], element)
+                own = values[result]
+                if result in vectors or (is_open and _is_vector(given.get(result), len(own))):
+                    values[result] = [emitter.vector(own, element)]
+                elif is_open and result.type.bits == 128:
+                    values[result] = emitter.wide(own, element)
         return binding.returned(values, _as_tuple)
 
     return bound_function(refusing_drops(emit, snippet), snippet, keywords=("loc", "ip"))
 
 
-def _carrier(result: Parameter, element: Element) -> Element:
-    return integer(result.type.bits) if element.bits < result.type.bits <= 64 else element
+def _is_vector(argument: Any, length: int) -> bool:
+    if argument is None or isinstance(argument, tuple | list | int | float):
+        return False
+    type = getattr(getattr(argument, "result", argument), "type", None)
+    return str(type).startswith(f"vector<{length}x")
 
 
 def _as_tuple(values: list[Any]) -> Any:
@@ -114,16 +127,14 @@ def _stated_vectors(dtypes: Mapping[Parameter, object]) -> set[str]:
 class _Plain(MlirEmitter):
     """Takes and gives values as MLIR itself has them."""
 
-    def pieces_of(self, argument: Any, type: Type) -> list[Piece]:
-        ir = self.ir
-        if isinstance(argument, tuple | list | ir.OpResultList | ir.BlockArgumentList):
-            return [piece for item in argument for piece in self.pieces_of(item, type)]
-        if isinstance(argument, int | float):
-            return [argument]
-        value = self._value_of(argument)
+    def pieces_of(self, value: Any, type: Type) -> list[Piece]:
+        if not isinstance(value, self.ir.Value):
+            return self._unwrapped(value, type)
         name = str(value.type)
         if type is imm and isinstance(number := self.number_in(value), int):
             return [number]
+        if element := ELEMENTS.get(name):
+            return [Held(value, element)]
         if name.startswith("!llvm.ptr"):
             if not type.space:
                 raise OperandError(f"it takes {type}, not {name}; give the address as an integer")
@@ -131,20 +142,20 @@ class _Plain(MlirEmitter):
             return [Held(address, Element(type.name, type.bits))]
         if name == "i128":
             return [Held(half, integer(64)) for half in self.split(value, 64, 2)]
-        element, length = _shape_of(name)
-        return [Held(item, element) for item in (self.items(value, element) if length else [value])]
+        element, _ = _shape_of(name)
+        return [Held(item, element) for item in self.items(value, element)]
 
     def in_registers(self, parameters: Sequence[Parameter], arguments: Arguments) -> Arguments:
-        """Checked arguments, with the lanes of each register joined."""
-        joined = dict(arguments)
-        # What a number means can depend on the lanes beside it.
-        with_numbers = {
-            p.type for p in parameters if not all(isinstance(piece, Held) for piece in arguments[p])
-        }
+        """Those checked arguments that are given lane by lane, with each register's joined."""
+        joined: dict[str, list[Piece]] = {}
         for parameter in parameters:
             pieces: Any = arguments[parameter]
             bits, step = parameter.type.bits, len(pieces) // (parameter.count or 1)
-            if step > 1 and bits <= 64 and parameter.type not in with_numbers:
+            if step == 1 or bits > 64:
+                continue
+            # What a number means can depend on the lanes beside it.
+            alike = (arguments[p] for p in parameters if p.type is parameter.type)
+            if all(isinstance(piece, Held) for own in alike for piece in own):
                 lanes = [piece.value for piece in pieces]
                 joined[parameter] = [
                     Held(self.joined(lanes[at : at + step], bits // step), integer(bits))
@@ -153,17 +164,9 @@ class _Plain(MlirEmitter):
         return joined
 
     def in_lanes(self, values: list[Any], carrier: Element, lane: Element) -> list[Any]:
-        if carrier == lane:
-            return values
         count, type = carrier.bits // lane.bits, self.own_type(lane)
         parts = (part for value in values for part in self.split(value, lane.bits, count))
         return [self.bitcast(part, type) for part in parts]
-
-    def is_vector(self, argument: Any, length: int) -> bool:
-        if argument is None or isinstance(argument, tuple | list | int | float):
-            return False
-        type = getattr(getattr(argument, "result", argument), "type", None)
-        return str(type).startswith(f"vector<{length}x")
 
     def wide(self, parts: list[Any], element: Element) -> list[Any]:
         """Values of 128 bits from their parts, the lowest first."""
@@ -171,11 +174,14 @@ class _Plain(MlirEmitter):
         starts = range(0, len(parts), step)
         return [self.joined(parts[start : start + step], element.bits) for start in starts]
 
-    def _value_of(self, argument: Any) -> Any:
-        if isinstance(argument, self.ir.OpView | self.ir.Operation) and len(argument.results) == 1:
-            return argument.result
-        if isinstance(argument, self.ir.Value):
-            return argument
+    def _unwrapped(self, argument: Any, type: Type) -> list[Piece]:
+        ir = self.ir
+        if isinstance(argument, int | float):
+            return [argument]
+        if isinstance(argument, tuple | list | ir.OpResultList | ir.BlockArgumentList):
+            return [piece for item in argument for piece in self.pieces_of(item, type)]
+        if isinstance(argument, ir.OpView | ir.Operation) and len(argument.results) == 1:
+            return self.pieces_of(argument.result, type)
         own = self.bindings.package
         if (package := package_of(argument.__class__)) not in (None, own):
             raise OperandError(f"it is from {package}, but the call is made with {own}")

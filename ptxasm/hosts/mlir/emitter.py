@@ -108,19 +108,19 @@ class MlirEmitter:
         return value if value.type == type else self.arith.bitcast(type, value)
 
     def converted(self, value: Any, source: Element, target: Element) -> Any:
-        """As `packing.Convert` says, into the `register_type` of `target`."""
+        """As `packing.Convert` says, into any type of MLIR that has the width of `target`."""
+        if source.bits == target.bits:
+            return value
         arith = self.arith
-        if source.bits != target.bits:
-            if source.is_float and target.is_float:
-                resize = arith.extf if target == F64 else arith.truncf
-                return resize(self.own_type(target), value)
-            value = self.bitcast(value, self.integer_type(source.bits))
-            if target == PREDICATE:
-                return arith.cmpi(arith.CmpIPredicate.ne, value, self.constant(0, source.bits))
-            extend = arith.extsi if source.is_signed else arith.extui
-            resize = extend if source.bits < target.bits else arith.trunci
-            value = resize(self.integer_type(target.bits), value)
-        return self.bitcast(value, self.register_type(target))
+        if source.is_float and target.is_float:
+            resize = arith.extf if target == F64 else arith.truncf
+            return resize(self.own_type(target), self.bitcast(value, self.own_type(source)))
+        value = self.bitcast(value, self.integer_type(source.bits))
+        if target == PREDICATE:
+            return arith.cmpi(arith.CmpIPredicate.ne, value, self.constant(0, source.bits))
+        extend = arith.extsi if source.is_signed else arith.extui
+        resize = extend if source.bits < target.bits else arith.trunci
+        return resize(self.integer_type(target.bits), value)
 
     def result(self, value: Any, carrier: Element, element: Element) -> Any:
         """As `converted`, into the `own_type` of `element`."""

@@ -13,7 +13,8 @@ from ptxasm.hosts.mlir.bindings import bindings_named
 
 try:
     from jax._src.core import trace_state_clean
-    from jax._src.pallas.mosaic_gpu.core import SomeLayout
+    from jax._src.pallas.mosaic_gpu.core import SomeLayout, layout_cast_p
+    from jax._src.pallas.mosaic_gpu.primitives import inline_mgpu_p
     from jax._src.state.types import TransformedRef
     from jax.experimental.mosaic.gpu import utils
     from jax.experimental.mosaic.gpu.fragmented_array import Replicated
@@ -60,6 +61,19 @@ def ref_type(*, is_written: bool) -> Any:
 def is_layout(item: object) -> bool:
     """In Pallas."""
     return isinstance(item, SomeLayout)
+
+
+def in_layout(array: Any, layout: Any) -> Any:
+    """In Pallas. A cast is slow to compile, so none follows another or a call in that layout."""
+    maker: Any = getattr(array, "parent", None)
+    primitive = maker and maker.primitive
+    if primitive is layout_cast_p:
+        made = [maker.params["new_layout"]]
+    elif primitive is inline_mgpu_p:
+        made = [type.layout for type in maker.params["flat_ret_ty"]]
+    else:
+        made = [None]
+    return array if all(own == layout for own in made) else plgpu.layout_cast(array, layout)
 
 
 def is_in_single_thread() -> bool:

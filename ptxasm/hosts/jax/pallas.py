@@ -19,7 +19,7 @@ from ptxasm.hosts.jax.fragments import (
     dtype_element,
     leaves,
 )
-from ptxasm.hosts.jax.hooks import is_layout, is_ref, is_tracing, ref_type
+from ptxasm.hosts.jax.hooks import in_layout, is_layout, is_ref, is_tracing, ref_type
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type, global_ptr, shared_ptr
 
@@ -55,7 +55,7 @@ def call_inline(
             raise OperandError(
                 f"the arrays need one shape, not {item.shape} and {shape}; broadcast first"
             )
-        return plgpu.layout_cast(item, layout), layout
+        return in_layout(item, layout), layout
 
     def inline(_: Any, *values: Any) -> Any:
         pending = iter(values)

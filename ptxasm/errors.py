@@ -60,6 +60,8 @@ class QualifierError(PtxError):
     missing: str | None = None
     #: Whether the `correction` names a word that is spelled much like an unknown one.
     is_misspelt = False
+    #: What the manual says against an opcode that ptxas is known to take.
+    manual = ""
 
 
 class UnknownInstructionError(QualifierError):
@@ -114,6 +116,11 @@ def listed(choices: Iterable[object], last: str = "or") -> str:
         return f"{choices[0]} to {choices[-1]}{steps}"
     *others, final = map(str, choices)
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def either(qualifiers: Iterable[object]) -> str:
+    """Qualifiers as a message lists them: `.a, .b or .c`."""
+    return listed(f".{qualifier}" for qualifier in qualifiers)
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "", closeness: float = 0.6) -> str:

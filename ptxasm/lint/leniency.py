@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ptxasm.errors import PtxError
-from ptxasm.lint.stricter import REASONS
+from ptxasm.errors import PtxError, QualifierError
 from ptxasm.ops import FAMILIES_OF
 from ptxasm.text.opcodes import ops_for
 
@@ -13,6 +12,8 @@ from ptxasm.text.opcodes import ops_for
 _LEFT_OUT = re.compile(
     r"(alloca|brx|call|ret|stackrestore|stacksave)\b|(shfl|vote)\.(?!.*\bsync\b)"
 )
+#: A wait that ptxas takes and no declaration spells.
+_RESTRICTED_WAIT = re.compile(r"cp\S*\.sync_restrict::shared")
 
 
 def is_opcode(word: str) -> bool:
@@ -27,9 +28,8 @@ def is_left_out(opcode: str) -> bool:
     return _LEFT_OUT.match(opcode) is not None
 
 
-def manuals_reason(opcode: str, error: PtxError) -> str | None:
+def manuals_reason(opcode: str, error: QualifierError) -> str:
     """Why the catalogue refuses this opcode, if ptxas is known to take it."""
-    disagreement = f"{opcode} ; -- {error.message}"
-    # A pattern that names no opcode also fits what ptxas refuses.
-    reasons = (why for p, why in REASONS.items() if p[0] == "^" and re.search(p, disagreement))
-    return next(reasons, None)
+    if _RESTRICTED_WAIT.match(opcode):
+        return "NVIDIA's headers restrict that wait only to a proxy."
+    return error.manual

@@ -18,7 +18,7 @@ from ptxasm.model.effects import (
     WAIT,
     Effect,
 )
-from ptxasm.model.form import Agree, Given, Rule, Rules
+from ptxasm.model.form import Agree, Given, Refusal, Rule, Rules
 from ptxasm.model.given import constant_in, sink_in, symbol_in, type_in
 from ptxasm.model.modifiers import selector_of, sign_of
 from ptxasm.model.op import NoOperands, Op, instruction
@@ -43,7 +43,7 @@ __all__ = [
     "ATOMIC", "BARRIER", "COLLECTIVE", "COPY", "FENCE", "HINT", "ISSUE", "LOAD", "MEMORY", "PURE",
     "STORE", "UPDATE", "VOLATILE", "WAIT",
     "Agree", "Effect", "Given", "Instruction", "NoOperands", "Op", "Operand", "Operands",
-    "Result", "Results", "Rule", "Rules", "Slot", "Special",
+    "Refusal", "Result", "Results", "Rule", "Rules", "Slot", "Special",
     "address", "bracket", "constant", "constant_in", "control", "instruction", "leading", "members",
     "needs", "pair", "read", "selector_of", "shared_address", "sign_of", "sink_in", "symbol_in",
     "type_in", "update", "write",

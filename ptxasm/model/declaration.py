@@ -13,7 +13,7 @@ import attrs
 
 from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
 from ptxasm.model.effects import ATOMIC, IMPLIED, MEMORY, Effect
-from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits
+from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits, until_refused
 from ptxasm.model.modifiers import modifiers_of
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
@@ -108,11 +108,10 @@ class Declaration:
 
     def form_of(self, op: Op, check: Callable[[Given], Rules] | None) -> Form:
         own: list[Rule] = []
-        for rule in op.rules():
-            # Later rules, and properties, take for granted that the earlier rules hold.
-            if isinstance(rule, str):
-                raise QualifierError(*f"{self.head}: {rule}".split("; ", 1))
-            own.append(rule)
+        if refusal := until_refused(op.rules(), own):
+            refused = QualifierError(f"{self.head}: {refusal.cause}", refusal.correction)
+            refused.manual = refusal.manual
+            raise refused
         qualifiers = self.pattern.qualifiers(op)
         opcode = ".".join([self.head, *qualifiers])
         rules: list[Rule] = [self.effects, (self.head, self.needs)]

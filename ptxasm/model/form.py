@@ -20,26 +20,39 @@ class Agree(NamedTuple):
     value: object
 
 
-#: What `rules` and `check` yield. A string refuses: "why" or "why; what would work".
-#: A pair names what has a need.
-Rule = str | Needs | Requirement | Effect | Agree
+class Refusal(NamedTuple):
+    """Why qualifiers or operands do not go together."""
+
+    cause: str
+    correction: str = ""
+    #: Where ptxas takes them all the same, what the manual says.
+    manual: str = ""
+
+
+#: What `rules` and `check` yield. A string is a refusal's cause. A pair names what has a need.
+Rule = str | Refusal | Needs | Requirement | Effect | Agree
 Rules = Iterable[Rule]
 #: The operands of one use, by name. One that is left out or given as `_` is absent.
 Given = Mapping[str, Argument]
 
 
+def until_refused(rules: Rules, kept: list[Rule]) -> Refusal | None:
+    """Add `rules` to `kept` up to the first refusal: each takes the earlier ones for granted."""
+    for rule in rules:
+        if isinstance(rule, (str, Refusal)):
+            return Refusal(rule) if isinstance(rule, str) else rule
+        kept.append(rule)
+    return None
+
+
 class Traits:
-    """What some rules add up to: effects, needs and agreements, or a refusal."""
+    """What some rules that refuse nothing add up to: effects, needs and agreements."""
 
     def __init__(self, subject: str, rules: Iterable[Rule]) -> None:
-        self.refusal: str | None = None
         self.effects = Effect.NONE
         self.agreements: list[Agree] = []
         self.requirements: list[Requirement] = []
         for rule in rules:
-            if isinstance(rule, str):
-                self.refusal = rule
-                break
             if isinstance(rule, Needs):
                 self.requirements.append((subject, rule))
             elif isinstance(rule, Effect):
@@ -47,7 +60,7 @@ class Traits:
             elif isinstance(rule, Agree):
                 self.agreements.append(rule)
             else:
-                self.requirements.append(rule)
+                self.requirements.append(rule)  # type: ignore[arg-type]
         self.needs = combine(self.requirements)
         # Testing an enum flag is slow, and every statement and block needs these.
         effects = self.effects

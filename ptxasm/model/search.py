@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ptxasm.errors import QualifierError
 from ptxasm.model.declaration import make
+from ptxasm.model.form import Refusal, until_refused
 
 if TYPE_CHECKING:
     from ptxasm.model.op import Op, OpT
@@ -38,7 +39,7 @@ def _stand_in_class(cls: type[Op]) -> type[Op]:
     return type(cls.__name__, (cls,), {**fields, **plain})
 
 
-def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:
+def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], Refusal | None]]:
     """Disjoint choices of some fields that cover all combinations, each with its refusal."""
     values = {field: cls.declaration.default_first(field) for field in cls.declaration.domains}
     pending: list[dict[str, object]] = [{}]
@@ -46,7 +47,7 @@ def regions(cls: type[Op]) -> Iterator[tuple[dict[str, object], str | None]]:
         chosen = pending.pop()
         stand_in = object.__new__(_stand_in_class(cls))
         vars(stand_in).update(chosen)
-        refusal = next((rule for rule in stand_in.rules() if isinstance(rule, str)), None)
+        refusal = until_refused(stand_in.rules(), [])
         for field in [name for name in vars(stand_in) if name in values and name not in chosen]:
             first, *others = values[field]
             pending += [{**chosen, field: value} for value in reversed(others)]

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeGuard
 
 from ptxasm.errors import OperandError, listed
 from ptxasm.model.effects import Effect
-from ptxasm.model.form import Form, Given, Rule, Traits
+from ptxasm.model.form import Form, Given, Rule, Traits, until_refused
 from ptxasm.model.numbers import as_register, content, is_float, spelling
 from ptxasm.model.operands import (
     Argument,
@@ -110,13 +110,9 @@ class _Binder:
         if form.check:
             if sink in given.values():
                 given = {name: argument for name, argument in given.items() if argument is not sink}
-            self.rules += form.check(given)
-        if not self.rules:
-            return form.traits
-        traits = Traits(form.opcode, form.traits.rules() + self.rules)
-        if traits.refusal:
-            raise OperandError(*f"{form.opcode}: {traits.refusal}".split("; ", 1))
-        return traits
+            if refusal := until_refused(form.check(given), self.rules):
+                raise OperandError(f"{form.opcode}: {refusal.cause}", refusal.correction)
+        return Traits(form.opcode, form.traits.rules() + self.rules) if self.rules else form.traits
 
     def vector(self, slot: Slot, atoms: tuple[Atom, ...]) -> str:
         registers: dict[Type, Ref] = {}

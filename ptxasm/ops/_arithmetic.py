@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from ptxasm.errors import listed
-from ptxasm.model import Instruction, Op, Operand, Result, Rules, needs, read, write
+from ptxasm.errors import either
+from ptxasm.model import Instruction, Op, Operand, Refusal, Result, Rules, needs, read, write
 from ptxasm.model.slots import BitUse
 
 RUBIN = needs("sm_107f", "9.4")
@@ -36,7 +36,7 @@ class Ternary(_Uniform):
         return self._operands(d, a, b, c)
 
 
-def only_for(qualifier: str | bool | None, type: str, types: str) -> Rules:
+def only_for(qualifier: str | bool | None, type: str, types: str, manual: str = "") -> Rules:
     """Refuse `qualifier`, if it is there, unless `type` is one of the words in `types`."""
     if qualifier and type not in types.split():
-        yield f".{qualifier} is for {listed(['.' + name for name in types.split()])}, not .{type}"
+        yield Refusal(f".{qualifier} is for {either(types.split())}, not .{type}", manual=manual)

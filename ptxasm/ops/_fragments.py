@@ -1,9 +1,7 @@
 """What `mma`, `wmma` and `wgmma` share: element types, and the registers that hold them."""
 
-from collections.abc import Iterable
 from typing import Literal
 
-from ptxasm.errors import listed
 from ptxasm.model import Operands, Slot, read
 from ptxasm.types import Type, bf16x2, f16x2, f32, f64, s32, u32
 
@@ -36,7 +34,3 @@ def dimensions(shape: str) -> tuple[int, int, int]:
     """M, N and K of a shape such as `m16n8k16`."""
     m, n, k = map(int, shape[1:].replace("n", "k").split("k"))
     return m, n, k
-
-
-def either(qualifiers: Iterable[str]) -> str:
-    return listed(f".{qualifier}" for qualifier in qualifiers)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from ptxasm.errors import listed
-from ptxasm.model import Effect, Op, Operand, Rules, Slot, address, needs
+from ptxasm.errors import either
+from ptxasm.model import Effect, Op, Operand, Refusal, Rules, Slot, address, needs
 from ptxasm.types import type_named
 
 SINCE = {
@@ -45,7 +45,7 @@ def reduction_rules(op: str, type: str, table: Mapping[str, str]) -> Rules:
     """Refuse a type that `table` does not list for the operation."""
     types = next(types for ops, types in table.items() if op in ops.split()).split()
     if type not in types:
-        yield f"here .{op} takes {listed(f'.{name}' for name in types)}, not .{type}"
+        yield f"here .{op} takes {either(types)}, not .{type}"
 
 
 def scope_rules(sem: str | None, scope: str | None) -> Rules:
@@ -79,7 +79,8 @@ class _Cached(Op):
         elif cop and (self.l1_eviction or self.l2_eviction):
             yield f"give the cache operator .{cop} or an eviction priority, not both"
         if self.vec == 8 and self.bits != 256:
-            yield ".v8 is for 32-bit types"
+            manual = "ld and st have .v8 only for 32-bit types."
+            yield Refusal(".v8 is for 32-bit types", manual=manual)
         if self.vec and self.type == "b128":
             yield ".b128 comes in no vectors"
         if self.bits == 256:

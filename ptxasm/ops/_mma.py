@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar, Literal, NamedTuple
 
-from ptxasm.model import Op, Operand, Operands, Results, Rules, Slot
-from ptxasm.model import constant, control, needs, write
-from ptxasm.ops._fragments import BITS, dimensions, either, fragment, source
+from ptxasm.errors import either
+from ptxasm.model import Op, Operand, Operands, Refusal, Results, Rules, Slot, constant, control
+from ptxasm.model import needs, write
+from ptxasm.ops._fragments import BITS, dimensions, fragment, source
 from ptxasm.targets import Needs
 from ptxasm.types import u32
 
@@ -88,7 +89,10 @@ class Product(Op):
             yield f"A of .{self.atype} goes with B of {either(inputs.types.split())}"
         shapes = inputs.sparse.split() if self._is_sparse else inputs.dense
         if self.shape not in shapes:
-            yield f"this product of .{self.atype} has the shape {either(shapes)}"
+            is_taken = (self.shape, self.kind, self._is_sparse) == ("m16n8k16", "f8f6f4", False)
+            manual = "The one dense shape of .kind::f8f6f4 is .m16n8k32." * is_taken
+            cause = f"this product of .{self.atype} has the shape {either(shapes)}"
+            yield Refusal(cause, manual=manual)
         if not {self.dtype, self.ctype} <= set(accumulators := inputs.accumulators.split()):
             yield f"A of .{self.atype} accumulates in {either(accumulators)}"
         if self.dtype != self.ctype and (self.shape, self.dtype) != ("m8n8k4", "f32"):

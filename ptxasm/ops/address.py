@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules, Slot
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Refusal, Result, Rules, Slot
 from ptxasm.model import control, instruction, needs, read, type_in, write
 from ptxasm.ops._memory import SINCE
 from ptxasm.types import Type, generic_ptr, pointer_to, pred, type_named, u32, u64
@@ -77,7 +77,9 @@ class _InCluster(_Addressing):
 
     def rules(self) -> Rules:
         if not self.space and self.type == "u32":
-            yield "a generic address has 64 bits; use .u64, or name .shared::cluster"
+            manual = "A generic address has the 64 bits of the address size."
+            correction = "use .u64, or name .shared::cluster"
+            yield Refusal("a generic address has 64 bits", correction, manual)
 
 
 @instruction("mapa {space}.{type}", PURE, _CLUSTERS)

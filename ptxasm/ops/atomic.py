@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from ptxasm.model import UPDATE, Effect, Instruction, Op, Operand, Operands, Result, Results, Rules
-from ptxasm.model import Given, address, constant_in, control, instruction, needs, read, write
+from ptxasm.model import UPDATE, Effect, Given, Instruction, Op, Operand, Operands, Refusal, Result
+from ptxasm.model import Results, Rules, address, constant_in, control, instruction, needs, read
+from ptxasm.model import write
 from ptxasm.ops._copies import RedOp
 from ptxasm.ops._memory import CLUSTER_TYPES, GLOBAL, SINCE, Scope, Space, Vec
 from ptxasm.ops._memory import _AsyncMmio, mbarrier_at, reduction_rules
@@ -132,7 +133,9 @@ class Cas(_Atomic):
 
     def check(self, given: Given) -> Rules:
         if self.type == "b16" and constant_in(given, "a") is not None:
-            yield "ptxas crashes on this at a constant address; pass the address in a register"
+            yield Refusal(
+                "ptxas crashes on this at a constant address", "pass the address in a register"
+            )
 
 
 @instruction("red " + _REDUCTION, UPDATE, since=_SINCE)

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from ptxasm.model import BARRIER, HINT, PURE, STORE, Given, Instruction, Op, Operand, Result, Rules
-from ptxasm.model import address, constant, constant_in, control, instruction, needs, read, write
+from ptxasm.model import BARRIER, HINT, PURE, STORE, Given, Instruction, Op, Operand, Refusal
+from ptxasm.model import Result, Rules, address, constant, constant_in, control, instruction, needs
+from ptxasm.model import read, write
 from ptxasm.model.numbers import content, float_bits
 from ptxasm.model.operands import Constant
 from ptxasm.ops._copies import SM107
@@ -33,7 +34,8 @@ class Prefetch(Op):
 
     def rules(self) -> Rules:
         if self.level.startswith("L2::") and self.space != "global":
-            yield "an eviction priority needs .global"
+            manual = "That syntax of prefetch states .global."
+            yield Refusal("an eviction priority needs .global", manual=manual)
         if self.valid_addr and self.space == "local":
             yield ".L1::32B is for .global or generic addresses"
 

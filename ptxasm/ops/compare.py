@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ptxasm.errors import listed
-from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules, Slot
+from ptxasm.errors import either
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Refusal, Result, Rules, Slot
 from ptxasm.model import constant_in, control, instruction, needs, pair, read, write
 from ptxasm.ops._arithmetic import RUBIN, Binary, only_for
 from ptxasm.types import f16x2, pred
@@ -22,7 +22,7 @@ _BY_KIND = {"b": _ORDERED[:2], "s": _ORDERED, "u": (*_ORDERED, "lo", "ls", "hi",
 def _comparable(cmp_op: str, type: str) -> Rules:
     allowed = _FLOAT if "f" in type else _BY_KIND[type[0]]
     if cmp_op not in allowed:
-        yield f".{type} is compared with {listed([f'.{op}' for op in allowed])}, not .{cmp_op}"
+        yield f".{type} is compared with {either(allowed)}, not .{cmp_op}"
 
 
 class _Comparison(Op):
@@ -102,11 +102,11 @@ class Set(_Comparison):
     def rules(self) -> Rules:
         results = _SET_RESULTS.get(self.stype, ("u32", "s32", "f32", "f16", "bf16"))
         if self.dtype not in results:
-            allowed = listed([f".{type}" for type in results])
-            yield f"comparing .{self.stype} gives {allowed}, not .{self.dtype}"
+            yield f"comparing .{self.stype} gives {either(results)}, not .{self.dtype}"
         yield from _comparable(self.cmp_op, self.stype)
         if self.dtype in ("f16", "bf16") and self.cmp_op in ("lo", "ls", "hi", "hs"):
-            yield f"a .{self.dtype} result takes .lt, .le, .gt or .ge in place of .{self.cmp_op}"
+            cause = f"a .{self.dtype} result takes .lt, .le, .gt or .ge in place of .{self.cmp_op}"
+            yield Refusal(cause, manual="A half result has only the float comparisons.")
         yield from only_for(self.ftz and "ftz", self.stype, "f32 f16 f16x2")
         if self.ftz and self.dtype == "bf16":
             yield "a .bf16 result takes no .ftz"
@@ -126,7 +126,7 @@ class SetPacked(Binary):
 
     def check(self, given: Given) -> Rules:
         if self.type.endswith("x4") and None not in (constant_in(given, x) for x in "ab"):
-            yield "ptxas crashes on two constants here; compute the result in Python"
+            yield Refusal("ptxas crashes on two constants here", "compute the result in Python")
 
 
 @instruction("selp {type}", PURE)

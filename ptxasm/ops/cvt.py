@@ -7,8 +7,8 @@ turns -0 into +0.
 from typing import Literal
 
 from ptxasm.errors import listed
-from ptxasm.model import PURE, Given, Instruction, Op, Operand, Operands, Result, Rules, Slot
-from ptxasm.model import control, instruction, needs, read, type_in, write
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Operands, Refusal, Result, Rules
+from ptxasm.model import Slot, control, instruction, needs, read, type_in, write
 from ptxasm.ops._arithmetic import RUBIN, only_for
 from ptxasm.types import b8, b16, b32, b128, f32, s32, type_named, u32
 
@@ -125,10 +125,12 @@ class Cvt(_Clamped):
         flags = ".relu, .satfinite and .pzo"
         if self.atype != "f32" or self.dtype not in ("f16", "bf16", "tf32"):
             yield f"{flags} are for .f32 to .f16, .bf16, .tf32 or a packed type"
+        is_taken = self.pzo and self.dtype != "tf32"
+        manual = ".pzo has only .rn and .rz, and no .ftz." * is_taken
         if self.ftz or self.sat:
-            yield f".ftz and .sat do not go with .tf32, {flags}"
+            yield Refusal(f".ftz and .sat do not go with .tf32, {flags}", manual=manual)
         if self.rnd not in ("rn", "rz") and (self.relu or self.pzo or self.rnd != "rna"):
-            yield f"with {flags}, round by .rn or .rz"
+            yield Refusal(f"with {flags}, round by .rn or .rz", manual=manual)
         if self.satfinite:
             yield _SATFINITE
         if self.dtype == "tf32" and self.rnd != "rna":

@@ -7,8 +7,9 @@ With `counted`, the bytes are also counted at a 256-byte-aligned offset of the e
 
 from typing import Literal
 
-from ptxasm.model import ATOMIC, COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands
-from ptxasm.model import Op, Operand, Rules, Slot, bracket, constant, control, instruction, needs
+from ptxasm.model import ATOMIC, COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruction, NoOperands, Op
+from ptxasm.model import Operand, Refusal, Rules, Slot, bracket, constant, control, instruction
+from ptxasm.model import needs
 from ptxasm.model.slots import LayoutEntry, Group
 from ptxasm.ops._copies import bulk_at
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules
@@ -208,7 +209,8 @@ class TryPullred(Op):
         yield from reduction_rules(self.op, self.type, _PULL_TYPES)
         if self.op == "add" and self.type in ("e4m3", "e5m2"):
             if self.acc != "f16":
-                yield f".add of .{self.type} needs .acc::f16"
+                manual = "The syntax sums 8-bit floats only in .f16."
+                yield Refusal(f".add of .{self.type} needs .acc::f16", manual=manual)
         elif self.acc and (self.op, self.acc, self.type[-3:]) != ("add", "f32", "f16"):
             yield ".acc::f32 is for .add of 16-bit floats, and .acc::f16 of 8-bit ones"
 

@@ -5,8 +5,8 @@
 
 from typing import Literal
 
-from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, Rules
-from ptxasm.model import instruction, needs, read, write
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Refusal, Result, Rules, instruction
+from ptxasm.model import needs, read, write
 from ptxasm.ops._arithmetic import Binary, Ternary, Unary, only_for
 from ptxasm.types import pred
 
@@ -21,8 +21,8 @@ Rounding = Literal["rn", "rz", "rm", "rp"]
 Float = Literal["f32", "f64", "f16", "f16x2", "bf16", "bf16x2"]
 
 
-def _rounded(type: str, rnd: str | None, ftz: bool, sat: bool) -> Rules:
-    yield from only_for(rnd != "rn" and rnd, type, "f32 f32x2 f64")
+def _rounded(type: str, rnd: str | None, ftz: bool, sat: bool, manual: str = "") -> Rules:
+    yield from only_for(rnd != "rn" and rnd, type, "f32 f32x2 f64", manual)
     yield from only_for(ftz and "ftz", type, "f32 f32x2 f16 f16x2")
     yield from only_for(sat and "sat", type, "f32 f16 f16x2")
 
@@ -68,13 +68,15 @@ class Fma(Ternary):
     oob: bool = False
 
     def rules(self) -> Rules:
-        yield from _rounded(self.type, self.rnd, self.ftz, self.sat)
+        manual = "A bfloat fma rounds to nearest." * self.type.startswith("bf16")
+        yield from _rounded(self.type, self.rnd, self.ftz, self.sat, manual)
         yield from only_for(self.relu and "relu", self.type, _HALVES)
         yield from only_for(self.oob and "oob", self.type, _HALVES)
         if self.sat and self.relu:
             yield "take one of .sat and .relu"
         if self.oob and (self.ftz or self.sat):
-            yield ".oob takes neither .ftz nor .sat"
+            manual = "Of the clamps, fma.oob has only .relu." * (not self.ftz)
+            yield Refusal(".oob takes neither .ftz nor .sat", manual=manual)
 
 
 @instruction("mad {rnd}.{ftz}.{sat}.{type}", PURE)

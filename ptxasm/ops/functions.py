@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from ptxasm.model import PURE, Rules, instruction, needs
+from ptxasm.model import PURE, Refusal, Rules, instruction, needs
 from ptxasm.ops._arithmetic import Unary, only_for
 
 _SM75 = needs("sm_75+", "7.0")
@@ -22,7 +22,8 @@ class Rcp(Unary):
 
     def rules(self) -> Rules:
         if self.type == "f64" and self.ftz != (self.rnd == "approx"):
-            yield "for .f64, .approx and .ftz come together or not at all"
+            manual = "A rounded rcp has .ftz only for .f32." * self.ftz
+            yield Refusal("for .f64, .approx and .ftz come together or not at all", manual=manual)
 
 
 @instruction("sqrt {rnd}.{ftz}.{type}", PURE)

@@ -7,7 +7,8 @@ and `scope`, arrivals release and waits acquire within the CTA only.
 from typing import ClassVar, Literal
 
 from ptxasm.model import LOAD, PURE, STORE, UPDATE, WAIT, Effect, Given, Instruction, Op, Operand
-from ptxasm.model import Result, Rules, constant_in, control, instruction, needs, pair, write
+from ptxasm.model import Refusal, Result, Rules, constant_in, control, instruction, needs, pair
+from ptxasm.model import write
 from ptxasm.model.slots import LayoutEntry
 from ptxasm.ops._memory import mbarrier_at
 from ptxasm.types import b8, pred, u32, u64
@@ -83,7 +84,7 @@ class _Signal(Op):
 
     def check(self, given: Given) -> Rules:
         if "state" in given and (self.multicast or self.space == "shared::cluster"):
-            yield "an arrival in another CTA gives no state; use the sink _"
+            yield Refusal("an arrival in another CTA gives no state", "use the sink _")
 
 
 @instruction(f"mbarrier.expect_tx {_SIGNAL}", UPDATE | Effect.CROSSABLE, _SM90, _SINCE)

@@ -6,9 +6,9 @@ gives each the low half of a byte. Without `satfinite`, an `e4m3` result that ov
 
 from typing import Literal
 
-from ptxasm.errors import listed
-from ptxasm.model import PURE, Instruction, Op, Operand, Result, Rules
-from ptxasm.model import instruction, needs, read, write
+from ptxasm.errors import either
+from ptxasm.model import PURE, Instruction, Op, Operand, Refusal, Result, Rules, instruction, needs
+from ptxasm.model import read, write
 from ptxasm.ops._arithmetic import RUBIN, only_for
 
 _SM100, _LANES = needs("sm_100+", "8.6"), needs("sm_100a sm_103a", "9.4")
@@ -32,16 +32,17 @@ _FUSED = {"f32": ["f16", "bf16"], "f32x2": ["f16x2.f32x2.f32x2", "bf16x2.f32x2.f
 
 def _sources(table: dict[str, list[str]], dtype: str, *types: str | None) -> Rules:
     if ".".join(filter(None, types)) not in table[dtype]:
-        yield f"a .{dtype} result is followed by {listed([f'.{row}' for row in table[dtype]])}"
+        yield f"a .{dtype} result is followed by {either(table[dtype])}"
     yield _SM100 if dtype == "f32" else RUBIN
 
 
-def _narrowing(dtype: str, atype: str, rnd: str | None, ftz: bool) -> Rules:
+def _narrowing(dtype: str, atype: str, rnd: str | None, ftz: bool, manual: str = "") -> Rules:
     if atype != "f32x2":
         if ftz:
             yield ".ftz is only for a .f16x2 result from .f32x2"
     elif rnd != "rz" or ftz != (dtype == "f16x2"):
-        yield f"a .{dtype} result from .f32x2 takes exactly .rz{'.ftz' * (dtype == 'f16x2')}"
+        cause = f"a .{dtype} result from .f32x2 takes exactly .rz{'.ftz' * (dtype == 'f16x2')}"
+        yield Refusal(cause, manual=manual)
 
 
 class _Sum(Op):
@@ -59,7 +60,8 @@ class _Sum(Op):
 
     def rules(self) -> Rules:
         yield from _sources(_SUMS, self.dtype, self.atype, self.ctype)
-        yield from _narrowing(self.dtype, self.atype, self.rnd, self.ftz)
+        manual = "A narrowing sum states its .rz."
+        yield from _narrowing(self.dtype, self.atype, self.rnd, self.ftz, manual)
         yield from only_for(self.sat and "sat", self.dtype, "f32")
 
 

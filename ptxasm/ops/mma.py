@@ -2,10 +2,10 @@
 
 from typing import ClassVar, Literal
 
-from ptxasm.errors import listed
+from ptxasm.errors import either, listed
 from ptxasm.model import COLLECTIVE, Given, Instruction, Operand, Operands, Results, Rules, Slot
 from ptxasm.model import constant_in, control, instruction, needs, sink_in
-from ptxasm.ops._fragments import Layout, Rounding, either
+from ptxasm.ops._fragments import Layout, Rounding
 from ptxasm.ops._mma import FP8, FP8_LATER, SM120, Narrow, Product, SparseType
 from ptxasm.types import b32, u16
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import Effect, Instruction, Op, Operand, Operands, Results, Rules
+from ptxasm.model import Effect, Instruction, Op, Operand, Operands, Refusal, Results, Rules
 from ptxasm.model import control, instruction, needs, read, write
 from ptxasm.types import b32, u32
 
@@ -63,10 +63,10 @@ class Spdecompress(_Sparse):
         kept, dense = map(int, self.spfactor.split(":"))
         element = int(self.elemsize[1:])
         if kept * element > 32:
-            yield f"{kept} elements of .{self.elemsize} do not fit one register; use .b8"
+            yield Refusal(f"{kept} elements of .{self.elemsize} do not fit one register", "use .b8")
         if self.idxsize == "b2" and dense > 4:
             yield f"places among {dense} elements need .b4"
         if not 32 <= (bits := dense * element * self.num) <= 4096:
-            yield f"data has 32 to 4096 bits, not {bits}; change the number of repeats"
+            yield Refusal(f"data has 32 to 4096 bits, not {bits}", "change the number of repeats")
         if (total := sum(self._registers(kept, dense))) > _MOST_REGISTERS:
             yield f"the operands have at most {_MOST_REGISTERS} registers, not {total}"

@@ -10,8 +10,8 @@ packed into `upper_stride`. The coordinates are then zero.
 
 from typing import Annotated, Literal
 
-from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, Operands, Rules
-from ptxasm.model import bracket, control, instruction, needs, read
+from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, Operands, Refusal
+from ptxasm.model import Rules, bracket, control, instruction, needs, read
 from ptxasm.model.operands import Constant
 from ptxasm.model.slots import LayoutEntry
 from ptxasm.model.operands import atoms_of
@@ -39,7 +39,8 @@ class _Tensor(Op):
     def rules(self) -> Rules:
         mode = self.load_mode or "tile"
         if mode.startswith("tile::") and self.dim != 2:
-            yield f".{mode} is for 2 dimensions"
+            manual = "A gather takes four rows of a matrix." * isinstance(self, ApplyPriority)
+            yield Refusal(f".{mode} is for 2 dimensions", manual=manual)
         if mode.startswith("im2col") and self.dim < 3:
             yield f".{mode} needs 3 dimensions or more"
         if self.override_attribute:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from ptxasm.model import COLLECTIVE, VOLATILE, Effect, Given, Instruction, Op, Operand, Result
-from ptxasm.model import Rules, control, instruction, members, needs, pair, read, write
-from ptxasm.model import constant_in, type_in
+from ptxasm.model import COLLECTIVE, VOLATILE, Effect, Given, Instruction, Op, Operand, Refusal
+from ptxasm.model import Result, Rules, constant_in, control, instruction, members, needs, pair
+from ptxasm.model import read, type_in, write
 from ptxasm.types import b32, f32, pred, u32
 
 
@@ -123,7 +123,7 @@ class Redux(Op):
     def check(self, given: Given) -> Rules:
         has_float = f32 in (type_in(given, "dst"), type_in(given, "src"))
         if self.type == "b32" and (has_float or isinstance(constant_in(given, "src"), float)):
-            yield "here ptxas takes no float for .b32; move it into a b32 register"
+            yield Refusal("here ptxas takes no float for .b32", "move it into a b32 register")
 
 
 @instruction("elect sync", COLLECTIVE | Effect.ELECTS, needs("sm_90+", "8.0"))

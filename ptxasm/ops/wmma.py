@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from ptxasm.errors import either
 from ptxasm.model import BARRIER, COLLECTIVE, LOAD, STORE, Instruction, Op, Operand, Operands
 from ptxasm.model import Results, Rules, Slot, address, control, instruction, needs, read, write
-from ptxasm.ops._fragments import BITS, Layout, Rounding, dimensions, either, fragment, source
+from ptxasm.ops._fragments import BITS, Layout, Rounding, dimensions, fragment, source
 from ptxasm.types import Type, u32
 
 Accumulator = Literal["f16", "f32", "f64", "s32"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cache, lru_cache, partial
 
 from ptxasm.errors import QualifierError, UnknownInstructionError, did_you_mean, listed
@@ -86,7 +87,7 @@ def _attempts(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
         try:
             op = make(cls, fields | choice)
         except QualifierError as error:
-            yield (1, 0, -len(head)), partial(QualifierError, error.cause, error.correction)
+            yield (1, 0, -len(head)), partial(copy, error)
         else:
             why = _difference(qualifiers, op)
             yield op if why is None else ((0, 0, -len(head)), partial(QualifierError, why))

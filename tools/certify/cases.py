@@ -12,7 +12,7 @@ from typing import NamedTuple
 import attrs
 
 import ptxasm
-from ptxasm.errors import PtxError
+from ptxasm.errors import PtxError, QualifierError
 from ptxasm.model import Effect, Op, Slot
 from ptxasm.model.declaration import make
 from ptxasm.model.search import regions
@@ -35,6 +35,8 @@ class Case(NamedTuple):
     refusal: str = ""
     #: A near miss that only ptxas takes is no fault: ptxas takes much that the manual lacks.
     near_miss: bool = False
+    #: What the manual says against it, if the refusal knows that ptxas takes it.
+    manual: str = ""
 
 
 def judged(text: str, *, near_miss: bool = False) -> Case:
@@ -43,7 +45,8 @@ def judged(text: str, *, near_miss: bool = False) -> Case:
     try:
         snippet = ptxasm.asm(text, types=types)
     except PtxError as error:
-        return Case(text, None, error.message, near_miss)
+        manual = error.manual if isinstance(error, QualifierError) else ""
+        return Case(text, None, error.message, near_miss, manual)
     if not types and snippet.operands:
         return Case(text, None, "an opcode alone is given operands, which this lacks", near_miss)
     return Case(text, snippet.needs, "", near_miss)

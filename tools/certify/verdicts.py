@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from ptxasm.lint.stricter import reason_for
 from ptxasm.targets import ANY, TARGETS, VERSIONS
 from tools.certify.cases import Case
+from tools.certify.stricter import reason_for
 from tools.ptxas import objections, ptxas_for
 
 # Between them, these have every instruction.
@@ -28,6 +28,10 @@ class Disagreement(NamedTuple):
     version: str
     #: ptxas's objection to what the catalogue accepts. None where the catalogue is the stricter.
     objection: str | None
+
+    @property
+    def reason(self) -> str:
+        return reason_for(self.case, self.target, self.version)
 
     def __str__(self) -> str:
         why = self.objection or self.case.refusal or f"needs {self.case.needs}"
@@ -112,7 +116,7 @@ def certify(
     for disagreement in found:
         if disagreement.objection is not None:
             report.false_accepts.append(disagreement)
-        elif reason_for(str(disagreement)):
+        elif disagreement.reason:
             report.counts["stricter, with a reason"] += 1
         elif disagreement.case.near_miss:
             report.near_misses.append(disagreement)
@@ -120,7 +124,7 @@ def certify(
 
 
 def _is_open(disagreement: Disagreement) -> bool:
-    return not disagreement.case.near_miss and not reason_for(str(disagreement))
+    return not disagreement.case.near_miss and not disagreement.reason
 
 
 def _by_target(found: list[Disagreement]) -> dict[tuple[str, str], list[Disagreement]]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ptxasm.errors import listed
-from ptxasm.model import Rules
+from ptxasm.model import Refusal, Rules
 from ptxasm.ops._copies import SM107
 
 
@@ -62,23 +62,25 @@ def idesc_rules(idesc: int, kind: str, cta_group: int, sparse: bool, block: int 
     allowed[other] = {name: codes[name] for name in types.others}
     for field, choices in allowed.items():
         if found[field] not in choices.values():
-            yield f"the {field} of idesc is not {listed(choices)}; {advice}"
+            yield Refusal(f"the {field} of idesc is not {listed(choices)}", advice)
     if kind == "f16" and found["dtype"] == DTYPES["f16"] and (found["atype"] or found["btype"]):
-        yield f"idesc sums bf16 in f16, which no product does; {advice}"
+        yield Refusal("idesc sums bf16 in f16, which no product does", advice)
     if found.get("reserved"):
-        yield f"idesc is that of a product with scales; {advice}"
+        yield Refusal("idesc is that of a product with scales", advice)
     # The scales of a row start at a multiple of their number, unless K is 96, which sets bit 31.
     if block and kind.startswith("mxf4") and not idesc >> 31 & 1:
         starts = range(0, 4, 64 // block)
         for field in "scale_a_id", "scale_b_id":
             if found[field] not in starts:
-                yield f"here the {field} of idesc is {listed(starts)}; {advice}"
+                yield Refusal(f"here the {field} of idesc is {listed(starts)}", advice)
     if found["sparse"] != sparse:
-        yield f"idesc is that of a {'dense' if sparse else 'sparse'} product; give sparse={sparse}"
+        yield Refusal(
+            f"idesc is that of a {'dense' if sparse else 'sparse'} product", f"give sparse={sparse}"
+        )
     if sparse and found["sparsity_selector"] and not types.has_selector:
         yield f"the sparsity_selector of idesc is 0 for .kind::{kind}"
     if (rows := found["m"] * (128 if block else 16)) > 128 * cta_group:
-        yield f"idesc has m={rows}, which .cta_group::{cta_group} lacks; {advice}"
+        yield Refusal(f"idesc has m={rows}, which .cta_group::{cta_group} lacks", advice)
     if block == 32 and found["stype"] == STYPES["ue4m3"]:
         yield "an idesc of ue4m3 scales without .block16", SM107
     if found.get("stype") == STYPES["ue5m3"]:

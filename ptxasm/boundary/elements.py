@@ -30,6 +30,8 @@ class Host(NamedTuple):
     packs: bool = False
     #: Its asm can take predicate registers.
     predicates: bool = True
+    #: It follows results through the kernel, so it refuses a blind load only if that is converted.
+    traces_results: bool = False
 
 
 class Element(NamedTuple):

@@ -21,11 +21,12 @@ class Origin(NamedTuple):
     #: A typed instruction's element, a constant, or the number of a parameter's register.
     source: Element | Constant | int
     #: For a parameter: its value, what lies at its address, or its value read back from memory.
-    reached: Literal["value", "pointee", "stored"] = "value"
+    #: `loaded` is for plain bits from memory, of which only the width is known.
+    reached: Literal["value", "pointee", "stored", "loaded"] = "value"
     #: It was combined bit by bit, so a constant here is a mask.
     masks: bool = False
-    #: Its bits may have changed places, so a float here need not be one any more.
-    shifted: bool = False
+    #: How many places its bits have moved up, modulo 64. None after a shift or a permutation.
+    offset: int | None = 0
     #: An integer instruction computed with it, and so is the nearer origin.
     computed: bool = False
     #: The last instruction on the way names only bits, so a computed one may be a float again.
@@ -35,6 +36,7 @@ class Origin(NamedTuple):
 
 
 Origins = frozenset[Origin]
+_ZEROS = Origin(Constant(0, "zeros"))
 
 
 class Access(NamedTuple):
@@ -71,21 +73,24 @@ class Provenance:
     def _written_by(self, statement: Statement, facts: Mapping[int, Origins]) -> dict[int, Origins]:
         filled = list(operands(statement))
         is_single = all(len(atoms) == 1 for _, atoms in filled)
+        # One word that is moved by a count makes room for zeros.
+        is_shift = is_single and [slot.use for slot, _ in filled[1:]] == ["shifted", "control"]
         sources: list[tuple[Slot, list[Origins]]] = []
         loaded: set[Origin] = set()
         for slot, atoms in filled:
             if slot.direction == "write" or slot.use == "control":
                 continue
-            each = [_origins_of(atom, facts) for atom in atoms]
+            each = [_origins_of(atom, slot, facts) for atom in atoms]
             self._note_reads(slot, each)
             if not slot.address:
-                sources.append((slot, each))
+                sources.append((slot, [each[0] | {_ZEROS}] if is_shift else each))
                 continue
             pointers = frozenset(o for o in each[0] if _is_parameter(o))
             stores = Effect.STORES in statement.traits.effects
             self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
                 loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
+                loaded.add(Origin(whole(slot.holds), "loaded"))
         if any(slot.holds for slot, _ in filled):
             stored = (o for _, each in sources for origins in each for o in origins)
             self._stored |= {o._replace(reached="stored") for o in stored if _is_parameter(o)}
@@ -111,12 +116,14 @@ def _is_parameter(origin: Origin) -> bool:
     return isinstance(origin.source, int) and origin.reached == "value"
 
 
-def _origins_of(atom: Atom, facts: Mapping[int, Origins]) -> Origins:
+def _origins_of(atom: Atom, slot: Slot, facts: Mapping[int, Origins]) -> Origins:
     if isinstance(atom, Ref):
         return facts.get(atom.first, frozenset())
     if isinstance(atom, Special):
         return frozenset([Origin(whole(atom.type))])
-    return frozenset([Origin(atom)] if isinstance(atom, Constant) else [])
+    if isinstance(atom, Constant):
+        return frozenset([Origin(atom._replace(type=slot.type) if slot.lanes else atom)])
+    return frozenset()
 
 
 def _result(
@@ -128,25 +135,30 @@ def _result(
 ) -> Origins:
     """The origins of register `index` of a destination."""
     type = slot.type or ref.type
-    if type.bits != ref.type.bits:
-        return frozenset([Origin(integer(min(ref.type.bits, 64), signed=whole(type).is_signed))])
-    own = Origin(lane_of(type) or whole(type))
+    own, is_extended = lane_of(type) or whole(type), type.bits != ref.type.bits
+    if is_extended:
+        own = integer(min(ref.type.bits, 64), signed=whole(type).is_signed)
     if type.kind not in ("bits", "int", "pointer"):
-        return frozenset([own])
-    found: set[Origin] = set()
+        return frozenset([Origin(own)])
+    found = set(loaded if type.kind == "bits" else ())
+    down = slot.lanes[index] * type.bits if slot.lanes else 0
     for source, each in sources:
         if source.type is None or source.type.kind in (type.kind, "bits"):
             # Vectors of one length go element by element, unless they are packed or unpacked.
             in_step = len(each) == slot.count and not (slot.lanes or source.lanes)
-            origins = each[index] if in_step else frozenset().union(*each)
-            masks, shifts = source.use != "value", source.use == "shifted"
-            found |= {
-                o._replace(masks=o.masks or masks, shifted=o.shifted or shifts) for o in origins
-            }
-    if type.kind == "bits":
-        return frozenset([*loaded, *(o._replace(as_bits=True) for o in found)])
+            for at in [index] if in_step else range(len(each)):
+                up = source.lanes[at] * source.type.bits if source.lanes and source.type else 0
+                found |= {_through(source, origin, up - down) for origin in each[at]}
+    if type.kind == "bits" and not is_extended:
+        return frozenset(o._replace(as_bits=True) for o in found)
     converts = type.kind == "pointer"
     behind = (
         o._replace(computed=True, as_bits=False, converted=o.converted or converts) for o in found
     )
-    return frozenset([own, *behind])
+    return frozenset([Origin(own), *behind])
+
+
+def _through(source: Slot, origin: Origin, up: int) -> Origin:
+    """An origin of a source as one of the result, in which that source lies `up` places higher."""
+    offset = None if origin.offset is None or source.use == "shifted" else (origin.offset + up) % 64
+    return origin._replace(masks=origin.masks or source.use != "value", offset=offset)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from ptxasm.boundary.arguments import Invocation, is_number
-from ptxasm.boundary.elements import F32, F64, Element, Held, integer, lane_of, whole
+from ptxasm.boundary.elements import F32, F64, Element, Held, Host, integer, lane_of, whole
 from ptxasm.boundary.origins import Origin
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
 from ptxasm.model.operands import Constant
 from ptxasm.types import Type
+
+_BF16, _F16, _E5M2 = Element("bf16", 16), Element("f16", 16), Element("e5m2", 8)
+#: The shorter of each pair is the top half of the longer.
+_SAME_EXPONENT = {_BF16: F32, F32: _BF16, _E5M2: _F16, _F16: _E5M2}
 
 
 class _Weight(IntEnum):
@@ -37,9 +41,12 @@ class _Clue(NamedTuple):
     source: str
     #: It is one of several values that were given for a register like the result's.
     is_lane: bool = False
-    shifted: bool = False
-    #: An argument's value arrives whole.
-    moved: bool = False
+    #: The number, for a constant.
+    constant: int | None = None
+    origin: Origin = Origin(0)
+
+    def __str__(self) -> str:
+        return f"{self.element} ({self.source})"
 
 
 def result_element(call: Invocation, result: Parameter) -> Element:
@@ -66,26 +73,41 @@ def result_pointee(call: Invocation, result: Parameter) -> Element | None:
     """What lies at an address that `mapa`, `cvta` or arithmetic makes from an argument."""
     pointees = {
         piece.element.pointee
-        for number in result.ref.numbers
-        for origin in call.provenance.origins.get(number, ())
+        for origin in _origins(call, result)
         if isinstance(origin.source, int) and origin.reached == "value"
         for piece in call.held(origin.source)
     } - {None}
     return pointees.pop() if len(pointees) == 1 else None
 
 
-def _followed_back(call: Invocation, result: Parameter) -> Element:
-    bits = result.type.bits
-    origins = {o for n in result.ref.numbers for o in call.provenance.origins.get(n, ())}
-    clues = sorted(
-        (
-            clue._replace(shifted=origin.shifted, moved=_is_moved(origin))
-            for origin in origins
-            for clue in _clues(call, result, origin)
-            if not origin.computed or (origin.as_bits and clue.element.is_float)
-        ),
-        key=lambda clue: (clue.weight, clue.order, clue.element.name),
+def is_blind_load(call: Invocation, result: Parameter) -> bool:
+    """Whether the result is plain bits from memory, and nothing tells what lies there."""
+    origins, bits = _origins(call, result), min(result.type.bits, 64)
+    if not any(
+        o.reached == "loaded" and not o.computed and cast(Element, o.source).bits >= bits
+        for o in origins
+    ):
+        return False
+    addresses = (cast(int, origin.source) for origin in origins if origin.reached == "pointee")
+    return not (
+        any(piece.element.pointee for number in addresses for piece in call.held(number))
+        or any(clue.weight < _Weight.PATTERN for clue in _clues(call, result))
     )
+
+
+def blind_load(result: Parameter, host: Host) -> OperandError:
+    return _left_open(result, host, "it is loaded through an address that has no element type")
+
+
+def _left_open(result: Parameter, host: Host, doubt: str) -> OperandError:
+    return OperandError(
+        f"{doubt}, and the PTX says only {result.type}; say which type it has, as in "
+        f"bind(..., dtypes={{{result.name!r}: {host.float32}}})"
+    )
+
+
+def _followed_back(call: Invocation, result: Parameter) -> Element:
+    bits, host, clues = result.type.bits, call.host, _clues(call, result)
 
     def fills(clue: _Clue) -> bool:
         width, total = clue.element.bits, bits * (result.count or 1)
@@ -95,70 +117,84 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
 
     fitting = list(filter(fills, clues))
     firm = [clue for clue in fitting if clue.weight < _Weight.STORED] or fitting
-    if chosen := next((clue for clue in firm if clue.element.is_float), None):
-        if not (doubt := _doubt(chosen, clues, firm, bits)):
-            return chosen.element
-        if not call.host.signless:
-            raise _left_open(call, result, chosen, doubt)
-    if not call.host.signless:
-        _require_one_sign(result, firm)
-        half = next((clue for clue in clues if clue.element.name == "bf16"), None)
-        if half and bits == 32 and any(map(_clears_a_half, origins)):
-            raise _left_open(call, result, half, "and of zeros, so it may be an f32 or a pair")
+    chosen = next((clue for clue in firm if clue.element.is_float), None)
+    doubt = _rivals(chosen, clues, firm) if chosen else _two_signs(firm, bits)
+    doubt = doubt or _float_out_of_place(firm if chosen else clues, bits, in_lanes=bool(chosen))
+    if not host.signless:
+        if doubt:
+            raise _left_open(result, host, doubt)
+        if not host.traces_results and is_blind_load(call, result):
+            raise blind_load(result, host)
+    if chosen and not doubt:
+        return chosen.element
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
 
 
-def _left_open(call: Invocation, result: Parameter, clue: _Clue, doubt: str) -> OperandError:
-    return OperandError(
-        f"it is made of {clue.element} ({clue.source}) {doubt}, and the PTX says only "
-        f"{result.type}; say which it is, as in "
-        f"bind(..., dtypes={{{result.name!r}: {call.host.float32}}})"
-    )
-
-
-def _clears_a_half(origin: Origin) -> bool:
-    """A `bf16` above 16 zeros is the same number as an `f32`."""
-    source = origin.source
-    if not isinstance(source, Constant) or origin.computed:
-        return False
-    return source.number in ((0xFFFF0000, -0x10000) if origin.masks else (0,))
-
-
-def _is_moved(origin: Origin) -> bool:
-    return isinstance(origin.source, int) and not (origin.masks or origin.shifted)
-
-
-def _require_one_sign(result: Parameter, clues: list[_Clue]) -> None:
-    """No type of that width holds both, where the result may be either argument."""
-    moved = {
-        clue.element: clue.source
-        for clue in clues
-        if clue.moved and clue.weight is _Weight.EXACT and clue.element.bits == result.type.bits
-    }
-    if len(moved) > 1:
-        kinds = " or ".join(f"{element} ({source})" for element, source in moved.items())
-        raise OperandError(
-            f"it may be {kinds}, and the PTX says only {result.type}; cast one of them, "
-            "or say which it is with bind(..., dtypes=...)"
-        )
-
-
-def _doubt(chosen: _Clue, clues: list[_Clue], firm: list[_Clue], bits: int) -> str | None:
-    """Why a result that is made of a float may not be that float."""
+def _rivals(chosen: _Clue, clues: list[_Clue], firm: list[_Clue]) -> str | None:
+    """A float that is combined with an integer, or with another kind of float."""
     for clue in clues:
         is_rival = clue.element != chosen.element and (clue.element.is_integer or clue in firm)
         if is_rival and clue.weight <= max(chosen.weight, _Weight.NUMBER):
-            return f"and of {clue.element} ({clue.source})"
-    # Narrower floats can move as lanes, and stay what they are.
-    if any(c.shifted and c.element.is_float and c.element.bits == bits for c in firm):
-        return "whose bits are shifted, so it may be a float or an integer"
+            return f"it is made of {chosen} and of {clue}"
     return None
 
 
-def _clues(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_Clue]:
+def _two_signs(clues: list[_Clue], bits: int) -> str | None:
+    """No type of that width holds both, where the result may be either argument."""
+    moved = {
+        clue.element: str(clue)
+        for clue in clues
+        if isinstance(clue.origin.source, int) and not clue.origin.masks
+        if clue.weight is _Weight.EXACT and clue.element.bits == bits
+    }
+    return f"it may be {' or '.join(moved.values())}" if len(moved) > 1 else None
+
+
+def _float_out_of_place(clues: list[_Clue], bits: int, *, in_lanes: bool) -> str | None:
+    """A float whose bits lie so that they may be a float of `bits`, or may not."""
+    for clue in clues:
+        element, origin = clue.element, clue.origin
+        wanted = element if element.bits == bits else _SAME_EXPONENT.get(element)
+        if not (element.is_float and wanted and wanted.bits == bits):
+            continue
+        if element.bits >= bits and (origin.offset is None or origin.offset % element.bits):
+            return f"it is made of {clue}, shifted, so it may be {wanted} or an integer"
+        # Beside its like it is a lane. Above anything else it is the top of a wider float.
+        is_half = element.bits < bits and not in_lanes
+        if is_half and (origin.computed or any(_may_pad(other, bits) for other in clues)):
+            return f"it is made of {clue} above other bits, so it may be an {wanted} or a pair"
+    return None
+
+
+def _may_pad(clue: _Clue, bits: int) -> bool:
+    """Whether it may fill or clear the low half of the result, and leave the high one."""
+    if not clue.element.is_integer:
+        return False
+    if clue.origin.masks:
+        return clue.constant is None or clue.constant % (1 << bits // 2) == 0
+    return clue.element.bits < bits and clue.origin.offset == 0
+
+
+def _origins(call: Invocation, result: Parameter) -> set[Origin]:
+    return {o for number in result.ref.numbers for o in call.provenance.origins.get(number, ())}
+
+
+def _clues(call: Invocation, result: Parameter) -> list[_Clue]:
+    """The strongest first. Behind an integer instruction only a float counts."""
+    clues = (
+        clue._replace(origin=origin)
+        for origin in _origins(call, result)
+        for clue in _clues_of(call, result, origin)
+        if not origin.computed or (origin.as_bits and clue.element.is_float)
+    )
+    return sorted(clues, key=lambda clue: (clue.weight, clue.order, clue.element.name))
+
+
+def _clues_of(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_Clue]:
     source = origin.source
     if isinstance(source, Element):
-        yield _Clue(_Weight.EXACT, 0, source, "an instruction")
+        if origin.reached != "loaded":
+            yield _Clue(_Weight.EXACT, 0, source, "an instruction")
     elif isinstance(source, Constant):
         is_pattern = origin.masks or source.text[:2].lower() in ("0x", "0b")
         yield _constant_clue(source.number, source.type or result.type, source.text, is_pattern)
@@ -166,7 +202,7 @@ def _clues(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_Clu
         name = call.sources[source][0]
         for pointee in (piece.element.pointee for piece in call.held(source)):
             # An array of narrower integers may be mere storage.
-            if pointee and pointee.bits == min(result.type.bits, 64):
+            if pointee and (pointee.is_float or pointee.bits == min(result.type.bits, 64)):
                 yield _Clue(_Weight.EXACT, source, pointee, f"what {name} points to")
     else:
         for clue in _argument_clues(call, result, source, origin.masks):
@@ -206,4 +242,4 @@ def _constant_clue(number: int | float, type: Type, source: str, is_pattern: boo
     weight = _Weight.NUMBER if is_number(number, type.bits) and not is_pattern else _Weight.PATTERN
     # A negative number decides before a positive one, which fits either sign.
     element = integer(min(type.bits, 64), signed=is_negative)
-    return _Clue(_Weight.PATTERN if is_pattern else weight, -is_negative, element, source)
+    return _Clue(weight, -is_negative, element, source, constant=number)

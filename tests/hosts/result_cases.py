@@ -95,6 +95,16 @@ CASES = {
     ),
     "a shifted float": Case("shr.b32 $t, u, 23; and.b32 d, $t, 255;", "f(x)", "f32", "shifted"),
     "permuted floats": Case("prmt.b32 d, u, v, 0x7632;", "f(x, y)", "f32", "shifted"),
+    "a float shifted by moves": Case(
+        "mov.b32 {_, $top}, u; mov.b32 d, {$top, 0};", "f(x)", "f32", "shifted"
+    ),
+    "a float cut by moves": Case(
+        "mov.b32 {_, $top}, u; mov.b32 d, {0, $top};", "f(x)", "f32", "f32",
+        lambda a: (a.view(np.uint32) & 0xFFFF0000).view(np.float32),
+    ),
+    "a double with its halves swapped": Case(
+        "mov.b64 {$lo, $hi}, u; mov.b64 d, {$hi, $lo};", "f(x)", "f64", "shifted"
+    ),
     "the exponent of a float": Case(
         "shr.b32 $t, u, 23; and.b32 d, $t, 255;", "f(x)", "f32", "u32",
         lambda a: a.view(np.uint32) >> 23 & 255, "u32",

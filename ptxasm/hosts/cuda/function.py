@@ -97,7 +97,7 @@ class _Function:
 
     def __init__(self, snippet: Asm, returns: str | None) -> None:
         self.returns = returns
-        self.snippet, self.accesses = snippet, Provenance(snippet.block).accesses
+        self.snippet, self.provenance = snippet, Provenance(snippet.block)
         self.constants: list[str] = []
         self.deduced: list[str] = []
         self.parameters: list[str] = []
@@ -139,7 +139,10 @@ class _Function:
         self.parameters.append(_parameter(operand, given, name))
         self.require(*kinds.accepted(operand, given))
         first = operand.ref.first
-        for access in sorted(self.accesses, key=lambda access: access.opcode):
+        for number in operand.ref.numbers if operand.direction == "read" else ():
+            if operand.type.kind == "bits" and (read_as := self.provenance.read_as.get(number)):
+                self.require(*kinds.no_number(operand, given, read_as))
+        for access in sorted(self.provenance.accesses, key=lambda access: access.opcode):
             is_own = any(origin.source == first for origin in access.origins)
             if (
                 is_own

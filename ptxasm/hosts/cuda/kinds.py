@@ -58,6 +58,10 @@ template <class T> struct kind<const volatile T> : kind<T> {{}};
 template <class T> struct pointee : kind<void> {{}};
 template <class T> struct pointee<T*> : kind<T> {{}};
 template <class T, unsigned long long N> struct pointee<T (*)[N]> : pointee<T*> {{}};
+template <class T> struct literal {{ enum {{ is = __is_empty(T) }}; }};
+template <> struct literal<int> {{ enum {{ is = 1 }}; }};
+template <> struct literal<long> : literal<int> {{}};
+template <> struct literal<long long> : literal<int> {{}};
 template <class To, class From> struct copied {{
   To to;
   __device__ __forceinline__ explicit copied(From from) {{ memcpy(&to, &from, sizeof to); }}
@@ -102,6 +106,15 @@ def accepted(operand: Parameter, given: str) -> tuple[str, str]:
         words = described(type, HOST) if is_input or not type.space else f"a u{type.bits}"
     message = f"{operand} is {type}, so it takes {words}"
     return f"ptxasm::kind<{given}>::is & {_passing(check):#x}", message
+
+
+def no_number(operand: Parameter, given: str, read_as: Type) -> tuple[str, str]:
+    """As `accepted`, for bits that are read as a float: a `1` there would not be 1.0."""
+    message = (
+        f"the asm reads {operand} as {read_as}, and a signed integer may be a number or bits; "
+        "give that float, or its bits as an unsigned integer"
+    )
+    return f"!ptxasm::literal<{given}>::is", message
 
 
 def pointee_accepted(operand: Parameter, given: str, holds: Type, opcode: str) -> tuple[str, str]:

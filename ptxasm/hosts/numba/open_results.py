@@ -9,7 +9,10 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from ptxasm.boundary.common import naming
 from ptxasm.boundary.elements import Element, Held, Piece, integer
+from ptxasm.boundary.results import blind_load
+from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import Bound
 from ptxasm.hosts.numba.functions import reported
@@ -18,6 +21,7 @@ from ptxasm.hosts.numba.packages import ir, types
 from ptxasm.hosts.numba.private import Function
 from ptxasm.hosts.numba.sources import items_of
 from ptxasm.hosts.numba.tracing import Trace
+from ptxasm.hosts.numba.values import HOST
 from ptxasm.types import Type
 
 #: The low bits of their result depend only on the low bits of their operands.
@@ -43,6 +47,10 @@ def check_open_results(trace: Trace) -> None:
                         f"of an argument; say which it is, as in bind(..., dtypes={{{name!r}: "
                         f"np.{function.signatures[call].recvr.values().numba_type(meant)}}})"
                     )
+            for result in _blind_loads(trace, call):
+                if _is_read_as_number(function, statement.target, result.type.bits):
+                    with naming(result):
+                        raise blind_load(result, HOST)
 
 
 def _bound_of(function: Function, call: Any) -> Bound | None:
@@ -79,6 +87,16 @@ def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]
         for name, meant in binding.result_elements(restored).items():
             if meant != typed[name] and typed[name].is_integer:
                 yield name, typed[name], meant
+
+
+def _blind_loads(trace: Trace, call: Any) -> list[Parameter]:
+    """The results that are loaded through an address which the trace leads to no array."""
+    callee = trace.function.signatures[call].recvr
+    binding, given = callee.function.binding, callee.by_name(trace.given(call))
+    if any(value.pointees for pair in given.values() for value in _leaves(*pair)):
+        return []
+    types_only = {name: (type, None) for name, (type, _) in given.items()}
+    return binding.blind_loads(binding.arguments(types_only, callee.values().pieces_of))
 
 
 def _leaves(type: Any, value: Value) -> Iterator[Known]:

@@ -24,7 +24,7 @@ from ptxasm.hosts.numba.packages import types
 from ptxasm.hosts.numba.private import Package
 from ptxasm.types import Type, b64
 
-HOST = Host("np.float32", widens=True, predicates=False)
+HOST = Host("np.float32", widens=True, predicates=False, traces_results=True)
 _F16, _BF16 = Element("f16", 16), Element("bf16", 16)
 #: Each element's name in `numba.cuda.types`.
 _NAMES = {PREDICATE: "boolean", _F16: "float16", _BF16: "bfloat16", F32: "float32", F64: "float64"}

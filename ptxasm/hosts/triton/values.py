@@ -50,7 +50,7 @@ def pieces_of(semantic: Any, argument: Any, type: Type) -> list[Piece]:
             raise OperandError(
                 "this Triton cannot pass a memory descriptor to inline asm; Triton 3.9 can"
             )
-        return [Held(argument, element)]
+        return [Held(argument, element._replace(pointee=_ELEMENTS.get(argument.dtype.name)))]
     raise OperandError(f"it takes a tensor, a scalar or a number, not {shown(argument)}")
 
 

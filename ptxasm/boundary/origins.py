@@ -90,6 +90,7 @@ class Provenance:
             self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
                 loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
+            if slot.holds and not stores:  # An atomic finds the like of its own operands.
                 loaded.add(Origin(whole(slot.holds), "loaded"))
         if any(slot.holds for slot, _ in filled):
             stored = (o for _, each in sources for origins in each for o in origins)

@@ -25,8 +25,10 @@ class Form(NamedTuple):
 def _form(family, op):
     """None for one that cannot stand alone, as a branch or a reader of the carry."""
     try:
+        # Through an integer address, loaded bits need a type.
+        types = {"d": "u8"} if op.opcode == "ld.global.b8" else None
         # Unguarded, an exit would leave ptxas nothing after it to compile.
-        snippet = op.asm(guard=Effect.STOPS in op.effects)
+        snippet = op.asm(guard=Effect.STOPS in op.effects, types=types)
         values = {slot.name: slot.values for slot in op.slots}
         constants = {p.name: (values[p] or [1])[-1] for p in snippet.parameters if p.type is imm}
         return Form(family, op.opcode, snippet, constants)

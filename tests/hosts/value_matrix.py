@@ -69,7 +69,7 @@ DEPARTURES = {
 def snippet(slot):
     type = ptxasm.types.type_named(slot)
     if type.space:
-        return ptxasm.asm(f"ld.{type.space}.b32 d, [x];")
+        return ptxasm.asm(f"ld.{type.space}.b32 d, [x];", types={"d": "u32"})
     return ptxasm.asm(f"mov.{type.register} d, x;", types={"x": slot})
 
 

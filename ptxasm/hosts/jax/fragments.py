@@ -13,6 +13,7 @@ import attrs
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.mosaic import gpu as mgpu
+from jaxlib.mlir.dialects import vector as vectors
 
 from ptxasm.boundary.addresses import Address, conversion
 from ptxasm.boundary.binding import Binding
@@ -35,7 +36,19 @@ DTYPES |= {
 DTYPES |= {integer(bits): jnp.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)}
 DTYPES |= {integer(bits, signed=True): jnp.dtype(f"int{bits}") for bits in (8, 16, 32, 64)}
 ELEMENT_OF = {dtype: element for element, dtype in DTYPES.items()}
-_EMITTER, _ir = MlirEmitter(hooks.BINDINGS), hooks.BINDINGS.ir
+
+
+class _VectorEmitter(MlirEmitter):
+    """Mosaic GPU has the vector dialect, with one op where LLVM's needs two for each element."""
+
+    def taken_apart(self, vector: Any, count: int) -> list[Any]:
+        return list(vectors.ToElementsOp(vector).results)
+
+    def put_together(self, values: Sequence[Any], type: Any) -> Any:
+        return vectors.from_elements(type, values)
+
+
+_EMITTER, _ir = _VectorEmitter(hooks.BINDINGS), hooks.BINDINGS.ir
 
 
 def dtype_element(dtype: Any) -> Element:

@@ -128,19 +128,25 @@ class MlirEmitter:
 
     def items(self, vector: Any, element: Element) -> list[Any]:
         """The elements of a vector of one dimension, in their `register_type`."""
-        (count,) = self.ir.VectorType(vector.type).shape
-        vector = self.bitcast(vector, self.ir.VectorType.get([count], self.register_type(element)))
-        return [self.llvm.extractelement(vector, self.constant(at, 32)) for at in range(count)]
+        shape = self.ir.VectorType(vector.type).shape
+        type = self.ir.VectorType.get(shape, self.register_type(element))
+        return self.taken_apart(self.bitcast(vector, type), *shape)
 
     def vector(self, values: Sequence[Any], element: Element) -> Any:
         """The reverse of `items`."""
         type, shape = self.register_type(element), [len(values)]
-        vector = self.llvm.mlir_undef(self.ir.VectorType.get(shape, type))
-        for at, value in enumerate(values):
-            vector = self.llvm.insertelement(
-                vector, self.bitcast(value, type), self.constant(at, 32)
-            )
+        values = [self.bitcast(value, type) for value in values]
+        vector = self.put_together(values, self.ir.VectorType.get(shape, type))
         return self.bitcast(vector, self.ir.VectorType.get(shape, self.own_type(element)))
+
+    def taken_apart(self, vector: Any, count: int) -> list[Any]:
+        return [self.llvm.extractelement(vector, self.constant(at, 32)) for at in range(count)]
+
+    def put_together(self, values: Sequence[Any], type: Any) -> Any:
+        vector = self.llvm.mlir_undef(type)
+        for at, value in enumerate(values):
+            vector = self.llvm.insertelement(vector, value, self.constant(at, 32))
+        return vector
 
     def joined(self, values: Sequence[Any], bits: int) -> Any:
         """Values of `bits` each as one integer, the first the lowest."""

@@ -7,6 +7,7 @@ operand has a deduced type, and `ptxasm::kind<T>::is` has one bit for each sort 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 from ptxasm.boundary.addresses import SPACES
 from ptxasm.boundary.admission import admitted, check_pointee, described
@@ -90,22 +91,12 @@ _NOWHERE = "0x7F000000ull"
 def accepted(operand: Parameter, given: str) -> tuple[str, str]:
     """The condition on the type `given` of an operand, and what to say if that fails."""
     type, is_input = operand.type, operand.direction == "read"
-
-    def check(element: Element) -> None:
-        is_address = element == _POINTER and is_input and type.space and type is not tmem_ptr
-        # Bits are copied back into a result, and 128 of them are copied in too.
-        keeps_width = not is_input or type.bits == 128
-        if not is_address:
-            admitted(element, type, HOST)
-            if keeps_width and element.bits != type.bits:
-                raise OperandError("another width")
-
     if type.bits == 128 or (type.kind in ("half", "packed") and type.name != "tf32"):
         words = f"an integer or struct of {type.bits} bits, and no float of another format"
     else:
         words = described(type, HOST) if is_input or not type.space else f"a u{type.bits}"
     message = f"{operand} is {type}, so it takes {words}"
-    return f"ptxasm::kind<{given}>::is & {_passing(check):#x}", message
+    return f"ptxasm::kind<{given}>::is & {_kinds_for(type, is_input):#x}", message
 
 
 def no_number(operand: Parameter, given: str, read_as: Type) -> tuple[str, str]:
@@ -119,13 +110,11 @@ def no_number(operand: Parameter, given: str, read_as: Type) -> tuple[str, str]:
 
 def pointee_accepted(operand: Parameter, given: str, holds: Type, opcode: str) -> tuple[str, str]:
     """As `accepted`, for what a pointer to an element of type `holds` points to."""
-    unknown = sum(bit for kind, bit in _BIT.items() if kind.name == "struct" or kind.is_pointer)
-    passing = unknown | _passing(lambda element: check_pointee(element, holds, opcode))
     message = (
         f"{opcode} takes what {operand} points to for {holds}; cast the pointer, or move plain "
         f"bits with .b{holds.bits}"
     )
-    return f"!(ptxasm::pointee<{given}>::is & ~{passing:#x})", message
+    return f"!(ptxasm::pointee<{given}>::is & ~{_pointees_for(holds):#x})", message
 
 
 def address(value: str, given: str, type: Type) -> str:
@@ -139,6 +128,26 @@ def address(value: str, given: str, type: Type) -> str:
     if test := _LEADS_INTO.get(type):
         converted = f"({test.format(pointer)} ? {converted} : {_NOWHERE})"
     return f"ptxasm::kind<{given}>::is == {_BIT[_POINTER]:#x} ? {converted} : {number}"
+
+
+@cache
+def _kinds_for(type: Type, is_input: bool) -> int:
+    def check(element: Element) -> None:
+        is_address = element == _POINTER and is_input and type.space and type is not tmem_ptr
+        # Bits are copied back into a result, and 128 of them are copied in too.
+        keeps_width = not is_input or type.bits == 128
+        if not is_address:
+            admitted(element, type, HOST)
+            if keeps_width and element.bits != type.bits:
+                raise OperandError("another width")
+
+    return _passing(check)
+
+
+@cache
+def _pointees_for(holds: Type) -> int:
+    unknown = sum(bit for kind, bit in _BIT.items() if kind.name == "struct" or kind.is_pointer)
+    return unknown | _passing(lambda element: check_pointee(element, holds, ""))
 
 
 def _passing(check: Callable[[Element], object]) -> int:

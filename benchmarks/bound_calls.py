@@ -5,8 +5,9 @@ from __future__ import annotations
 import gc
 import resource
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+from benchmarks.instructions import forget
 from benchmarks.timing import Work
 
 _OPCODES = [
@@ -16,11 +17,24 @@ _OPCODES = [
 _CALLS = [index % len(_OPCODES) for index in range(100)]
 
 
-def processor_time_ratio(ours: Work, by_hand: Work, rounds: int) -> float:
-    """The two take turns, and the best round of each counts."""
-    times = [(_processor_time(ours), _processor_time(by_hand)) for _ in range(rounds)]
-    best_ours, best_by_hand = map(min, zip(*times, strict=True))
-    return best_ours / best_by_hand
+class Ratios(NamedTuple):
+    """Of the processor's time to that with hand-written asm."""
+
+    #: The process has compiled a kernel with the same snippets before.
+    again: float
+    #: Every cache of ptxasm's is empty.
+    first: float
+
+
+def processor_time_ratios(ours: Work, by_hand: Work, rounds: int) -> Ratios:
+    """The three take turns, and the best round of each counts."""
+    ours()  # `forget` knows only the caches that are loaded.
+    times = []
+    for _ in range(rounds):
+        forget()
+        times.append([_processor_time(work) for work in (ours, ours, by_hand)])
+    first, again, hand_written = map(min, zip(*times, strict=True))
+    return Ratios(again / hand_written, first / hand_written)
 
 
 def _processor_time(work: Work) -> float:
@@ -36,17 +50,17 @@ def _processor_time(work: Work) -> float:
     return used() - start
 
 
-def compile_time_ratio(
+def compile_time_ratios(
     bind: Callable[[str], Any],
     compile: Callable[..., object],
     by_hand: str | Callable[[str], Any],
     rounds: int = 15,
-) -> float:
+) -> Ratios:
     """`compile` takes lines that update `x` from `y`, and `by_hand` is one for an `{opcode}`.
 
     Where asm needs a function around it, `by_hand` makes that from an opcode.
 
-    Parsing and binding the ten snippets counts in every round.
+    The ten snippets are bound anew in every round.
     """
     bound_lines = "\n".join(f"x = f{k}(x, y)" for k in _CALLS)
 
@@ -59,9 +73,11 @@ def compile_time_ratio(
         else:
             compile(bound_lines, **{f"f{k}": by_hand(op) for k, op in enumerate(_OPCODES)})
 
-    return processor_time_ratio(bound, raw, rounds)
+    return processor_time_ratios(bound, raw, rounds)
 
 
-def report(ratios: dict[str, float]) -> None:
-    for what, ratio in ratios.items():
-        print(f"{what}: {ratio:.2f}x that of hand-written asm")
+def report(*hosts: Callable[[], dict[str, Ratios]]) -> None:
+    print("| 100 bound calls | Against hand-written asm | Caches empty | Goal |\n|---|--:|--:|--:|")
+    for ratios in hosts:
+        for what, (again, first) in ratios().items():
+            print(f"| {what} | {again:.2f}x | {first:.2f}x | 1.1x |", flush=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from benchmarks.bound_calls import compile_time_ratio, report
+from benchmarks.bound_calls import Ratios, compile_time_ratios, report
 from ptxasm.hosts.cute import bind
 from tools.cute_kernels import compiled, launcher
 
@@ -13,9 +13,9 @@ def _compile(lines: str, **names: object) -> None:
     compiled(launcher(f"x, y = a[i], b[i]\n{lines}\nb[i] = x", **names), "Int32 Int32")
 
 
-def ratios() -> dict[str, float]:
-    return {"CuTe DSL compile time": compile_time_ratio(bind, _compile, _BY_HAND)}
+def ratios() -> dict[str, Ratios]:
+    return {"CuTe DSL compile time": compile_time_ratios(bind, _compile, _BY_HAND)}
 
 
 if __name__ == "__main__":
-    report(ratios())
+    report(ratios)

@@ -9,7 +9,7 @@ import numpy as np
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxlib.mlir.dialects import llvm, vector
 
-from benchmarks.bound_calls import compile_time_ratio, report
+from benchmarks.bound_calls import Ratios, compile_time_ratios, report
 from ptxasm.hosts.jax import bind
 from tools.jax_kernels import mosaic, pallas, ptx_of
 
@@ -48,12 +48,12 @@ def _compile_pallas(lines: str, **names: object) -> None:
     ptx_of(pallas(body, _ARRAY[0], "Warpgroup", layout=_LAYOUT, **names), _ARRAY)
 
 
-def ratios() -> dict[str, float]:
+def ratios() -> dict[str, Ratios]:
     return {
-        "Mosaic GPU compile time": compile_time_ratio(bind, _compile_mosaic, _on_fragments),
-        "Pallas compile time": compile_time_ratio(bind, _compile_pallas, _in_pallas),
+        "Mosaic GPU compile time": compile_time_ratios(bind, _compile_mosaic, _on_fragments),
+        "Pallas compile time": compile_time_ratios(bind, _compile_pallas, _in_pallas),
     }
 
 
 if __name__ == "__main__":
-    report(ratios())
+    report(ratios)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cutlass._mlir.dialects import llvm
 
-from benchmarks.bound_calls import compile_time_ratio, report
+from benchmarks.bound_calls import Ratios, compile_time_ratios, report
 from ptxasm.hosts.mlir import bind
 from tools.mlir_kernels import kernel, ptx_of
 from tools.sass import assemble
@@ -20,11 +20,11 @@ def _compile(lines: str, **names: object) -> None:
     assemble(ptx_of(kernel(body, "i32 i32")))
 
 
-def ratios() -> dict[str, float]:
+def ratios() -> dict[str, Ratios]:
     return {
-        "MLIR compile time, to a cubin": compile_time_ratio(bind, _compile, _BY_HAND, rounds=60)
+        "MLIR compile time, to a cubin": compile_time_ratios(bind, _compile, _BY_HAND, rounds=60)
     }
 
 
 if __name__ == "__main__":
-    report(ratios())
+    report(ratios)

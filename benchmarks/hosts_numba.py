@@ -11,7 +11,7 @@ from itertools import count
 from numba import cuda
 from numba.cuda import types
 
-from benchmarks.bound_calls import processor_time_ratio, report
+from benchmarks.bound_calls import Ratios, processor_time_ratios, report
 from ptxasm.hosts.cuda import device_function
 from ptxasm.hosts.numba import bind
 from tools.handwritten import numba_asm
@@ -81,10 +81,10 @@ def _nvrtc(functions: str) -> None:
     )
 
 
-def ratios() -> dict[str, float]:
+def ratios() -> dict[str, Ratios]:
     return {
-        "Numba compile time": processor_time_ratio(_numba_bound, _numba_by_hand, 15),
-        "NVRTC compile time": processor_time_ratio(
+        "Numba compile time": processor_time_ratios(_numba_bound, _numba_by_hand, 15),
+        "NVRTC compile time": processor_time_ratios(
             lambda: _nvrtc("".join(device_function(text, name) for name, text in _TEXTS.items())),
             lambda: _nvrtc(_CPP_BY_HAND),
             60,
@@ -93,4 +93,4 @@ def ratios() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    report(ratios())
+    report(ratios)

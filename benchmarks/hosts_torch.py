@@ -12,7 +12,7 @@ import torch
 from torch._higher_order_ops import inline_asm_elementwise
 from triton import knobs
 
-from benchmarks.bound_calls import compile_time_ratio, report
+from benchmarks.bound_calls import Ratios, compile_time_ratios, report
 from ptxasm.hosts.torch import bind
 from tests.heavy.torch.inductor import simulated_inductor
 from tools.generated import module_from
@@ -28,5 +28,9 @@ def _compile(lines: str, **names: object) -> None:
         torch.compile(model, fullgraph=True)(*(torch.ones(128, dtype=torch.int32) for _ in "xy"))
 
 
+def ratios() -> dict[str, Ratios]:
+    return {"torch.compile time": compile_time_ratios(bind, _compile, _BY_HAND)}
+
+
 if __name__ == "__main__":
-    report({"torch.compile time": compile_time_ratio(bind, _compile, _BY_HAND)})
+    report(ratios)

@@ -7,7 +7,7 @@ from functools import partial
 
 from triton import knobs
 
-from benchmarks.bound_calls import compile_time_ratio, report
+from benchmarks.bound_calls import Ratios, compile_time_ratios, report
 from ptxasm.hosts.triton import bind
 from tools.triton_kernels import LANGUAGES, compiled, kernel
 
@@ -23,9 +23,9 @@ def _compile(language: str, lines: str, **names: object) -> None:
         compiled(kernel(body, language, 128, **names), "i32 i32")
 
 
-def ratios() -> dict[str, float]:
+def ratios() -> dict[str, Ratios]:
     return {
-        f"{language.title()} compile time": compile_time_ratio(
+        f"{language.title()} compile time": compile_time_ratios(
             bind, partial(_compile, language), _BY_HAND
         )
         for language in LANGUAGES
@@ -33,4 +33,4 @@ def ratios() -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    report(ratios())
+    report(ratios)

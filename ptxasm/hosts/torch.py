@@ -7,6 +7,8 @@ result. Inductor fuses those conversions away.
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any
 
 from typing_extensions import Unpack
@@ -22,6 +24,7 @@ from ptxasm.boundary.common import (
 )
 from ptxasm.boundary.elements import Element, Held, Host, Piece
 from ptxasm.boundary.packing import Plan
+from ptxasm.boundary.updates import drops_result, lost_result, updated_result
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
@@ -31,6 +34,8 @@ from ptxasm.types import Type, bits_type, pred
 
 with extra("torch"):
     import torch
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+    from torch._dynamo.utils import get_current_node
     from torch._higher_order_ops import inline_asm_elementwise
     from torch.fx.experimental.symbolic_shapes import guard_scalar
 
@@ -69,6 +74,7 @@ class _Elementwise:
 
     def __init__(self, binding: Binding) -> None:
         self.binding, self.__name__ = binding, "bound_asm"
+        self.updated = updated_result(binding.snippet)
 
     def __deepcopy__(self, memo: object) -> _Elementwise:
         return self  # A copy would not be allowed in the graph.
@@ -83,6 +89,8 @@ class _Elementwise:
         held = [piece for piece in pieces if isinstance(piece, Held)]
         if not held:
             raise OperandError("at least one argument must be a tensor")
+        if self.updated and self._is_dropped(sys._getframe(2)):  # `disable` adds a frame.
+            raise lost_result(self.updated)
         widths = [passed.element.bits for passed in (*plan.inputs, *plan.outputs)]
         bits = max(16, *widths, *(piece.element.bits for piece in held))
         carrier = _INTEGERS[bits // 8]
@@ -94,6 +102,13 @@ class _Elementwise:
             )
         results = plan.results(outputs, lambda out, _, own: _cast(out, _DTYPES[own.name]))
         return binding.returned(results, tuple)
+
+    def _is_dropped(self, caller: FrameType) -> bool:
+        """While Dynamo tries out the call, it interprets the user's code, which has no frame."""
+        if (node := get_current_node()) is None or node.target is not self:
+            return drops_result(caller)
+        interpreter = InstructionTranslator.current_tx().output.current_tx
+        return bool(interpreter.next_instruction.opname == "POP_TOP")
 
 
 def _check_elementwise(snippet: Asm) -> None:

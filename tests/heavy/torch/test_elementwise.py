@@ -266,6 +266,37 @@ def test_bad_arguments(arguments, message):
         torch.compile(lambda *a: function(*a), fullgraph=True)(*arguments)
 
 
+ADD_SQUARE = bind("mad.lo.s32 acc, x, x, acc;")
+
+
+def drops(x):
+    ADD_SQUARE(x, x)
+    return x + 1
+
+
+def keeps(x):
+    _ = ADD_SQUARE(x, x)
+    return ADD_SQUARE(x, x)
+
+
+def test_a_dropped_update_is_refused():
+    def breaks_after(x):
+        y = keeps(x)
+        torch._dynamo.graph_break()
+        return y
+
+    with mock.patch("ptxasm.hosts.torch.inline_asm_elementwise", eager_op):
+        with pytest.raises(PtxError, match="returns a new acc"):
+            drops(INTS)
+        assert_same(keeps(INTS), INTS * INTS + INTS)
+    with simulated_inductor():
+        for model in drops, lambda x: 2 * drops(x):
+            with pytest.raises(Exception, match="returns a new acc"):
+                torch.compile(model)(INTS)
+        for model in keeps, breaks_after:
+            assert_same(torch.compile(model)(INTS), INTS * INTS + INTS)
+
+
 def test_signature_and_snippet():
     function = bind("sub.f32 d, a, b;", parameters="b a")
     assert list(inspect.signature(function).parameters) == ["b", "a"]

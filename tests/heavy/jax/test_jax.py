@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import partial
 from unittest import mock
 
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import llvm, vector
 
 from ptxasm import PtxError, sim
 from ptxasm.hosts import mlir
@@ -105,6 +107,27 @@ y = jnp.where(negative, total, pick(x, -x, x > 50, layout=layout))"""
     f, pick = bind("add.s32 s, x, 3; setp.lt.s32 n, x, 0;"), bind("selp.b32 d, u, v, c;")
     run(on_arrays(lines, a, b, strided(a.shape, 2), f=f, pick=pick), a, b)
     np.testing.assert_array_equal(b, np.where(a < 0, a + 3, np.where(a > 50, a, -a)))
+
+
+@SEMANTICS
+def test_an_array_is_cast_only_if_it_may_have_another_layout(semantics):
+    a, b = numbers((64, 16), np.int32), np.zeros((64, 16), np.int32)
+    lines = """
+x = plgpu.layout_cast(x, layout)
+y = f(f(x, x, layout=layout), x, layout=layout)
+y = f(y, jnp.full(x.shape, 3, x.dtype), layout=layout)"""
+    kernel = on_arrays(lines, a, b, plgpu.Layout.WGMMA, semantics, f=bind("add.s32 d, x, y;"))
+    with mock.patch.object(plgpu, "layout_cast", side_effect=plgpu.layout_cast) as cast:
+        np.testing.assert_array_equal(run(kernel, a, b), 3 * a + 3)
+    assert cast.call_count == 2  # The kernel's own, and that of the threes.
+
+
+@pytest.mark.parametrize("source", ["plgpu.layout_cast(x, layout)", "f(x, layout=layout)"])
+def test_an_array_in_another_layout_is_cast(source):
+    a, b = numbers((64, 32), np.int16), np.zeros((64, 32), np.int32)
+    lines = f"y = f({source}, layout=plgpu.Layout.WGMMA).astype(b.dtype)"
+    kernel = on_arrays(lines, a, b, plgpu.Layout.WGMMA_UPCAST_2X, f=bind("not.b16 d, x;"))
+    np.testing.assert_array_equal(run(kernel, a, b), a if "f(" in source else ~a)
 
 
 def test_a_stated_pack():
@@ -215,6 +238,33 @@ def test_a_bad_call_in_pallas_is_refused(text, call, message):
     f = bind(text, pack=2 if "mov" in text else None)
     with pytest.raises(PtxError, match=message):
         ptx_of(on_arrays(f"y = {call}", a, a, strided(a.shape, 2), f=f), a)
+
+
+ADD_SQUARE = "mad.lo.s32 acc, x, x, acc;"
+
+
+@SEMANTICS
+@pytest.mark.parametrize("call", ["f(x, x, layout=layout)", "f(acc=a[0], x=a[1])", "f(*[a[0], 3])"])
+def test_pallas_refuses_a_dropped_update(semantics, call):
+    a = numbers(128, np.int32)
+    with pytest.raises(PtxError, match="returns a new acc"):
+        ptx_of(on_arrays(f"{call}\ny = x", a, a, ROW, semantics, f=bind(ADD_SQUARE)), a)
+
+
+@pytest.mark.parametrize("call", ["f(x, x)", "f(acc=x, x=3)", "for _ in 'ab': f(*[x, x])"])
+def test_mosaic_refuses_a_dropped_update(call):
+    a = numbers(128, np.int32)
+    with pytest.raises(PtxError, match="returns a new acc"):
+        mosaic(LOAD + call, a, a, f=bind(ADD_SQUARE))
+
+
+def test_an_update_may_be_kept_or_dropped_on_purpose():
+    a, f = numbers(128, np.int32), bind(ADD_SQUARE)
+    for kernel in (
+        on_arrays("_ = f(x, x, layout=layout)\ny = f(x, x, layout=layout)", a, a, ROW, f=f),
+        mosaic(LOAD + "_ = f(x, x)\nf(x, x).store_untiled(b)", a, a, f=f),
+    ):
+        np.testing.assert_array_equal(run(kernel, a, np.zeros_like(a)), a * a + a)
 
 
 def test_a_call_outside_a_kernel_is_refused():
@@ -332,6 +382,30 @@ def test_no_longer_than_by_hand(text):
         len(sass.instructions(sass.assemble(ptx_of(mosaic(head + b + tail, a, a, f=f), a))))
         for b in (ours, by_hand)
     ]
+    assert 0 < lengths[0] <= lengths[1]
+
+
+@SEMANTICS
+def test_pallas_is_no_longer_than_by_hand(semantics):
+    def each(_, x):
+        def on_register(v):
+            halves = [vector.extract(v, [], [at]) for at in range(2)]
+            text = "ex2.approx.ftz.f32 $0, $1;"
+            halves = [llvm.inline_asm(half.type, [half], text, "=f,f") for half in halves]
+            return vector.from_elements(v.type, halves)
+
+        return x._pointwise(on_register)
+
+    a = np.float32(np.arange(1024) % 5)
+    layout = strided(a.shape, 2)
+    result = plgpu.ShapeDtypeStruct(a.shape, a.dtype, layout)
+    by_hand = plgpu.inline_mgpu(arg_types=(layout,), return_type=result)(each)
+    lengths = []
+    for f in partial(bind("ex2.approx.ftz.f32 d, x;"), layout=layout), by_hand:
+        ptx = ptx_of(on_arrays("y = f(f(x))", a, a, layout, semantics, f=f), a)
+        sim.launch(ptx, 1, 128, a, b := np.zeros_like(a))
+        np.testing.assert_allclose(b, 2**2**a, rtol=1e-5)
+        lengths.append(len(sass.instructions(sass.assemble(ptx))))
     assert 0 < lengths[0] <= lengths[1]
 
 

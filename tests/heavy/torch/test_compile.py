@@ -14,6 +14,7 @@ from torch._inductor.codegen.wrapper import (
 from ptxasm import PtxError
 from tests.heavy.torch.inductor import simulated_inductor
 from tests.test_docs import ROOT, blocks
+from tools import sass
 from tools.generated import module_from
 
 HEAD = "import triton\nimport triton.language as tl\n"
@@ -118,6 +119,18 @@ def test_the_whole_of_torch_compile(case):
     with simulated_inductor():
         result = torch.compile(model, fullgraph=True)(torch.arange(-1, 31, dtype=torch.int32))
     assert result.tolist() == list(2 * expected)
+
+
+def test_the_sass_of_the_copy_is_no_longer_than_by_hand():
+    by_hand = 'tl.inline_asm_elementwise("brev.b32 $0, $1;", "=r,r", [v], tl.int32, True, 1)'
+    with simulated_inductor() as runs:
+        for call in "f(v)", by_hand:
+            kernel = user_kernel('f = bind("brev.b32 d, a;")', STORE(call))
+            x, y = torch.full((32,), 4, dtype=torch.int32), torch.zeros(32, dtype=torch.int32)
+            torch.compile(lambda k, x, y: k[(1,)](x, y), fullgraph=True)(kernel, x, y)
+            assert y.tolist() == [1 << 29] * 32
+    own, other = (len(sass.instructions(run.asm["cubin"])) for run in runs)
+    assert 0 < own <= other
 
 
 def test_an_op_class_that_cannot_be_imported_is_named():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import wraps
@@ -278,6 +279,18 @@ def watch_names(bound: type, binder: type) -> None:
 
     _Finder.record_reference, _Finder.visit_Attribute = recording, visiting
     _JITCallable.cache_key = property(checked_key)
+
+
+def watch_copies(check: Callable[[Any], None]) -> None:
+    """Show `check` each function whose source Inductor copies, with no import of torch."""
+    source = _hook("runtime.jit:JITCallable.src")
+
+    def checked_source(function: Any) -> Any:
+        if sys._getframe(1).f_globals.get("__name__") == "torch._inductor.codegen.wrapper":
+            check(function)
+        return source.fget(function)
+
+    _JITCallable.src = source.getter(checked_source)
 
 
 def _with_outer_values(function: Any, key: str) -> str:

@@ -25,9 +25,8 @@ class OuterValue(NamedTuple):
     scope: Mapping[str, Any]
 
 
-def outer_values(function: Any, seen: set[int]) -> Iterator[OuterValue]:
-    """Those of a Triton function, and of the user's functions that it names."""
-    seen.add(id(function))
+def named_values(function: Any) -> Iterator[tuple[ast.AST, OuterValue]]:
+    """Each name and attribute by which a Triton function reads from outside itself."""
     code, scope = function.fn.__code__, function.get_capture_scope()
     own = {*code.co_varnames, *code.co_cellvars}
 
@@ -40,7 +39,13 @@ def outer_values(function: Any, seen: set[int]) -> Iterator[OuterValue]:
                 return OuterValue(node.attr, value, getattr(owner.value, "__dict__", {}))
         return None
 
-    for found in filter(None, map(resolved, ast.walk(function.parse()))):
+    return ((node, found) for node in ast.walk(function.parse()) if (found := resolved(node)))
+
+
+def outer_values(function: Any, seen: set[int]) -> Iterator[OuterValue]:
+    """Those of a Triton function, and of the user's functions that it names."""
+    seen.add(id(function))
+    for _, found in named_values(function):
         value = found.value
         if isinstance(value, Asm | Op | tl.constexpr):
             yield found

@@ -12,6 +12,7 @@ from torch._inductor.codegen.wrapper import (
 )
 
 from ptxasm import PtxError
+from ptxasm.hosts.triton import simulate
 from tests.heavy.torch.inductor import simulated_inductor
 from tests.test_docs import ROOT, blocks
 from tools import sass
@@ -131,6 +132,42 @@ def test_the_sass_of_the_copy_is_no_longer_than_by_hand():
             assert y.tolist() == [1 << 29] * 32
     own, other = (len(sass.instructions(run.asm["cubin"])) for run in runs)
     assert 0 < own <= other
+
+
+NEGATE = 'bind("neg.s32 d, a;")'
+CLOSURE = f"""
+def make(f):
+    @triton.jit
+    def helper(v):
+        return f(v)
+
+    return helper
+
+f, helper = bind("not.b32 d, a;"), make({NEGATE})
+"""
+
+
+@pytest.mark.parametrize(
+    ("globals", "call", "message"),
+    [
+        (
+            f"import types\nown = types.ModuleType('own')\nown.f = {NEGATE}",
+            "own.f(v)",
+            r"kernel reaches own.f as an attribute.*`from \.\.\. import f`",
+        ),
+        ("", f"ptxasm.hosts.triton.{NEGATE}(v)", r"`from \.\.\. import bind`"),
+        (f"f = tl.constexpr({NEGATE})", "f(v)", r"f within a tl.constexpr.*`f = bind"),
+        (CLOSURE, "helper(v)", r"helper reaches f from a closure.*`f = bind"),
+        (CLOSURE, "~f(helper(v))", "helper reaches f from a closure"),
+    ],
+)
+def test_a_spelling_that_inductor_cannot_copy_is_refused_there_only(globals, call, message):
+    kernel = user_kernel(globals, STORE(call))
+    x, y = torch.arange(32, dtype=torch.int32), torch.zeros(32, dtype=torch.int32)
+    with simulated_inductor(), pytest.raises(Exception, match=f"PtxError: .*{message}"):
+        torch.compile(lambda x, y: kernel[(1,)](x, y), fullgraph=True)(x, y)
+    simulate(kernel)[(1,)](x.numpy(), y.numpy())
+    assert y.tolist() == list(-X)
 
 
 def test_an_op_class_that_cannot_be_imported_is_named():

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from types import ModuleType, SimpleNamespace
+from unittest import mock
 
 import numba
 import numpy as np
@@ -13,7 +14,7 @@ from numba.cuda.core.errors import NumbaWarning, TypingError
 from numba.cuda.extending import overload
 
 from ptxasm import PtxError, idioms
-from ptxasm.hosts.numba import bind, configure
+from ptxasm.hosts.numba import bind, checks, configure
 from ptxasm.ops import wgmma
 from tests.hosts.numba_kernels import pretend_device, ptx_of
 
@@ -220,3 +221,21 @@ def test_configure_launches_an_explicit_signature(cluster):
     out = np.zeros(2, np.int32)
     configure(fill, 2, 1, cluster=cluster)(out, 3)
     assert list(out) == [3, 3]
+
+
+def test_a_kernel_is_traced_once():
+    with mock.patch.object(checks, "CallGraph", side_effect=checks.CallGraph) as traced:
+        assert "st.shared" in ptx_of("put(s, i)", put=bind("st.shared.u32 [a], x;"))
+    assert traced.call_count == 1
+
+
+def test_only_a_kernel_s_arrays_are_taken_to_be_global():
+    put = bind("st.shared.u32 [a], x;")
+
+    def function(array):
+        put(array, 1)
+
+    signature, options = (types.uint32[::1],), {"cc": (9, 0, "a")}
+    assert "st.shared" in cuda.compile_ptx(function, signature, device=True, **options)[0]
+    with pytest.raises(PtxError, match="is in global memory"):
+        cuda.compile_ptx(function, signature, **options)

@@ -6,21 +6,13 @@ from ptxasm.hosts.numba.private import Function
 from ptxasm.hosts.numba.sources import argument
 from ptxasm.hosts.numba.spaces import check_addresses
 from ptxasm.hosts.numba.tracing import CallGraph
-from ptxasm.types import Type, global_ptr
+from ptxasm.types import global_ptr
 
 
-def check_function(function: Function) -> None:
+def check_function(function: Function, is_kernel: bool) -> None:
+    """A kernel's checks are the stricter, as its array arguments are known to be global."""
     check_results(function)
-    _check_arguments(function, None)
-
-
-def check_kernel(kernel: Function) -> None:
-    """What is left to check once a function turns out to be a kernel."""
-    _check_arguments(kernel, global_ptr)
-
-
-def _check_arguments(function: Function, memory: Type | None) -> None:
-    """`memory` is where the function's own array arguments are, if that is known."""
+    memory = global_ptr if is_kernel else None
     arguments = [argument(type, memory, n) for n, type in enumerate(function.argument_types)]
     traces = list(CallGraph(function, arguments).root.reached(set()))
     check_addresses(traces)

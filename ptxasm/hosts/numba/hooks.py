@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -88,12 +89,11 @@ def target() -> str | None:
     return name if name in TARGETS else None
 
 
-def install(
-    check_function: Callable[[Function], None], check_kernel: Callable[[Function], None]
-) -> None:
-    """Show each function with asm to the checks, and keep its kernels out of the disk cache.
+def install(check: Callable[[Function, bool], None]) -> None:
+    """Show each function with asm to `check`, and keep its kernels out of the disk cache.
 
-    Whether a function is a kernel is known only later, though still before NVVM sees it.
+    `check` hears whether it has a kernel. That is known only later, though still before NVVM sees
+    the function, so what may be one is first tried as one.
     """
     lowering, nvvm = _private("lowering", "CUDALower"), import_module("numba.cuda.cudadrv.nvvm")
     cache = _private("dispatcher", "CUDACacheImpl")
@@ -112,13 +112,18 @@ def install(
             _being_lowered.pop()
         _find_callees(function, _part(self, "context"))
         function.has_asm = _has_asm(self)
-        if function.has_asm:
-            check_function(function)
+        if function.has_asm and function.result_type == types.void:
+            with suppress(PtxError):
+                check(function, True)
+                function.is_sound_kernel = True
+        if function.has_asm and not function.is_sound_kernel:
+            check(function, False)
 
     @wraps(set_kernel)
     def check_and_set_kernel(kernel: Any) -> None:
-        if (function := _functions.get(kernel.module)) and function.has_asm:
-            check_kernel(function)
+        function = _functions.get(kernel.module)
+        if function and function.has_asm and not function.is_sound_kernel:
+            check(function, True)
         set_kernel(kernel)
 
     lowering.lower = lower_and_check

@@ -13,7 +13,7 @@ from ptxasm.boundary.packing import Plan
 from ptxasm.hosts._llvm.call import call_plan, value_type
 from ptxasm.hosts._llvm.pointers import address_in
 from ptxasm.hosts.numba import hooks
-from ptxasm.hosts.numba.checks import check_function, check_kernel
+from ptxasm.hosts.numba.checks import check_function
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.integer_addresses import IntegerAddress, type_addresses
 from ptxasm.hosts.numba.values import Values
@@ -72,4 +72,4 @@ typeof_impl.register(KernelFunction, lambda function, _: _Callable(function))
 register_model(_Callable)(core_models.OpaqueModel)
 register_model(_Address)(core_models.IntegerModel)
 type_addresses(hooks.PACKAGE, hooks.register_global)
-hooks.install(check_function, check_kernel)
+hooks.install(check_function)

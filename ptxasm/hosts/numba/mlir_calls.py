@@ -10,8 +10,7 @@ from ptxasm.boundary.elements import Arguments, Element
 from ptxasm.boundary.packing import Plan
 from ptxasm.hosts.mlir.emitter import MlirEmitter
 from ptxasm.hosts.numba import mlir_hooks as hooks
-from ptxasm.hosts.numba.checks import check_function, check_kernel
-from ptxasm.hosts.numba.dropped import check_results
+from ptxasm.hosts.numba.checks import check_function
 from ptxasm.hosts.numba.functions import FunctionType, KernelFunction, reported
 from ptxasm.hosts.numba.integer_addresses import IntegerAddress, type_addresses
 from ptxasm.hosts.numba.values import Values
@@ -77,11 +76,7 @@ def _check(function: hooks.Lowered, is_kernel: bool, target: str | None) -> None
     for snippet, loc in function.snippets.items():
         with reported(hooks.PACKAGE.TypingError, loc):
             snippet.require(target if target in TARGETS else None)
-    if is_kernel:
-        check_results(function)
-        check_kernel(function)
-    else:
-        check_function(function)
+    check_function(function, is_kernel)
 
 
 extending.typeof_impl.register(KernelFunction, lambda function, _: _Callable(function))

@@ -96,7 +96,7 @@ def _blind_loads(trace: Trace, call: Any) -> list[Parameter]:
     if any(value.pointees for pair in given.values() for value in _leaves(*pair)):
         return []
     types_only = {name: (type, None) for name, (type, _) in given.items()}
-    return binding.blind_loads(binding.arguments(types_only, callee.values().pieces_of))
+    return list(binding.blind_loads(binding.arguments(types_only, callee.values().pieces_of)))
 
 
 def _leaves(type: Any, value: Value) -> Iterator[Known]:

@@ -105,6 +105,8 @@ class Function:
         self.capability = getattr(part(lowering, "flags"), "compute_capability", None)
         #: Whether it calls one of ptxasm's functions, be that through others.
         self.has_asm = False
+        #: Whether it has passed a kernel's checks, which include a device function's.
+        self.is_sound_kernel = False
         #: The function that each call of a device function or an overload goes to.
         self.callees: dict[Any, Function] = {}
 

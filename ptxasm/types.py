@@ -95,6 +95,7 @@ for _bits, _names in (
     for _name in _names.split():
         _define(_name, _bits, "packed")
 
+_ALL = frozenset(_BY_NAME.values())
 _POINTERS: dict[str | None, Type] = {type.space: type for type in _BY_NAME.values() if type.space}
 _POINTERS.update({None: generic_ptr, "shared": shared_ptr})
 _POINTERS.update({"param::entry": param_ptr, "param::func": param_ptr})
@@ -106,7 +107,7 @@ _WINDOWS = {(shared_ptr, cluster_ptr), (global_ptr, generic_ptr)}
 def type_named(name: Type | str) -> Type:
     """The type called `name`. A type stands for itself."""
     if isinstance(name, Type):
-        if name not in _BY_NAME.values():
+        if name not in _ALL:
             raise OperandError("a Type of your own cannot be used; take one such as ptxasm.u32")
         return name
     if not isinstance(name, str):

@@ -1,6 +1,5 @@
 """Operand numbers, directions and guards over random programs, against independent oracles."""
 
-import copy
 import itertools
 import pickle
 import re
@@ -258,38 +257,39 @@ def test_pickling_keeps_a_snippet(pair):
 
 
 def _swap_two_numbers(patch):
-    real = lowering.marked_template
+    real = template.Printer.text
 
-    def swapped(block, runs):
-        return re.sub("\0([01])\\b", lambda match: f"\0{1 - int(match[1])}", real(block, runs))
+    def swapped(self, steps):
+        text = real(self, steps)
+        other = lambda match: f"\0{1 - int(match[1])}"  # noqa: E731
+        return re.sub("\0([01])\\b", other, text) if "\0" + "1" in text else text
 
-    patch.setattr(
-        lowering, "marked_template", lambda b, runs: (swapped if runs[1:] else real)(b, runs)
-    )
+    patch.setattr(template.Printer, "text", swapped)
 
 
 def _tie_to_the_wrong_output(patch):
-    real = lowering.Dialect.constraints
+    real = lowering.Lowering.__init__
 
-    def constraints(self, outputs, inputs, memory):
-        inputs = [copy.copy(run) for run in inputs]
-        tied = [run for run in inputs if run.ties and run.type.letter == "r"]
-        for run, wrong in zip(tied, [run.ties for run in reversed(tied)], strict=True):
-            run.ties = wrong
-        return real(self, outputs, inputs, memory)
+    def lower(self, block, dialect):
+        real(self, block, dialect)
+        codes = self.constraints.split(",")
+        ties = [at for at, code in enumerate(codes) if code.isdigit() and "r" in codes[int(code)]]
+        for at, wrong in zip(ties, [codes[at] for at in reversed(ties)], strict=True):
+            codes[at] = wrong
+        self.constraints = ",".join(codes)
 
-    patch.setattr(lowering.Dialect, "constraints", constraints)
+    patch.setattr(lowering.Lowering, "__init__", lower)
 
 
 def _forget_a_guards_negation(patch):
-    real = template._Printer.statement
-    patch.setattr(
-        template._Printer,
-        "statement",
-        lambda self, statement, guard: real(
-            self, statement, guard and guard._replace(negated=False)
-        ),
-    )
+    real = template.Printer.text
+
+    def text(self, steps):
+        return real(
+            self, [(step, guard and guard._replace(negated=False)) for step, guard in steps]
+        )
+
+    patch.setattr(template.Printer, "text", text)
 
 
 def _forget_early_clobbers(patch):

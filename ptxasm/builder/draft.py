@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from ptxasm import limits
-from ptxasm.builder.inline import constant_guard, inline, takes_over_carry
+from ptxasm.builder.inline import Inliner, constant_guard, takes_over_carry
 from ptxasm.builder.snippet import Asm, Use
 from ptxasm.cache import Cache
-from ptxasm.errors import FlowError, LimitError, OperandError, shown
+from ptxasm.errors import FlowError, LimitError, OperandError, PtxError, shown
 from ptxasm.flow.block import Block, register_name
 from ptxasm.flow.steps import JUMP, LOSE_CARRY, PLACE, Step
 from ptxasm.model.call import Instruction, call
@@ -30,14 +30,10 @@ _TAKE_A_GUARD = (FormKind.INSTRUCTION, FormKind.UNCHECKED, FormKind.JUMP)
 Guard = Value | bool | None
 
 
-def _check_name(name: object) -> None:
-    """A name must do for a variable in every dialect."""
-    if isinstance(name, str):
-        if len(name) > limits.TOKEN_LENGTH:
-            raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
-        if name.isidentifier() and name.isascii() and name[:2] != "__" and name not in _TAKEN:
-            return
-    raise OperandError(
+def _bad_name(name: object) -> PtxError:
+    if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
+        return LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
+    return OperandError(
         f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
         "or __ first; _ and WARP_SZ are taken"
     )
@@ -78,8 +74,6 @@ def block_of(
 class Draft:
     """With a `target` or a `ptx` version, it refuses a statement that needs more."""
 
-    __slots__ = ("_next", "_placed", "declared", "names", "ptx", "scope", "steps", "target")
-
     def __init__(self, target: str | None = None, ptx: str | None = None) -> None:
         if (target is not None or ptx is not None) and not ANY.met_by(target, ptx):
             require((), target, ptx)
@@ -97,23 +91,22 @@ class Draft:
     def declare(self, name: str, type: Type | str, count: int | None, role: Role) -> Value:
         if name.__class__ is not str and isinstance(name, str):
             name = str.__str__(name)  # The plain text: an enum would print its member's name.
-        _check_name(name)
+        # A name must do for a variable in every dialect.
+        is_word = name.__class__ is str and name.isidentifier() and name.isascii()
+        if not is_word or name[:2] == "__" or name in _TAKEN or len(name) > limits.TOKEN_LENGTH:
+            raise _bad_name(name)
         if name in self.scope:
             raise OperandError(f"{name} is declared twice")
+        ref = self.scope[name] = self.hidden(name, type, count, role)
+        return Value(self, name, ref)
+
+    def hidden(self, name: str, type: Type | str, count: int | None, role: Role) -> Ref:
+        """Declare what text cannot name. `name` only serves messages."""
         try:
             ref = _variable(self._next, count, type, role)
         except TypeError:  # The cache cannot hash a bad type or count. Go round it for the message.
             ref = _variable.__wrapped__(self._next, count, type, role)
         self._next += count or 1
-        self.declared.append(ref)
-        self.names.append(name)
-        self.scope[name] = ref
-        return Value(self, name, ref)
-
-    def hidden(self, name: str, like: Ref) -> Ref:
-        """Declare a temporary or label that text cannot name. `name` only serves messages."""
-        ref = _variable(self._next, like.length, like.type, like.role)
-        self._next += like.length or 1
         self.declared.append(ref)
         self.names.append(name)
         return ref
@@ -134,7 +127,7 @@ class Draft:
         if use.owner is not self and use.owner is not None:
             raise OperandError("these operands are from another Builder")
         use.snippet.require(self.target, self.ptx)
-        steps = inline(use, self.hidden, self.name_of)
+        steps = Inliner(use, self.hidden, self.name_of).run()
         if use.snippet.block.written & CARRY and takes_over_carry(self.steps, steps):
             steps.append((Statement(LOSE_CARRY, {}), None))
         self.steps += steps
@@ -154,7 +147,7 @@ class Draft:
             return
         steps = self.steps
         ref = self._condition(condition)
-        start, end = len(steps), self.hidden("end of guard", Ref(0, None, label, "label"))
+        start, end = len(steps), self.hidden("end of guard", label, None, "label")
         skip = Statement(JUMP, {"label": end})
         steps.append((skip, ref._replace(negated=not ref.negated)))
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from ptxasm.builder.snippet import Parameter, Use
 from ptxasm.errors import OperandError
@@ -12,22 +13,17 @@ from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.numbers import as_register
 from ptxasm.model.operands import Argument, Atom, Constant, Ref, Sink, Symbol, scalars_of, shifted
 from ptxasm.model.statement import Namer, Statement
-from ptxasm.types import fits, fits_address, imm, pred
+from ptxasm.types import Type, fits, fits_address, imm, pred
 
-#: Declares a hidden temporary or label like the given one, under a name for messages.
-Declare = Callable[[str, Ref], Ref]
-
-
-def inline(use: Use, declare: Declare, name_of: Namer) -> list[Step]:
-    """The snippet's steps on the caller's operands. Each is checked again, as they may differ."""
-    return _Inliner(use, declare, name_of).run()
+#: Declares a hidden temporary or label: `Draft.hidden`.
+Declare = Callable[[str, Type, int | None, Literal["temp", "label"]], Ref]
 
 
 def constant_guard(constant: Constant, declare: Declare, steps: list[Step]) -> Ref | None:
     """None for a guard that always holds. One that never does becomes a register."""
     if as_register(constant, pred).number:
         return None
-    never = declare("guard", Ref(0, None, pred, "temp"))
+    never = declare("guard", pred, None, "temp")
     steps.append((Statement(move_form(pred), {"d": never, "a": constant}), None))
     return never
 
@@ -47,7 +43,9 @@ def takes_over_carry(before: Sequence[Step], nested: Sequence[Step]) -> bool:
     return False
 
 
-class _Inliner:
+class Inliner:
+    """Gives the snippet's steps on the caller's operands. Each is checked again."""
+
     def __init__(self, use: Use, declare: Declare, name_of: Namer) -> None:
         self.use, self.declare, self.name_of = use, declare, name_of
         self.block = use.snippet.block
@@ -74,14 +72,14 @@ class _Inliner:
 
     def rename(self, ref: Ref, name: str) -> None:
         """Give `ref` a new register of the caller's block."""
-        own = self.declare(name, ref)
+        own = self.declare(name, ref.type, ref.length, "label" if ref.role == "label" else "temp")
         self.atoms.update({number: own.element(i) for i, number in enumerate(ref.numbers)})
 
     def pass_operand(self, operand: Parameter) -> None:
         ref, argument = operand.ref, to_argument(self.use.given[operand])
         assert argument is not None
         if isinstance(argument, Sink) and operand.direction == "write":
-            return self.rename(ref._replace(role="temp"), operand.name)
+            return self.rename(ref, operand.name)
         atoms = scalars_of(argument)
         if len(atoms) != len(ref.numbers):
             raise OperandError(f"it takes {len(ref.numbers)} register(s), not {len(atoms)}")
@@ -116,7 +114,7 @@ class _Inliner:
                 continue
             if self.block.flow.early(1 << number) >> outputs[atom.first] & 1:
                 source = atom.element(0)
-                copy = self.declare(self.name_of(source), source._replace(role="temp"))
+                copy = self.declare(self.name_of(source), atom.type, None, "temp")
                 self.steps.append((Statement(move_form(atom.type), {"d": copy, "a": source}), None))
                 self.atoms[number] = copy._replace(negated=atom.negated, offset=atom.offset)
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 
 import attrs
 
 from ptxasm.dialects import DialectName, dialect_named
 from ptxasm.dialects.intrinsic import Intrinsic
-from ptxasm.dialects.lowering import Dialect, Lowering, lower
-from ptxasm.dialects.rendered import Rendered, with_names
+from ptxasm.dialects.lowering import Dialect, Lowering
+from ptxasm.dialects.rendered import Rendered
 from ptxasm.flow.block import Block, Variable
 from ptxasm.model.arguments import match_arguments
 from ptxasm.model.call import common_owner
@@ -57,15 +57,22 @@ class Asm:
         """The snippet as one of `llvm`, `libnvvm`, `cuda`, `mlir` and `ptx` takes it."""
         rendered = self._rendered.get(dialect) if type(dialect) is str else None
         if rendered is None:
-            lowering = lower(self.block, dialect_named(dialect))
-            rendered = self._rendered[dialect] = with_names(lowering, self.names)
+            lowering = self.lower(dialect_named(dialect))
+            rendered = self._rendered[dialect] = Rendered(
+                lowering.dialect.named_template(lowering, self.names),
+                lowering.constraints,
+                *lowering.port_names(self.names),
+                lowering.side_effects,
+                lowering.convergent,
+                (lowering, self.names),
+            )
         return rendered
 
     def lower(self, dialect: Dialect | DialectName) -> Lowering:
         """For host adapters: the template, the constraints and what each register holds."""
-        return lower(
-            self.block, dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
-        )
+        dialect = dialect if isinstance(dialect, Dialect) else dialect_named(dialect)
+        known: dict[Hashable, Lowering] = self.block.lowerings
+        return known.get(dialect) or known.setdefault(dialect, Lowering(self.block, dialect))
 
     @cached_property
     def operands(self) -> tuple[Parameter, ...]:
@@ -154,10 +161,6 @@ class Asm:
 class Use:
     """A snippet with its operands, ready for `Builder.emit`."""
 
-    __slots__ = ("given", "owner", "snippet")
-
     def __init__(self, snippet: Asm, given: Mapping[str, object]) -> None:
         self.snippet, self.given = snippet, given
-        self.owner: object = None
-        for operand in given.values():
-            self.owner = common_owner(self.owner, operand)
+        self.owner = reduce(common_owner, given.values(), None)

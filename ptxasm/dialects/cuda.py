@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.dialects.lowering import Dialect, Lowering
+from ptxasm.dialects.lowering import Dialect, Lowering, Port
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
 from ptxasm.dialects.template import MARK
-from ptxasm.flow.numbering import Port
 from ptxasm.types import pred
 
 _UNSIGNED = {16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}

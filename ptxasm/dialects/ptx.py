@@ -8,25 +8,16 @@ from collections.abc import Sequence
 from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
 from ptxasm.dialects.template import MARK
-from ptxasm.flow.numbering import PortRun
 from ptxasm.model.operands import Symbol, atoms_of
 
 _KEYWORDS = {"function_name", "inlined_at"}
 
 
 class Ptx(Dialect):
-    ties = False
+    ties = has_constraints = False
 
     def __init__(self) -> None:
         self.carriers = {}
-
-    def template(self, marked: str, has_operands: bool) -> str:
-        return marked
-
-    def constraints(
-        self, outputs: Sequence[PortRun], inputs: Sequence[PortRun], memory: bool
-    ) -> str:
-        return ""
 
     def named_template(self, lowering: Lowering, names: Sequence[str]) -> str:
         spelled = registers(lowering, names)

@@ -8,8 +8,7 @@ from typing import Any
 
 import attrs
 
-from ptxasm.dialects.lowering import Lowering
-from ptxasm.flow.numbering import Half, Port
+from ptxasm.dialects.lowering import Half, Lowering, Port
 from ptxasm.types import Type
 
 
@@ -78,23 +77,5 @@ class Rendered:
         return {**fields, "code": self.code}
 
     def _register(self, port: Port) -> RenderedRegister:
-        variable, names = port.variable, self._source[1]
-        return RenderedRegister(
-            names[variable.position],
-            port.element,
-            variable.ref.type,
-            port.type,
-            port.half,
-            port.tie,
-        )
-
-
-def with_names(lowering: Lowering, names: Sequence[str]) -> Rendered:
-    return Rendered(
-        lowering.dialect.named_template(lowering, names),
-        lowering.constraints,
-        *lowering.port_names(names),
-        lowering.side_effects,
-        lowering.convergent,
-        (lowering, names),
-    )
+        name, type = self._source[1][port.variable.position], port.variable.ref.type
+        return RenderedRegister(name, port.element, type, port.type, port.half, port.tie)

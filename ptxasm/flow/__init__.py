@@ -1,1 +1,1 @@
-"""A block of statements, and what follows from it: directions, early clobbers and numbers."""
+"""A block of statements, and what follows from it: directions and early clobbers."""

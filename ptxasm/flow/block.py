@@ -25,6 +25,8 @@ class Variable:
     position: int
     ref: Ref
     direction: Direction
+    #: Those that the host passes: all but the elements of an input that no step reads.
+    registers: Sequence[int]
 
 
 class Block:
@@ -46,53 +48,58 @@ class Block:
         if not steps:
             raise FlowError("there is no instruction")
         self.flow = flow = Flow(steps)
-        checker = Checker(declared, steps, names)
-        exposed = read = written = guards = size = 0
-        has_labels = False
-        for index, (statement, guard) in enumerate(steps):
-            exposed |= flow.exposed[index]
-            read |= statement.reads
-            written |= statement.writes
-            guards |= 1 << guard.first if guard else 0
-            size += statement.size
-            has_labels |= statement.jump is not None
-        self.used, self.written = read | written | guards, written
+        self.used, self.written = flow.reads | flow.writes | flow.guards, flow.writes
         #: About how many bytes it holds once it is rendered, for the caches.
-        self.size = size + 1000 + 400 * len(declared) + 150 * self.used.bit_length()
-        if has_labels:
-            checker.check_labels()
+        self.size = 1000 + 400 * len(declared) + 150 * self.used.bit_length()
+        checker = Checker(declared, steps, names)
+        for index, (statement, _) in enumerate(steps):
+            self.size += statement.size
+            if statement.jump and not statement.jump.mask & flow.labels:
+                label = checker.name(statement.jump)
+                raise checker.error(index, f"goes to {label}, which is never placed")
         self.traits = checker.traits(flow)
-        #: In the order of declaration, with those that are only guards last.
-        self.operands = operands = self._operands(checker, read, exposed)
-        #: The operands that are written. `order` does not move them.
-        self.results = [variable for variable in operands if variable.direction != "read"]
+        #: The operands that are written, and those that are only read with mere guards last.
+        self.results: list[Variable] = []
+        self.sources: list[Variable] = []
+        #: All of them, as they are declared or as `order` has them, which moves no result.
+        self.operands: list[Variable] = []
+        self._find_operands(checker)
         if order:
-            stated = map({variable.position: variable for variable in operands}.__getitem__, order)
-            self.operands = tuple([v if v.direction == "write" else next(stated) for v in operands])
+            stated = map({v.position: v for v in self.operands}.__getitem__, order)
+            self.operands = [v if v.direction == "write" else next(stated) for v in self.operands]
+            self.sources = [v for v in self.operands if v.direction == "read"]
 
-    def _operands(self, checker: Checker, read: int, exposed: int) -> tuple[Variable, ...]:
+    def _find_operands(self, checker: Checker) -> None:
         """An output is read-write unless every path replaces all of it without reading it."""
-        operands: list[Variable] = []
-        only_guards: list[Variable] = []
+        flow, unset, only_guards = self.flow, CARRY, []
+        replaced = flow.writes & flow.written & ~flow.first_values
         for position, ref in enumerate(self.declared):
-            role = ref.role
+            role, first = ref.role, ref.first
             if role == "temp" or role == "label":
+                unset |= ref.mask
                 continue
-            mask = ref.mask
+            mask, registers = (ref.mask, ref.numbers) if ref.length else (1 << first, (first,))
+            variable = Variable(position, ref, "read", registers)
             if not mask & self.used:
                 raise FlowError(f"the {role} {checker.name(ref)} is unused", "use it or remove it")
             if role == "input":
-                (operands if mask & read else only_guards).append(Variable(position, ref, "read"))
-            elif mask & self.written:
-                is_replaced = mask & self.written & self.flow.written & ~exposed == mask
-                operands.append(Variable(position, ref, "write" if is_replaced else "read-write"))
+                if ref.length:
+                    variable.registers = [n for n in registers if self.used >> n & 1]
+                if not mask & flow.reads:
+                    only_guards.append(variable)
+                    continue
+                self.sources.append(variable)
+            elif mask & flow.writes:
+                variable.direction = "write" if mask & replaced == mask else "read-write"
+                self.results.append(variable)
             else:
                 name = checker.name(ref)
                 raise FlowError(f"the output {name} is never written", "make it an input")
-            exposed &= ~mask
-        if exposed:  # What is left is not an operand's, so it has no first value.
-            raise checker.unset_error(*next(checker.unset_reads(self.flow)))
-        return (*operands, *only_guards)
+            self.operands.append(variable)
+        self.sources += only_guards
+        self.operands += only_guards
+        if flow.first_values & unset:  # Only an operand has a first value.
+            raise checker.unset_error(*next(checker.unset_reads(flow)))
 
     def __reduce__(self) -> tuple[object, ...]:
         return Block, (self.declared, self.steps, (), self.order)
@@ -119,14 +126,6 @@ class Checker:
 
     def error(self, index: int, cause: str, correction: str = "") -> FlowError:
         return FlowError(f"{self.steps[index][0].form.opcode} {cause}", correction, index)
-
-    def check_labels(self) -> None:
-        placed = {step.jump for step, _ in self.steps if step.form.kind is FormKind.LABEL}
-        for index, (statement, _) in enumerate(self.steps):
-            if statement.jump and statement.jump not in placed:
-                raise self.error(
-                    index, f"goes to {self.name(statement.jump)}, which is never placed"
-                )
 
     def traits(self, flow: Flow) -> Traits:
         """What all of the steps need and do."""

@@ -35,6 +35,8 @@ class Flow:
         self._steps = steps
         #: For each step, the registers whose first value it may read.
         self.exposed = [0] * len(steps)
+        #: All of those, and what any step reads, writes, has as its guard or places.
+        self.first_values = self.reads = self.writes = self.guards = self.labels = 0
         #: The registers that every path to the end writes.
         self.written = _ALL
         #: Whether a branch goes backwards.
@@ -87,16 +89,18 @@ class Flow:
         """One pass from top to bottom. Returns whether the backward branches told nothing new."""
         state: _State | None = _START
         from_above: dict[int, _State] = {}
-        placed: set[int] = set()
-        settled = True
+        self.labels, settled = 0, True
         for index, (statement, guard) in enumerate(self._steps):
             jump = statement.jump
             if jump and statement.form.kind is FormKind.LABEL:
-                placed.add(jump.first)
+                self.labels |= jump.mask
                 state = self._join(state, from_above.pop(jump.first, None), index)
                 state = self._join(state, from_below.get(jump.first), index)
                 continue
-            if jump and jump.first in placed:
+            self.reads |= statement.reads
+            self.writes |= statement.writes
+            self.guards |= 1 << guard.first if guard else 0
+            if jump and jump.mask & self.labels:
                 self.loops = True
             if state is None:  # Nothing leads here.
                 continue
@@ -106,6 +110,7 @@ class Flow:
                 exposed &= ~conditions.get((guard.first, guard.negated), 0)
                 exposed |= (1 << guard.first) & ~written
             self.exposed[index] = exposed
+            self.first_values |= exposed
             if not (statement.writes or jump or statement.traits.stops):
                 continue
 
@@ -113,7 +118,7 @@ class Flow:
             if guard:
                 taken, skipped = _split(written, self._few(conditions, index), guard)
             if jump:
-                arrivals = from_below if jump.first in placed else from_above
+                arrivals = from_below if jump.mask & self.labels else from_above
                 before = arrivals.get(jump.first)
                 arrivals[jump.first] = after = self._join(before, taken, index) or taken
                 settled &= arrivals is from_above or after == before

@@ -26,8 +26,6 @@ _REASONS = (
 class PureForm(Form):
     """A form without its side effect and clobber. It stays so in whatever nests its snippet."""
 
-    __slots__ = ("original",)
-
     def __init__(self, form: Form) -> None:
         own = form.traits
         traits = Traits(form.opcode, [own.effects & ~MEMORY, *own.agreements, *own.requirements])

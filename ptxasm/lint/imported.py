@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import reduce
-from operator import or_
 
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.snippet import Asm
@@ -61,7 +59,7 @@ class Imported:
         self._checker = Checker(draft.declared, draft.steps, draft.names)
         #: Sets of registers, as bits: all operands, and what any step can write.
         self._all = self.mask(self.refs)
-        self.written = reduce(or_, (statement.writes for statement, _ in self.steps), 0)
+        self.written = self.flow.writes
         #: The operands that the host passes in, the outputs, and the outputs without a first value.
         self.inputs = self.mask(operand for operand in self.refs if not operand.is_output)
         self.outputs = self._all & ~self.inputs
@@ -121,7 +119,7 @@ class Imported:
         """The snippet, with what the host's asm promises beyond what its instructions need."""
         kept = self.operands(self.outputs & ~self.written)
         # What the host passes in stays a parameter, even where the text has no use for its value.
-        unread = self.operands(~self.write_only & ~reduce(or_, self.flow.exposed, 0))
+        unread = self.operands(~self.write_only & ~self.flow.first_values)
         mentioned = {operand.tie or operand for operand in self.reader.mentioned}
         effects = Effect.CLOBBER if self.constraints.memory else Effect.NONE
         is_barrier = self.constraints.memory or not self.steps or not mentioned.issuperset(kept)

@@ -95,18 +95,6 @@ class FormKind(Enum):
 class Form:
     """All that the builder knows of an instruction. Each op has one; so has a plain statement."""
 
-    __slots__ = (
-        "check",
-        "kind",
-        "layout",
-        "names",
-        "op",
-        "opcode",
-        "punctuated",
-        "slots",
-        "traits",
-    )
-
     def __init__(
         self,
         kind: FormKind,

@@ -1,8 +1,8 @@
-"""Operand slots, and the words that a declaration uses to lay them out."""
+"""Operand slots, and the words that lay them out. Their `options` are fields of `Slot`."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from ptxasm.errors import OperandError, listed
 from ptxasm.model.operands import Argument, Constant, Operands, Results
@@ -50,7 +50,7 @@ class Slot(NamedTuple):
     padded: bool = False
     use: BitUse = "value"
     #: Where its registers are packed into one, or come from one: each one's lane, 0 the lowest.
-    lanes: tuple[int, ...] = ()
+    lanes: Sequence[int] = ()
     #: For an address, the type of each element that is loaded or stored there, if it has one.
     holds: Type | None = None
     #: For an address, the bytes of which it must be a multiple.
@@ -124,28 +124,13 @@ def read(
     count: int | None = None,
     *,
     immediate: bool | None = None,
-    values: Sequence[int] | None = None,
-    optional: bool = False,
-    sink: bool = False,
-    wider: bool = False,
-    also: tuple[Type, ...] = (),
-    braced: bool = False,
-    special: bool = False,
-    symbol: bool = False,
-    padded: bool = False,
-    use: BitUse = "value",
-    lanes: Sequence[int] = (),
-    alignment: int = 1,
+    **options: Any,
 ) -> Slot:
     """A source. Unless told otherwise it takes an immediate if PTX has any of this type."""
     type = type_named(type)
     if immediate is None:
         immediate = type.kind in ("pred", "bits", "int", "float") and type.bits <= 64
-    return Slot(
-        _name(operand), type, "read", count, True, immediate, values,
-        optional, sink, wider, also, braced, special, symbol,
-        padded=padded, use=use, lanes=tuple(lanes), alignment=alignment,
-    )  # fmt: skip
+    return Slot(_name(operand), type, "read", count, immediate=immediate, **options)
 
 
 #: A source that steers the instruction, and whose bits are no part of a result.
@@ -154,38 +139,21 @@ control = partial(read, use="control")
 
 def members(operand: Operands) -> Slot:
     """The mask of the lanes that the instruction waits for."""
-    return control(operand, u32)._replace(members=True)
+    return control(operand, u32, members=True)
 
 
 def constant(
-    operand: Operands | None,
-    type: Type | str,
-    values: Sequence[int] | None = None,
-    *,
-    optional: bool = False,
+    operand: Operands | None, type: Type | str, values: Sequence[int] | None = None, **options: Any
 ) -> Slot:
     """A source that must be known when the code is compiled."""
-    slot = control(operand, type, immediate=True, values=values, optional=optional)
-    return slot._replace(register=False)
+    return control(operand, type, register=False, immediate=True, values=values, **options)
 
 
 def write(
-    operand: Results | None,
-    type: Type | str,
-    count: int | None = None,
-    *,
-    optional: bool = False,
-    sink: bool = False,
-    wider: bool = False,
-    also: tuple[Type, ...] = (),
-    braced: bool = False,
-    lanes: Sequence[int] = (),
+    operand: Results | None, type: Type | str, count: int | None = None, **options: Any
 ) -> Slot:
     """A destination."""
-    return Slot(
-        _name(operand), type_named(type), "write", count, True, False, None,
-        optional, sink, wider, also, braced, lanes=tuple(lanes),
-    )  # fmt: skip
+    return Slot(_name(operand), type_named(type), "write", count, **options)
 
 
 def update(operand: Results, type: Type | str, count: int | None = None) -> Slot:
@@ -201,9 +169,7 @@ def address(
     *,
     alignment: int | None = None,
     aligned_to: Operands | None = None,
-    optional: bool = False,
-    also: tuple[Type, ...] = (),
-    suffix: str = "",
+    **options: Any,
 ) -> Slot:
     """`[a]` or `[a+offset]` in a state space, spelled as in the opcode. None is generic.
 
@@ -212,9 +178,8 @@ def address(
     holds = type_named(holds) if holds else None
     size = holds.bits // 8 * (count or 1) if holds else 1
     return Slot(
-        _name(operand), pointer_to(space), "read",
-        optional=optional, also=also, symbol=True, address=True, suffix=suffix,
-        holds=holds, alignment=alignment or size, aligned_to=_name(aligned_to),
+        _name(operand), pointer_to(space), "read", symbol=True, address=True,
+        holds=holds, alignment=alignment or size, aligned_to=_name(aligned_to), **options,
     )  # fmt: skip
 
 
@@ -240,24 +205,20 @@ def pair(first: Slot, second: Slot) -> Group:
 
 def misfit(slot: Slot, name: str, type: Type) -> OperandError:
     """The error for an operand whose type `slot` does not take."""
-    is_address = slot.register and slot.type and slot.type.space and type.space
-    convert = "convert it with cvta or use the instruction's form for that space"
-    error = OperandError(_why_misfit(slot, name, type), convert if is_address else "")
-    error.operand = name
-    return error
-
-
-def _why_misfit(slot: Slot, name: str, type: Type) -> str:
     wanted = slot.type
     if wanted is None or type is imm:
-        return f"{name} is of type {type}, which cannot stand here"
-    if not slot.register:
+        error = OperandError(f"{name} is of type {type}, which cannot stand here")
+    elif not slot.register:
         allowed = f" ({listed(slot.values)})" if slot.values else ""
-        return f"it takes a constant{allowed}, but {name} is a register"
-    if wanted.space and type.space:
-        return (
+        error = OperandError(f"it takes a constant{allowed}, but {name} is a register")
+    elif wanted.space and type.space:
+        error = OperandError(
             f"it takes a {wanted.space} address ({wanted}), but {name} is a {type.space} one "
-            f"({type})"
+            f"({type})",
+            "convert it with cvta or use the instruction's form for that space",
         )
-    width = f" ({type.bits} bits, not {wanted.bits})" if 1 < type.bits != wanted.bits > 1 else ""
-    return f"it takes {wanted}, but {name} is {type}{width}"
+    else:
+        width = f" ({type.bits} bits, not {wanted.bits})" * (1 < type.bits != wanted.bits > 1)
+        error = OperandError(f"it takes {wanted}, but {name} is {type}{width}")
+    error.operand = name
+    return error

@@ -39,8 +39,6 @@ Namer = Callable[[Ref], str]
 class Statement:
     """One checked instruction. It holds no names, and never changes once made."""
 
-    __slots__ = ("arguments", "form", "holes", "jump", "reads", "size", "text", "traits", "writes")
-
     def __init__(self, form: Form, arguments: Given, name_of: Namer = describe) -> None:
         self.form, self.arguments = form, arguments
         #: What a dialect has to name: registers, labels and temporaries.
@@ -49,53 +47,51 @@ class Statement:
         self.reads = self.writes = 0
         #: The label that it places or goes to.
         self.jump: Ref | None = None
-        binder = _Binder(self, name_of)
+        self.traits, self._name_of = form.traits, name_of
         #: The PTX as a format for `%`, with `%s` for each of `holes`.
-        self.text = binder.text()
-        self.traits = traits = binder.traits() if form.check or binder.rules else form.traits
-        if traits.apart and self.reads & self.writes:
+        self.text = self._operands()
+        self._name_of = describe  # The caller's would keep its names alive.
+        if form.check:
+            if sink in arguments.values():
+                arguments = {name: given for name, given in arguments.items() if given is not sink}
+            rules: list[Rule] = []
+            if refusal := until_refused(form.check(arguments), rules):
+                raise OperandError(f"{form.opcode}: {refusal.cause}", refusal.correction)
+            if rules:
+                self._add_traits(*rules)
+        if self.traits.apart and self.reads & self.writes:
             raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
-        self.reads |= traits.reads
-        self.writes |= traits.writes
+        self.reads |= self.traits.reads
+        self.writes |= self.traits.writes
         #: About how many bytes it holds, for the caches.
         self.size: int = 600 + 20 * len(self.text) + (self.reads | self.writes).bit_length() // 2
 
     def __reduce__(self) -> tuple[object, ...]:
         return Statement, (self.form, self.arguments)
 
+    def _add_traits(self, *rules: Rule) -> None:
+        self.traits = Traits(self.form.opcode, [*self.traits.rules(), *rules])
 
-class _Binder:
-    """Checks the operands of a new statement, and notes their registers in it.
-
-    Each method that takes an operand returns its text.
-    """
-
-    __slots__ = ("name_of", "rules", "statement")
-
-    def __init__(self, statement: Statement, name_of: Namer) -> None:
-        self.statement, self.name_of = statement, name_of
-        #: What follows from the operands, beyond the form's own traits.
-        self.rules: list[Rule] = []
-
-    def text(self) -> str:
-        form, arguments, text = self.statement.form, self.statement.arguments, ""
-        is_led = False
+    def _operands(self) -> str:
+        """Check each operand and note its registers. The methods below each return one's text."""
+        form, text, is_led = self.form, "", False
         try:
             for before, slot, after in form.punctuated:
-                argument = arguments.get(slot.name)
+                argument = self.arguments.get(slot.name)
                 if argument is None:
                     if slot.optional:
                         text += after
                         continue
                     argument = _when_absent(slot)
-                if slot.whole_sink and argument is sink:
+                if argument is sink and slot.whole_sink:
                     operand = "_"
                 elif slot.count is not None and not slot.address:
-                    operand = self.vector(slot, atoms_of(argument))[is_led:]
+                    operand = self._vector(slot, atoms_of(argument))[is_led:]
                 elif type(argument) is Ref and argument.length is None:
-                    operand = (self.address if slot.address else self.register)(slot, argument)
+                    operand = (self._address if slot.address else self._register)(slot, argument)
                 else:
-                    operand = (self.address if slot.address else self.atom)(slot, _single(argument))
+                    atom = _single(argument)
+                    operand = (self._address if slot.address else self._atom)(slot, atom)
                 is_led = slot.leads
                 text += f"{before}{'{' * is_led}{operand}{after}"
         except OperandError as error:
@@ -105,16 +101,7 @@ class _Binder:
             raise in_slot from None
         return f"{form.opcode.replace('%', '%%')}{text[1:]};"  # The first operand has no comma.
 
-    def traits(self) -> Traits:
-        form, given = self.statement.form, self.statement.arguments
-        if form.check:
-            if sink in given.values():
-                given = {name: argument for name, argument in given.items() if argument is not sink}
-            if refusal := until_refused(form.check(given), self.rules):
-                raise OperandError(f"{form.opcode}: {refusal.cause}", refusal.correction)
-        return Traits(form.opcode, form.traits.rules() + self.rules) if self.rules else form.traits
-
-    def vector(self, slot: Slot, atoms: tuple[Atom, ...]) -> str:
+    def _vector(self, slot: Slot, atoms: tuple[Atom, ...]) -> str:
         registers: dict[Type, Ref] = {}
         # ptxas takes no integer immediate beside a float, be that a register or a constant.
         size, floats = 0, False
@@ -132,36 +119,36 @@ class _Binder:
         if atoms[0] is sink and atoms.count(sink) == size:
             instead = "write one _ for the whole vector" * slot.whole_sink
             raise OperandError("at least one element must be a register", instead)
-        texts = []
+        texts, is_padded = [], slot.padded and registers and not floats
         for atom in atoms:
-            if slot.padded and registers and not floats and _is_literal(atom):
+            if is_padded and _is_literal(atom):
                 atom = as_register(atom._replace(literal=False), b32)
-            texts.append(self.atom(slot, atom, floats))
+            texts.append(self._atom(slot, atom, floats))
         if slot.type and len(registers) > 1 and len({type.bits for type in registers}) > 1:
-            mixed = (f"{self.name_of(ref)} is {type}" for type, ref in registers.items())
+            mixed = (f"{self._name_of(ref)} is {type}" for type, ref in registers.items())
             raise OperandError(f"a vector's registers have one width, but {listed(mixed, 'and')}")
         return f"{{{', '.join(texts)}}}"
 
-    def address(self, slot: Slot, atom: Atom) -> str:
+    def _address(self, slot: Slot, atom: Atom) -> str:
         if isinstance(atom, Ref) and atom.type is not imm:
-            self.check_register(slot, atom)
-            self.statement.holes.append(atom)
+            self._check_register(slot, atom)
+            self.holes.append(atom)
             if not atom.offset:
                 text = "%s"
             elif isinstance(atom.offset, Ref):
-                self.statement.holes.append(atom.offset)
+                self.holes.append(atom.offset)
                 text = "%s+%s"
             else:
                 text = f"%s+{_checked_offset(atom.offset, 32)}"
         elif _is_literal(atom) and slot.type not in (local_ptr, None):
             raise OperandError("only a .local address can be a literal", "use a register")
         else:
-            text = self.atom(slot._replace(immediate=_is_literal(atom)), atom)
+            text = self._atom(slot._replace(immediate=_is_literal(atom)), atom)
         return f"[{text}]{slot.suffix}"
 
-    def atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> str:
+    def _atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> str:
         if isinstance(atom, Ref):
-            return self.register(slot, atom)
+            return self._register(slot, atom)
         if isinstance(atom, Sink):
             if not slot.sink:
                 raise OperandError("it does not take the sink _", "give a register")
@@ -169,64 +156,65 @@ class _Binder:
         if slot.direction != "read":
             raise OperandError(f"it is written, so it takes a register, not {atom}")
         if isinstance(atom, Constant):
-            return self.constant(slot, atom, among_floats)
+            return self._constant(slot, atom, among_floats)
         if isinstance(atom, Special):
-            return self.special(slot, atom)
+            return self._special(slot, atom)
         if not slot.symbol:
             raise OperandError("it takes no variable", f"move the address of {atom.name} first")
         _checked_offset(atom.offset, 32)
         return str(atom)
 
-    def register(self, slot: Slot, ref: Ref) -> str:
-        self.check_register(slot, ref)
+    def _register(self, slot: Slot, ref: Ref) -> str:
+        self._check_register(slot, ref)
         if ref.offset:
             if isinstance(ref.offset, int):
                 _checked_offset(ref.offset, ref.type.bits)
-            return self.staged(ref.type, ref)
+            return self._staged(ref.type, ref)
         if ref.type is imm and slot.type and not slot.immediate:
             if slot.type is b128:  # ptxas would not extend its sign.
                 raise OperandError(
-                    f"{self.name_of(ref)} is an imm, which has 64 bits, not 128",
+                    f"{self._name_of(ref)} is an imm, which has 64 bits, not 128",
                     "give the number through `constants`",
                 )
-            return self.staged(slot.type, ref)
-        self.statement.holes.append(ref)
+            return self._staged(slot.type, ref)
+        self.holes.append(ref)
         return "!%s" if ref.negated else "%s"
 
-    def staged(self, type: Type, source: str | Ref) -> str:
-        self.statement.holes.append(Staged(type, source))
+    def _staged(self, type: Type, source: str | Ref) -> str:
+        self.holes.append(Staged(type, source))
         return "%s"
 
-    def check_register(self, slot: Slot, ref: Ref) -> None:
-        statement, type, mask = self.statement, ref.type, ref.mask
+    def _check_register(self, slot: Slot, ref: Ref) -> None:
+        type, direction = ref.type, slot.direction
+        mask = ref.mask if ref.length else 1 << ref.first
         if not slot.takes(type) or (type is label and slot.type is None):
-            raise misfit(slot, self.name_of(ref), type)
+            raise misfit(slot, self._name_of(ref), type)
         if type is label:
-            statement.jump = ref
+            self.jump = ref
             return
         if type is b128:
-            self.rules.append(("a 128-bit register", needs(ptx="8.3")))
-        if slot.direction != "write":
-            statement.reads |= mask
+            self._add_traits(("a 128-bit register", needs(ptx="8.3")))
+        if direction != "write":
+            self.reads |= mask
             if ref.offset and isinstance(ref.offset, Ref):
-                statement.reads |= ref.offset.mask
-        if slot.direction != "read":
-            name = self.name_of
+                self.reads |= ref.offset.mask
+        if direction != "read":
+            name = self._name_of
             if ref.role == "input":
                 raise OperandError(
                     f"it is written, but {name(ref)} is an input", "make it an output"
                 )
             if ref.negated or ref.offset:
                 raise OperandError(f"it is written, so {name(ref)} takes no negation or offset")
-            if statement.writes & mask and ref.role != "temp":
+            if self.writes & mask and ref.role != "temp":
                 raise OperandError(f"{name(ref)} would be written twice by one instruction")
-            statement.writes |= mask
+            self.writes |= mask
 
-    def constant(self, slot: Slot, constant: Constant, among_floats: bool) -> str:
+    def _constant(self, slot: Slot, constant: Constant, among_floats: bool) -> str:
         type = constant.type or slot.type
         if type is None or slot.type is None:
             text = _unchecked_constant(constant)
-            return self.staged(type or b32, text) if slot.sign or slot.selector else text
+            return self._staged(type or b32, text) if slot.sign or slot.selector else text
         if constant.type and slot.register and not slot.takes(type):
             raise misfit(slot, constant.text, type)
         if constant.literal and not slot.immediate:
@@ -241,9 +229,9 @@ class _Binder:
             raise OperandError(f"it takes {listed(slot.values)}, not {constant.text}")
         if slot.immediate and (type.bits == slot.type.bits or not slot.register):
             return spelling(constant, number, slot.type, among_floats)
-        return self.staged(type, spelling(constant, number, type))
+        return self._staged(type, spelling(constant, number, type))
 
-    def special(self, slot: Slot, special: Special) -> str:
+    def _special(self, slot: Slot, special: Special) -> str:
         type = slot.type or special.type
         if not slot.special:
             raise OperandError(
@@ -253,9 +241,9 @@ class _Binder:
         has_width = type.bits in widths or (slot.wider and type.bits < special.type.bits)
         if not has_width or type.kind not in ("bits", "int", special.type.kind):
             raise OperandError(f"it takes {type}, but {special} is {special.type}")
-        self.rules.append((special.name, special.needs))
+        self._add_traits((special.name, special.needs))
         if special.volatile:
-            self.rules.append(Effect.SIDE)
+            self._add_traits(Effect.SIDE)
         return special.name.replace("%", "%%")
 
 

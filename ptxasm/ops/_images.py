@@ -27,7 +27,7 @@ def coordinates(
     length = length or VECTOR_LENGTHS[geom]
     if geom.startswith("a"):
         return [leading(control(layer, u32)), control(position, type, length - 1)]
-    return [control(position, type, length)._replace(bare=bare and length == 1)]
+    return [control(position, type, length, bare=bare and length == 1)]
 
 
 class _Image(Op):

@@ -80,7 +80,7 @@ class Atom(_Reduction):
         self, d: Results, a: Operand, b: Operands, cache_policy: Operand | None = None
     ) -> Instruction:
         return self.operands(
-            write(d, self.type, self.vec, sink=True)._replace(whole_sink=True),
+            write(d, self.type, self.vec, sink=True, whole_sink=True),
             address(a, self.space, self.type, self.vec),
             read(b, self.type, self.vec),
             self.cache_hint and control(cache_policy, u64),

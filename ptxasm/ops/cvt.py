@@ -36,7 +36,7 @@ NarrowPair = Literal[
 
 
 def _random(rbits: Operand | None) -> Slot:
-    return control(rbits, u32, immediate=False)._replace(is_random=True)
+    return control(rbits, u32, immediate=False, is_random=True)
 
 
 def _rounding(rnd: str | None, allowed: tuple[str | None, ...], what: str) -> Rules:

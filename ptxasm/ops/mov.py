@@ -60,7 +60,7 @@ class Pack(_Packing):
     """Join `count` elements. The first is the lowest."""
 
     def __call__(self, d: Result, a: Operands) -> Instruction:
-        elements = read(a, self.element, self.count, special=True, lanes=range(self.count))
+        elements = read(a, self.element, self.count, special=True, lanes=(*range(self.count),))
         return self.operands(write(d, self.type), elements)
 
 
@@ -69,5 +69,5 @@ class Unpack(_Packing):
     """Split into `count` elements. The first is the lowest."""
 
     def __call__(self, d: Results, a: Operand) -> Instruction:
-        elements = write(d, self.element, self.count, sink=True, lanes=range(self.count))
+        elements = write(d, self.element, self.count, sink=True, lanes=(*range(self.count),))
         return self.operands(elements, read(a, self.type))

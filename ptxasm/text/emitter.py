@@ -8,7 +8,8 @@ from ptxasm.builder.draft import Draft, Guard
 from ptxasm.errors import OperandError, PtxError, did_you_mean
 from ptxasm.flow.block import register_name
 from ptxasm.model.call import Instruction
-from ptxasm.model.operands import Argument, Atom, Constant, Ref, Value
+from ptxasm.model.operands import Argument, Constant, Ref, Value
+from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
 from ptxasm.text.inference import Inference
 from ptxasm.text.parser import Parser
@@ -41,7 +42,7 @@ class Emitter:
         for entity in parser.scopes.entities:
             if entity.kind != "operand":
                 assert entity.type is not None
-                ref = draft.hidden(entity.name, Ref(0, entity.count, entity.type, entity.kind))
+                ref = draft.hidden(entity.name, entity.type, entity.count, entity.kind)
                 values[entity] = Value(draft, entity.name, ref)
 
     def emit_all(self, lines: Iterator[Line]) -> None:
@@ -82,17 +83,12 @@ class Emitter:
         assert line.form is not None
         arguments: dict[str, Argument] = {}
         for slot, leaves in line.pairs:
-            atoms: list[Atom] = []
-            for leaf in leaves:
-                if isinstance(leaf, Name) and leaf.offset and not slot.address:
-                    cause = f"{slot.name} takes no offset"
-                    error = OperandError(cause, "only an address [a+16] does")
-                    raise self._tokens.locate(error, leaf.at)
-                atoms.append(self._value(leaf).ref if isinstance(leaf, Name) else leaf)
+            atoms = [self._value(x, slot).ref if isinstance(x, Name) else x for x in leaves]
             arguments[slot.name] = atoms[0] if len(atoms) == 1 else tuple(atoms)
         return Instruction(Statement(line.form, arguments, self._name_of), self._draft)
 
     def _name_of(self, ref: Ref) -> str:
+        """As the text spells it, which for existing asm is not the draft's name."""
         values = self._values.values()
         return register_name([v.ref for v in values], [v.name for v in values], ref)
 
@@ -103,9 +99,11 @@ class Emitter:
             return bool(leaf.number)
         raise OperandError("a guard is a predicate register")
 
-    def _value(self, name: Name) -> Value:
+    def _value(self, name: Name, slot: Slot | None = None) -> Value:
         value = self._values[name.entity]
         try:
+            if name.offset and slot and not slot.address:
+                raise OperandError(f"{slot.name} takes no offset", "only an address [a+16] does")
             if name.index is not None:
                 value = value[name.index]
             elif name.spread:

@@ -45,23 +45,18 @@ def operand_or_temporary(word: str, at: int) -> Entity:
 
 
 class OperandParser:
-    """Plain PTX lacks `&variable`, `v...` and `v[0]`."""
+    """The part of `Parser` that reads operands."""
 
     def __init__(
-        self,
-        tokens: Tokens,
-        scopes: Scopes,
-        constants: Mapping[str, Constant],
-        resolve: Resolver,
-        is_plain: bool,
+        self, tokens: Tokens, constants: Mapping[str, Constant], resolve: Resolver, is_plain: bool
     ) -> None:
-        self.tokens, self.scopes = tokens, scopes
+        self.tokens, self.scopes = tokens, Scopes(tokens)
         self.used_constants: set[str] = set()
         self._constants, self._resolve, self._is_plain = constants, resolve, is_plain
         self._number_names = {*constants, "WARP_SZ"}
         self._is_unchecked = self._is_modified = False
 
-    def guard(self) -> Leaf:
+    def _guard(self) -> Leaf:
         self._is_unchecked = False
         guard = self._leaf()
         if isinstance(guard, Name) and (guard.minus or guard.selector):
@@ -69,7 +64,7 @@ class OperandParser:
             raise self.tokens.error(guard.at, cause, "negate it with !")
         return guard
 
-    def fill(self, line: Line) -> None:
+    def _fill(self, line: Line) -> None:
         self._is_unchecked, self._is_modified = line.kind == "unchecked", False
         line.operands = self._list(self._operand)
         line.is_modified = self._is_modified
@@ -135,15 +130,11 @@ class OperandParser:
                 return sink
             if following[0] == "." and _is_selector(following):
                 token, following = token + tokens.take(), tokens.peek()
-            selector = ""
             if "." in token and (selected := _SELECTED.fullmatch(token)):
-                token, selector = selected.groups()
+                return self._with_suffixes(self._selected(selected[1], selected[2], at))
             meaning = self._meaning(token, at)
-            if selector and (not isinstance(meaning, Entity) or token in self._number_names):
-                raise self.tokens.error(at, f"only a register takes the selector .{selector}")
             if isinstance(meaning, Entity):
-                name = Name(meaning, at, selector=selector)
-                self._is_modified |= bool(selector)
+                name = Name(meaning, at)
                 return self._with_suffixes(name) if following in _STARTS_SUFFIX else name
             return meaning + self._offset() if isinstance(meaning, Symbol) else meaning
         if token == "&" and not self._is_plain:
@@ -164,17 +155,21 @@ class OperandParser:
             tokens.at = at  # Such as `!WARP_SZ`.
         return self._constant()
 
+    def _selected(self, word: str, selector: str, at: int) -> Name:
+        if not isinstance(meaning := self._meaning(word, at), Entity) or word in self._number_names:
+            raise self.tokens.error(at, f"only a register takes the selector .{selector}")
+        self._is_modified = True
+        return Name(meaning, at, selector=selector)
+
     def _meaning(self, word: str, at: int) -> Entity | Special | Symbol:
-        if entity := self.scopes.find(word, at):
+        scopes = self.scopes
+        if entity := (scopes.find if scopes.has_vectors else scopes.named)(word, at):
             return entity
-        whole = word.partition(".")[0]
-        if (
-            self.scopes.has_vectors
-            and (vector := self.scopes.named(whole, at))
-            and vector.components
-        ):
+        vector = scopes.has_vectors and scopes.named(word.partition(".")[0], at)
+        if vector and vector.components:
             parts = listed(part.name for part in vector.components)
-            raise self.tokens.error(at, f"{whole} is a vector, and here only {parts} can stand")
+            cause = f"{word.partition('.')[0]} is a vector, and here only {parts} can stand"
+            raise self.tokens.error(at, cause)
         special: Special | None = _sreg().named(word) if word[0] == "%" else None
         try:
             if special is None and self._is_unchecked:

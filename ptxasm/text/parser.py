@@ -9,7 +9,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError, PtxError
 from ptxasm.model.operands import Constant
 from ptxasm.text.operands import OperandParser, Resolver, operand_or_temporary
-from ptxasm.text.scopes import Scopes, is_identifier
+from ptxasm.text.scopes import is_identifier
 from ptxasm.text.syntax import Leaf, Line, Name
 from ptxasm.text.tokens import END, Tokens
 from ptxasm.text.unchecked import stated_effects
@@ -30,7 +30,7 @@ class FaultSink(Protocol):
         """Returns the operands of the `unreadable` line that takes this statement's place."""
 
 
-class Parser:
+class Parser(OperandParser):
     """`parse` fills in `lines`, and `scopes` with what they name.
 
     Without `faults` it reads ptxasm's own text, and raises at the first error. With them it reads
@@ -44,11 +44,9 @@ class Parser:
         resolve: Resolver = operand_or_temporary,
         faults: FaultSink | None = None,
     ) -> None:
-        self.tokens, self.scopes = tokens, Scopes(tokens)
+        super().__init__(tokens, constants, resolve, is_plain=faults is not None)
         self.lines: list[Line] = []
-        self._faults, self._is_plain = faults, faults is not None
-        self._operands = OperandParser(tokens, self.scopes, constants, resolve, self._is_plain)
-        self.used_constants = self._operands.used_constants
+        self._faults = faults
         #: For each open `{`, whether it has a guard.
         self._guarded: list[bool] = []
 
@@ -92,7 +90,7 @@ class Parser:
         elif word == ".reg" or word.startswith(".reg."):
             self._declaration()
         else:
-            guard = self._operands.guard() if tokens.accept("@") else None
+            guard = self._guard() if tokens.accept("@") else None
             (self._block if tokens.peek() == "{" else self._instruction)(guard)
 
     def _block(self, guard: Leaf | None) -> None:
@@ -171,7 +169,7 @@ class Parser:
             directives = "the directives are .reg, .keep, .unchecked and .pragma"
             raise tokens.error(tokens.at, f"{word} cannot stand here", directives)
         if line.kind != "pragma" and tokens.peek() not in (";", "}", END):
-            self._operands.fill(line)
+            self._fill(line)
         self._end_statement()
         self.lines.append(line)
 

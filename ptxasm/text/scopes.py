@@ -71,10 +71,7 @@ class Scopes:
 
     def find(self, name: str, at: int) -> Entity | None:
         """The single register, label or operand that is called so, such as `t` or `v.x`."""
-        entity = self.named(name, at)
-        if not self.has_vectors:
-            return entity
-        if entity:
+        if entity := self.named(name, at):
             return None if entity.components else entity
         whole, _, component = name.partition(".")
         parts = vector.components if (vector := self.named(whole, at)) else ()

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,7 +14,7 @@ from ptxasm import limits
 from ptxasm.builder.inline import Inliner, constant_guard, takes_over_carry
 from ptxasm.builder.snippet import Asm, Use
 from ptxasm.cache import Cache
-from ptxasm.errors import FlowError, LimitError, OperandError, PtxError, shown
+from ptxasm.errors import FlowError, LimitError, OperandError, shown
 from ptxasm.flow.block import Block, register_name
 from ptxasm.flow.steps import JUMP, LOSE_CARRY, PLACE, Step
 from ptxasm.model.call import Instruction, call
@@ -24,19 +25,11 @@ from ptxasm.targets import ANY, require
 from ptxasm.types import Type, imm, label, pred, type_named
 
 _BLOCKS: Cache[Block] = Cache()
-_TAKEN = ("_", "WARP_SZ")
+#: A name must do for a variable in every dialect.
+_is_name = re.compile(rf"(?a)(?!\d|__|(_|WARP_SZ)$)\w{{1,{limits.TOKEN_LENGTH}}}").fullmatch
 _TAKE_A_GUARD = (FormKind.INSTRUCTION, FormKind.UNCHECKED, FormKind.JUMP)
 
 Guard = Value | bool | None
-
-
-def _bad_name(name: object) -> PtxError:
-    if isinstance(name, str) and len(name) > limits.TOKEN_LENGTH:
-        return LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
-    return OperandError(
-        f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
-        "or __ first; _ and WARP_SZ are taken"
-    )
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -91,10 +84,13 @@ class Draft:
     def declare(self, name: str, type: Type | str, count: int | None, role: Role) -> Value:
         if name.__class__ is not str and isinstance(name, str):
             name = str.__str__(name)  # The plain text: an enum would print its member's name.
-        # A name must do for a variable in every dialect.
-        is_word = name.__class__ is str and name.isidentifier() and name.isascii()
-        if not is_word or name[:2] == "__" or name in _TAKEN or len(name) > limits.TOKEN_LENGTH:
-            raise _bad_name(name)
+        if not (name.__class__ is str and _is_name(name)):
+            if name.__class__ is str and len(name) > limits.TOKEN_LENGTH:
+                raise LimitError(f"a name has at most {limits.TOKEN_LENGTH} characters")
+            raise OperandError(
+                f"{shown(name)} cannot be a name: use ASCII letters, digits and _, with no digit "
+                "or __ first; _ and WARP_SZ are taken"
+            )
         if name in self.scope:
             raise OperandError(f"{name} is declared twice")
         ref = self.scope[name] = self.hidden(name, type, count, role)

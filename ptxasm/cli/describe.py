@@ -9,6 +9,7 @@ import textwrap
 from ptxasm.errors import listed
 from ptxasm.model import Effect, Op, Slot
 from ptxasm.model.modifiers import Modifier
+from ptxasm.model.pattern import Domain
 from ptxasm.model.search import representatives
 from ptxasm.targets import Needs
 from ptxasm.text.matching import syntax
@@ -77,7 +78,9 @@ def describe(cls: type[Op], op: Op | None = None) -> str:
             since.setdefault(need & needs, []).append("." + qualifier)
     sections = {
         "Qualifiers": [(name, _choices(cls, name)) for name in declaration.domains],
-        "Written on operands": [(m.field, _modifier(m)) for m in declaration.modifiers.values()],
+        "Written on operands": [
+            (f, _modifier(m, declaration.all_domains[f])) for f, m in declaration.modifiers.items()
+        ],
         "Operands": list(operands.items()),
         "Effects": [
             ("", ", ".join(w for e, w in _EFFECTS.items() if e in example.effects) or "pure")
@@ -104,9 +107,9 @@ def _choices(cls: type[Op], field: str) -> str:
     return listed(domain) + (f" (default {defaults[field]})" if field in defaults else "")
 
 
-def _modifier(modifier: Modifier) -> str:
+def _modifier(modifier: Modifier, domain: Domain) -> str:
     written = f"-{modifier.operand}" if modifier.kind == "sign" else f"{modifier.operand}.<it>"
-    choices = modifier.choices or listed(modifier.domain)
+    choices = modifier.choices or listed(domain)
     return f"{written}: {choices} (default {modifier.default})"
 
 

@@ -66,65 +66,66 @@ class Lowering:
         self.convergent = traits.convergent
         self._results, self._sources = block.results, block.sources
         early = _early_clobbers(block, dialect) if block.results and block.flow.hazards else 0
+        #: The numbers of the outputs that have a tie.
+        self._tied: list[int] = []
+        modes = {"read": "", "write": "=", "read-write": "=" if dialect.ties else "+"}
         printer, constraints, count = Printer(), "", 0
-        tied: list[int] = []
         for variable in block.results + block.sources:
-            type, registers, first = variable.ref.type, variable.registers, count
+            type, first = variable.ref.type, count
             if type.register in dialect.carriers:
                 type, *_ = carriers = dialect.carriers[type.register]
                 printer.bridge(variable, len(carriers), first)
-                count += len(carriers) * len(registers)
+                count += len(carriers) * len(variable.registers)
             else:
-                for register in registers:
+                for register in variable.registers:
                     printer.names[register] = f"{MARK}{count}"
                     count += 1
-            mode = "" if variable.direction == "read" else "="
-            if variable.direction == "read-write" and dialect.ties:
-                tied += range(first, count)
-            elif variable.direction == "read-write":
-                mode = "+"
+            mode = modes[variable.direction]
             if early and early & variable.ref.mask:
-                for register in registers:
+                for register in variable.registers:
                     constraints += f"{mode}{'&' * (early >> register & 1)}{type.letter},"
             else:
                 constraints += f"{mode}{type.letter}," * (count - first)
+            if variable.direction == "read-write" and dialect.ties:
+                self._tied += range(first, count)
         self.template = dialect.template(printer.text(block.steps), count > 0)
-        constraints += "%d," * len(tied) % tuple(tied) + "~{memory}," * self.memory
+        constraints += "%d," * len(self._tied) % tuple(self._tied) + "~{memory}," * self.memory
         self.constraints = constraints[:-1] if dialect.has_constraints else ""
 
     @cached_property
     def outputs(self) -> list[Port]:
-        return [port for variable in self._results for port in self._ports(variable)]
+        return self._ports(self._results)
 
     @cached_property
     def inputs(self) -> list[Port]:
-        ports = [port for variable in self._sources for port in self._ports(variable)]
-        tied = enumerate(self.outputs if self.dialect.ties else ())
-        return ports + [Port(*p[:-1], n) for n, p in tied if p.variable.direction == "read-write"]
+        return self._ports(self._sources) + [self.outputs[n]._replace(tie=n) for n in self._tied]
 
-    def _ports(self, variable: Variable) -> list[Port]:
-        ref = variable.ref
-        types = self.dialect.carriers.get(ref.type.register, (ref.type,))
-        halves: tuple[Half, ...] = ("lo", "hi") if types[1:] else (None,)
-        elements = [ref.length and register - ref.first for register in variable.registers]
-        return [Port(variable, element, types[0], half) for element in elements for half in halves]
+    def _ports(self, variables: list[Variable]) -> list[Port]:
+        ports = []
+        for variable in variables:
+            ref = variable.ref
+            types = self.dialect.carriers.get(ref.type.register, (ref.type,))
+            halves: tuple[Half, ...] = ("lo", "hi") if types[1:] else (None,)
+            elements = [ref.length and register - ref.first for register in variable.registers]
+            ports += [Port(variable, at, types[0], half) for at in elements for half in halves]
+        return ports
 
     def port_names(self, names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """What users call each output and each input: `x`, `acc[0]` or `wide.lo`."""
-        outputs: list[str] = []
-        inputs: list[str] = []
-        tied: list[str] = []
-        for variable in self._results + self._sources:
-            ref, name = variable.ref, names[variable.position]
-            parts = [name]
-            if ref.length or ref.type is b128:
-                parts = self._part_names(name, variable)
-            (inputs if variable.direction == "read" else outputs).extend(parts)
-            if variable.direction == "read-write" and self.dialect.ties:
-                tied += parts
-        return tuple(outputs), tuple(inputs + tied)
+        outputs, inputs = self._names(self._results, names), self._names(self._sources, names)
+        return tuple(outputs), (*inputs, *map(outputs.__getitem__, self._tied))
 
-    def _part_names(self, name: str, variable: Variable) -> list[str]:
+    def _names(self, variables: list[Variable], names: Sequence[str]) -> list[str]:
+        ports: list[str] = []
+        for variable in variables:
+            ref, name = variable.ref, names[variable.position]
+            if ref.length or ref.type is b128:
+                ports += self._parts(name, variable)
+            else:
+                ports.append(name)
+        return ports
+
+    def _parts(self, name: str, variable: Variable) -> list[str]:
         first, is_vector = variable.ref.first, variable.ref.length
         whole = [f"{name}[{n - first}]" for n in variable.registers] if is_vector else [name]
         is_halved = self.dialect.carriers.get(variable.ref.type.register, ())[1:]

@@ -14,7 +14,7 @@ import attrs
 from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
 from ptxasm.model.effects import ATOMIC, IMPLIED, MEMORY, Effect
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits, until_refused
-from ptxasm.model.modifiers import modifiers_of
+from ptxasm.model.modifiers import Modifier
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
 from ptxasm.model.slots import Group, Layout, Slot
 from ptxasm.targets import Needs
@@ -48,10 +48,12 @@ class Declaration:
         self.family = cls.__module__.removeprefix("ptxasm.ops.").partition(".")[0]
         fields = attrs.fields(cls)  # type: ignore[arg-type]
         #: The fields that are written on operands.
-        self.modifiers = modifiers_of(cls)
-        #: The values that each of the other fields can have.
-        self.domains = {f.name: domain_of(f.type) for f in fields if f.name not in self.modifiers}
-        self._all_domains = self.domains | {f: m.domain for f, m in self.modifiers.items()}
+        self.modifiers: dict[str, Modifier] = {
+            f.name: f.metadata[Modifier] for f in fields if Modifier in f.metadata
+        }
+        #: The values that each field can have, and the same without the modifiers.
+        self.all_domains = {f.name: domain_of(f.type) for f in fields}
+        self.domains = {f: d for f, d in self.all_domains.items() if f not in self.modifiers}
         self.defaults = {f.name: f.default for f in fields if f.default is not attrs.NOTHING}
 
     @cached_property
@@ -88,7 +90,7 @@ class Declaration:
 
     def checked_values(self, given: Mapping[str, object]) -> list[object]:
         """Every field's value. Each must be one of its domain, in type too: 1 is not True."""
-        name, domains = self.cls.__name__, self._all_domains
+        name, domains = self.cls.__name__, self.all_domains
         for field, value in given.items():
             if (domain := domains.get(field)) is None:
                 fields = listed(domains, "and") if domains else "none"

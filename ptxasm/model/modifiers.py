@@ -9,21 +9,16 @@ from typing import Any, Literal, NamedTuple
 
 import attrs
 
-from ptxasm.model.pattern import Domain, domain_of
 from ptxasm.model.slots import Slot
-
-ModifierKind = Literal["selector", "sign"]
 
 
 class Modifier(NamedTuple):
-    field: str
     operand: str
-    kind: ModifierKind
-    domain: Domain
+    kind: Literal["selector", "sign"]
     #: With this value nothing is written.
     default: object
     #: The domain in words, where it is too long to list.
-    choices: str
+    choices: str = ""
 
     def applied(self, slot: Slot, value: object) -> Slot:
         """The slot as it is written with this value. Only a register can be written so."""
@@ -36,19 +31,10 @@ class Modifier(NamedTuple):
 
 def selector_of(operand: str, default: str | None = None, choices: str = "") -> Any:
     """The default of a field whose value follows the operand, after a dot."""
-    return attrs.field(default=default, metadata={Modifier: (operand, "selector", choices)})
+    modifier = Modifier(operand, "selector", default, choices)
+    return attrs.field(default=default, metadata={Modifier: modifier})
 
 
 def sign_of(operand: str) -> Any:
     """The default of a flag that puts `-` before the operand."""
-    return attrs.field(default=False, metadata={Modifier: (operand, "sign", "")})
-
-
-def modifiers_of(cls: type) -> dict[str, Modifier]:
-    found = {}
-    for field in attrs.fields(cls):
-        if Modifier in field.metadata:
-            operand, kind, choices = field.metadata[Modifier]
-            domain = domain_of(field.type)
-            found[field.name] = Modifier(field.name, operand, kind, domain, field.default, choices)
-    return found
+    return attrs.field(default=False, metadata={Modifier: Modifier(operand, "sign", False)})

@@ -87,11 +87,11 @@ class Statement:
                     operand = "_"
                 elif slot.count is not None and not slot.address:
                     operand = self._vector(slot, atoms_of(argument))[is_led:]
-                elif type(argument) is Ref and argument.length is None:
-                    operand = (self._address if slot.address else self._register)(slot, argument)
                 else:
-                    atom = _single(argument)
-                    operand = (self._address if slot.address else self._atom)(slot, atom)
+                    if type(argument) is tuple or (type(argument) is Ref and argument.length):
+                        argument = _only_element(argument)
+                    check = self._address if slot.address else self._atom
+                    operand = check(slot, argument)  # type: ignore[arg-type]
                 is_led = slot.leads
                 text += f"{before}{'{' * is_led}{operand}{after}"
         except OperandError as error:
@@ -130,21 +130,11 @@ class Statement:
         return f"{{{', '.join(texts)}}}"
 
     def _address(self, slot: Slot, atom: Atom) -> str:
-        if isinstance(atom, Ref) and atom.type is not imm:
-            self._check_register(slot, atom)
-            self.holes.append(atom)
-            if not atom.offset:
-                text = "%s"
-            elif isinstance(atom.offset, Ref):
-                self.holes.append(atom.offset)
-                text = "%s+%s"
-            else:
-                text = f"%s+{_checked_offset(atom.offset, 32)}"
-        elif _is_literal(atom) and slot.type not in (local_ptr, None):
-            raise OperandError("only a .local address can be a literal", "use a register")
-        else:
-            text = self._atom(slot._replace(immediate=_is_literal(atom)), atom)
-        return f"[{text}]{slot.suffix}"
+        if type(atom) is not Ref or atom.type is imm:
+            if _is_literal(atom) and slot.type not in (local_ptr, None):
+                raise OperandError("only a .local address can be a literal", "use a register")
+            slot = slot._replace(immediate=_is_literal(atom))
+        return f"[{self._atom(slot, atom)}]{slot.suffix}"
 
     def _atom(self, slot: Slot, atom: Atom, among_floats: bool = False) -> str:
         if isinstance(atom, Ref):
@@ -161,45 +151,19 @@ class Statement:
             return self._special(slot, atom)
         if not slot.symbol:
             raise OperandError("it takes no variable", f"move the address of {atom.name} first")
-        _checked_offset(atom.offset, 32)
+        _check_offset(atom.offset, 32)
         return str(atom)
 
     def _register(self, slot: Slot, ref: Ref) -> str:
-        self._check_register(slot, ref)
-        if ref.offset:
-            if isinstance(ref.offset, int):
-                _checked_offset(ref.offset, ref.type.bits)
-            return self._staged(ref.type, ref)
-        if ref.type is imm and slot.type and not slot.immediate:
-            if slot.type is b128:  # ptxas would not extend its sign.
-                raise OperandError(
-                    f"{self._name_of(ref)} is an imm, which has 64 bits, not 128",
-                    "give the number through `constants`",
-                )
-            return self._staged(slot.type, ref)
-        self.holes.append(ref)
-        return "!%s" if ref.negated else "%s"
-
-    def _staged(self, type: Type, source: str | Ref) -> str:
-        self.holes.append(Staged(type, source))
-        return "%s"
-
-    def _check_register(self, slot: Slot, ref: Ref) -> None:
-        type, direction = ref.type, slot.direction
+        type, name = ref.type, self._name_of
         mask = ref.mask if ref.length else 1 << ref.first
         if not slot.takes(type) or (type is label and slot.type is None):
-            raise misfit(slot, self._name_of(ref), type)
+            raise misfit(slot, name(ref), type)
         if type is label:
             self.jump = ref
-            return
-        if type is b128:
-            self._add_traits(("a 128-bit register", needs(ptx="8.3")))
-        if direction != "write":
+        elif slot.direction != "write":
             self.reads |= mask
-            if ref.offset and isinstance(ref.offset, Ref):
-                self.reads |= ref.offset.mask
-        if direction != "read":
-            name = self._name_of
+        if slot.direction != "read":
             if ref.role == "input":
                 raise OperandError(
                     f"it is written, but {name(ref)} is an input", "make it an output"
@@ -209,6 +173,35 @@ class Statement:
             if self.writes & mask and ref.role != "temp":
                 raise OperandError(f"{name(ref)} would be written twice by one instruction")
             self.writes |= mask
+        if type is b128:
+            self._add_traits(("a 128-bit register", needs(ptx="8.3")))
+        if ref.offset:
+            return self._with_offset(slot, ref)
+        if type is imm and slot.type and not slot.immediate:
+            if slot.type is b128:  # ptxas would not extend its sign.
+                raise OperandError(
+                    f"{name(ref)} is an imm, which has 64 bits, not 128",
+                    "give the number through `constants`",
+                )
+            return self._staged(slot.type, ref)
+        self.holes.append(ref)
+        return "!%s" if ref.negated else "%s"
+
+    def _with_offset(self, slot: Slot, ref: Ref) -> str:
+        """An address keeps its offset. Any other source is added up in a temporary."""
+        offset, is_kept = ref.offset, slot.address and ref.type is not imm
+        if isinstance(offset, Ref):
+            self.reads |= offset.mask
+        else:
+            _check_offset(offset, 32 if is_kept else ref.type.bits)
+        if not is_kept:
+            return self._staged(ref.type, ref)
+        self.holes += (ref, offset) if isinstance(offset, Ref) else (ref,)
+        return "%s+%s" if isinstance(offset, Ref) else f"%s+{offset}"
+
+    def _staged(self, type: Type, source: str | Ref) -> str:
+        self.holes.append(Staged(type, source))
+        return "%s"
 
     def _constant(self, slot: Slot, constant: Constant, among_floats: bool) -> str:
         type = constant.type or slot.type
@@ -247,12 +240,10 @@ class Statement:
         return special.name.replace("%", "%%")
 
 
-def _single(argument: Argument) -> Atom:
-    if type(argument) is tuple or (type(argument) is Ref and argument.length):
-        if (size := len(scalars_of(argument))) != 1:
-            raise OperandError(f"it takes one value, not a vector of {size}")
-        return atoms_of(argument)[0]
-    return argument  # type: ignore[return-value]
+def _only_element(vector: Argument) -> Atom:
+    if (size := len(scalars_of(vector))) != 1:
+        raise OperandError(f"it takes one value, not a vector of {size}")
+    return atoms_of(vector)[0]
 
 
 def _is_literal(atom: Atom) -> TypeGuard[Constant]:
@@ -267,10 +258,9 @@ def _when_absent(slot: Slot) -> Atom:
     raise OperandError("it is missing")
 
 
-def _checked_offset(offset: int, bits: int) -> int:
+def _check_offset(offset: int, bits: int) -> None:
     if not -(1 << bits - 1) <= offset < 1 << bits - 1:
         raise OperandError(f"the offset does not fit in {bits} signed bits")
-    return offset
 
 
 def _unchecked_constant(constant: Constant) -> str:

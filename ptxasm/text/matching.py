@@ -48,7 +48,7 @@ def _refuse_nested_modifiers(operands: Sequence[Node]) -> None:
 
 def _modified(op: Op, line: Line) -> Op:
     """`op` with the signs and selectors of the line's operands as its fields."""
-    fields = {(m.operand, m.kind): m.field for m in op.declaration.modifiers.values()}
+    fields = {(m.operand, m.kind): field for field, m in op.declaration.modifiers.items()}
     chosen: dict[str, object] = attrs.asdict(op)  # type: ignore[arg-type]
     # An instruction that has any writes its operands in the order of its call.
     for operand, node in zip(chain(op.signature.names, repeat("")), line.operands, strict=False):

@@ -175,9 +175,9 @@ def operand_variants(op: Op) -> Iterator[Case]:
 
 def modifier_variants(op: Op, rng: random.Random) -> Iterator[Case]:
     """The op with selectors and signs on its operands: its own, and those of any other op."""
-    own = op.declaration.modifiers.values()
+    own = op.declaration.modifiers
     for _ in range(8 if own else 0):
-        chosen = {m.field: rng.choice(m.domain) for m in own if rng.random() < 0.6}
+        chosen = {f: rng.choice(op.declaration.all_domains[f]) for f in own if rng.random() < 0.6}
         if modified := _made(type(op), attrs.asdict(op) | chosen):  # type: ignore[arg-type]
             case = judged(statement(modified))
             if case.needs is None:

@@ -118,6 +118,11 @@ def listed(choices: Iterable[object], last: str = "or") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
+def quoted(choices: Iterable[object]) -> str:
+    """As `listed`, for values as Python writes them."""
+    return listed(choices if isinstance(choices, range) else map(repr, choices))
+
+
 def either(qualifiers: Iterable[object]) -> str:
     """Qualifiers as a message lists them: `.a, .b or .c`."""
     return listed(f".{qualifier}" for qualifier in qualifiers)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
@@ -48,20 +48,20 @@ def _variable(first: int, count: int | None, type: Type | str, role: Role) -> Re
     return Ref(first, count, type, role)
 
 
-def block_of(
+def assembled(
     declared: tuple[Ref, ...],
     steps: tuple[Step, ...],
-    names: Sequence[str],
+    names: tuple[str, ...],
     order: tuple[int, ...] = (),
-) -> Block:
-    """A `Block`, which serves every snippet of the same shape."""
+) -> Asm:
+    """A snippet. Its `Block` serves all others of the same shape."""
     block = _BLOCKS.get(key := (declared, steps, order))
     if block is None:
         if len(steps) > limits.STATEMENTS:
             raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
         block = Block(declared, steps, names, order)
         _BLOCKS.remember(key, block, block.size)
-    return block
+    return Asm(block, names)
 
 
 class Draft:
@@ -171,8 +171,7 @@ class Draft:
 
     def build(self) -> Asm:
         """Check the statements together, and work out each operand's direction."""
-        block = block_of(tuple(self.declared), tuple(self.steps), self.names)
-        snippet = Asm(block, tuple(self.names))
+        snippet = assembled(tuple(self.declared), tuple(self.steps), tuple(self.names))
         if self.ptx and not self.target:
             snippet.require(None, self.ptx)
         return snippet

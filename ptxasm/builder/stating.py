@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.builder.draft import block_of
+from ptxasm.builder.draft import assembled
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import FlowError, OperandError, did_you_mean, listed, shown
 from ptxasm.flow.purity import pure_steps
-from ptxasm.flow.steps import Step, undefined_form
+from ptxasm.flow.steps import Step, keep_form
 from ptxasm.model.arguments import check_names
+from ptxasm.model.effects import PURE
 from ptxasm.model.statement import Statement
 
 #: Names in one string, with spaces or commas between them, or in a list or tuple.
@@ -37,7 +38,7 @@ def stated(snippet: Asm, parameters: Names | None, undefined: Names, pure: bool)
     if undefined != ():
         steps += _undefining(snippet, split_names("undefined", undefined))
     if steps is not block.steps:
-        snippet = Asm(block_of(block.declared, steps, snippet.names, block.order), snippet.names)
+        snippet = assembled(block.declared, steps, snippet.names, block.order)
     if parameters is None:
         return snippet
     names = split_names("parameters", parameters)
@@ -51,7 +52,7 @@ def in_order(snippet: Asm, names: Sequence[str]) -> Asm:
     positions = {snippet.names[v.position]: v.position for v in block.operands}
     parameters = set(snippet.parameters)
     order = tuple(positions[name] for name in names if name in parameters)
-    return Asm(block_of(block.declared, block.steps, snippet.names, order), snippet.names)
+    return assembled(block.declared, block.steps, snippet.names, order)
 
 
 def _check_parameters(snippet: Asm, names: Sequence[str]) -> None:
@@ -89,5 +90,6 @@ def _undefining(snippet: Asm, names: Sequence[str]) -> tuple[Step, ...]:
                 )
         if ref.mask & ~block.written:
             raise FlowError(f"{name} cannot be undefined: some of its registers are never written")
-        steps.append((Statement(undefined_form(len(ref.numbers)), {"registers": ref}), None))
+        form = keep_form(len(ref.numbers), "write", PURE)
+        steps.append((Statement(form, {"registers": ref}), None))
     return tuple(steps)

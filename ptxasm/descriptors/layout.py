@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.errors import PtxError, listed, shown
+from ptxasm.errors import PtxError, quoted, shown
 from ptxasm.flow.steps import aligned_form
 from ptxasm.model.call import call
 from ptxasm.model.operands import Value
@@ -71,8 +71,7 @@ def require_one_of(name: str, value: object, allowed: Collection[Any], where: st
     is_number = hasattr(value, "__index__") and not isinstance(value, bool)
     kind = int if is_number else type(value)
     if not any(type(choice) is kind and choice == value for choice in allowed):
-        choices = listed(allowed if isinstance(allowed, range) else map(repr, allowed))
-        raise DescriptorError(f"{name} is {choices}{where}, not {shown(value)}")
+        raise DescriptorError(f"{name} is {quoted(allowed)}{where}, not {shown(value)}")
 
 
 class Descriptor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 
 _CPP = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t
@@ -16,13 +16,17 @@ typedef typeid typename typeof union unsigned using virtual void volatile wchar_
 CPP_KEYWORDS = frozenset(_CPP.split())
 
 
-def avoiding(reserved: Collection[str], names: Sequence[str]) -> list[str]:
+def unused_name(name: str, *taken: Container[str]) -> str:
+    """`name`, with as many underscores after it as keep it out of all that is `taken`."""
+    while any(name in names for names in taken):
+        name += "_"
+    return name
+
+
+def avoiding(reserved: Container[str], names: Sequence[str]) -> list[str]:
     """`names`, with underscores after each that is reserved or has come before."""
-    given, taken, result = set(names), set(), []
+    given, result = set(names), dict[str, None]()
     for name in names:
-        if name in reserved or name in taken:
-            while name in given or name in taken or name in reserved:
-                name += "_"
-        taken.add(name)
-        result.append(name)
-    return result
+        is_taken = name in reserved or name in result
+        result[unused_name(name, reserved, given, result) if is_taken else name] = None
+    return list(result)

@@ -173,7 +173,7 @@ def _after(statement: Statement, state: _State) -> _State:
     if statement.form.kind is FormKind.KEEP:  # Its registers still hold the values that they had.
         if writes & CARRY:  # Only LOSE_CARRY does, and it leaves the carry unset.
             return written & ~CARRY, {key: more & ~CARRY for key, more in conditions.items()}
-        # Only `undefined_form` writes without reading, and its registers count as written.
+        # What it writes without reading is stated `undefined`, and so counts as written.
         return written | writes & ~statement.reads, conditions
     if conditions:
         conditions = {key: more for key, more in conditions.items() if not writes >> key[0] & 1}

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ptxasm.model.effects import VOLATILE, Effect
 from ptxasm.model.form import Form, FormKind, plain_form
 from ptxasm.model.operands import Ref
-from ptxasm.model.slots import Slot
+from ptxasm.model.slots import Direction, Slot
 from ptxasm.model.statement import Statement
 from ptxasm.types import Type, label, shared_ptr
 
@@ -21,17 +21,11 @@ JUMP = plain_form(FormKind.JUMP, "bra", _TARGET)
 LOSE_CARRY = plain_form(FormKind.KEEP, "keep", (), Effect.WRITES_CARRY)
 
 
-@lru_cache(maxsize=64)
-def keep_form(count: int) -> Form:
-    """Reads and writes `count` registers."""
-    layout = (Slot("registers", None, "read-write", count),)
-    return plain_form(FormKind.KEEP, "keep", layout, VOLATILE)
-
-
-@lru_cache(maxsize=64)
-def undefined_form(count: int) -> Form:
-    """After it `count` registers count as written, whatever they hold."""
-    return plain_form(FormKind.KEEP, "undefined", (Slot("registers", None, "write", count),))
+@lru_cache(maxsize=256)
+def keep_form(count: int, direction: Direction = "read-write", effects: Effect = VOLATILE) -> Form:
+    """Names `count` registers. Those that it only writes count as written, whatever they hold."""
+    layout = (Slot("registers", None, direction, count),) if count else ()
+    return plain_form(FormKind.KEEP, "keep", layout, effects)
 
 
 @lru_cache(maxsize=64)

@@ -10,9 +10,10 @@ from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.builder.stating import Names, in_order, split_names
 from ptxasm.builder.wrapping import as_declared, declare_like
+from ptxasm.dialects.names import unused_name
 from ptxasm.errors import OperandError
 from ptxasm.fragments.fragment import Fragment
-from ptxasm.idioms._checks import require_choice, require_instance, unused_name
+from ptxasm.idioms._checks import require_choice, require_instance
 from ptxasm.idioms._elements import (
     COLUMN,
     ROW,

@@ -2,7 +2,9 @@
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
-from ptxasm.idioms._checks import require_instance, unused_name
+from ptxasm.builder.wrapping import declare_like
+from ptxasm.dialects.names import unused_name
+from ptxasm.idioms._checks import require_instance
 from ptxasm.model.op import Op
 from ptxasm.ops import integer, logic, mov, sreg, warp
 from ptxasm.types import pred, s32, u32
@@ -27,12 +29,7 @@ def elected(what: Asm | Op) -> Asm:
     require_instance("what", what, Asm, Op)
     snippet = what if isinstance(what, Asm) else what.asm()
     b = Builder()
-    operands = [
-        (b.input if operand.direction == "read" else b.output)(
-            operand.name, operand.type, operand.count
-        )
-        for operand in snippet.operands
-    ]
+    operands = [declare_like(b, operand) for operand in snippet.operands]
     leader = b.temp(unused_name("leader", snippet.operands), pred)
     b.emit(elect_one()(leader))
     b.emit(snippet(*operands), guard=leader)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
@@ -66,25 +66,17 @@ def _by_argument(name: str, names: Sequence[str], constants: Constants) -> dict[
     """The constants under the names of their arguments."""
     known: dict[str, Constant] = {}
     for key, value in constants.items():
-        argument = _argument(name, key, names)
+        argument = names[key] if type(key) is int and 0 <= key < len(names) else key
+        if not isinstance(argument, str) or argument not in names:
+            has = listed([f"{at} {each}" for at, each in enumerate(names)] or ["none"], "and")
+            hint = did_you_mean(key, names) if isinstance(key, str) else ""
+            raise OperandError(f"{name} has no argument {shown(key)} (it has {has})", hint)
         if argument in known:
             raise OperandError(f"{name}: argument {argument} is given by position and by name")
         if not isinstance(value, float) and not hasattr(type(value), "__index__"):
             raise OperandError(f"{name}: argument {argument} is a number, not {shown(value)}")
-        constant = to_atom(value)
-        assert isinstance(constant, Constant)
-        known[argument] = constant
+        known[argument] = cast(Constant, to_atom(value))
     return known
-
-
-def _argument(name: str, key: object, names: Sequence[str]) -> str:
-    if type(key) is int and 0 <= key < len(names):
-        return names[key]
-    if isinstance(key, str) and key in names:
-        return key
-    has = listed([f"{at} {each}" for at, each in enumerate(names)], "and") if names else "none"
-    hint = did_you_mean(key, names) if isinstance(key, str) else ""
-    raise OperandError(f"{name} has no argument {shown(key)} (it has {has})", hint)
 
 
 def _op(name: str, entry: Entry, known: Mapping[str, Constant]) -> Op:

@@ -11,12 +11,12 @@ from weakref import WeakValueDictionary
 
 import attrs
 
-from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, shown
+from ptxasm.errors import QualifierError, TargetError, did_you_mean, listed, quoted, shown
 from ptxasm.model.effects import ATOMIC, IMPLIED, MEMORY, Effect
 from ptxasm.model.form import Form, FormKind, Given, Rule, Rules, Traits, until_refused
 from ptxasm.model.modifiers import Modifier
 from ptxasm.model.pattern import Domain, Pattern, Piece, domain_of
-from ptxasm.model.slots import Group, Layout, Slot
+from ptxasm.model.slots import Group, Layout, Slot, punctuated
 from ptxasm.targets import Needs
 
 if TYPE_CHECKING:
@@ -70,12 +70,8 @@ class Declaration:
     @cached_property
     def required(self) -> list[Piece]:
         """The pieces that every opcode has: fixed words, and fields that cannot be left out."""
-
-        def is_required(field: str) -> bool:
-            domain = self.domains.get(field, (None,))
-            return domain[0] is not None and domain[0] is not False
-
-        return [p for p in self.pattern.pieces if not p.fields or any(map(is_required, p.fields))]
+        needed = {f for f, d in self.domains.items() if d[0] is not None and d[0] is not False}
+        return [p for p in self.pattern.pieces if not p.fields or needed.intersection(p.fields)]
 
     @cached_property
     def unspelled(self) -> list[dict[str, object]]:
@@ -100,12 +96,12 @@ class Declaration:
             if not exact or value not in domain:
                 in_words = self.modifiers[field].choices if field in self.modifiers else ""
                 raise QualifierError(
-                    f"{self.head}: {field} is {in_words or _choices(domain)}, not {shown(value)}"
+                    f"{self.head}: {field} is {in_words or quoted(domain)}, not {shown(value)}"
                 )
         values = {**self.defaults, **given}
         for field, domain in self.domains.items():
             if field not in values:
-                raise QualifierError(f"{self.head} needs {field}: {_choices(domain)}")
+                raise QualifierError(f"{self.head} needs {field}: {quoted(domain)}")
         return [values[field] for field in domains]
 
     def form_of(self, op: Op, check: Callable[[Given], Rules] | None) -> Form:
@@ -134,14 +130,10 @@ class Declaration:
 
 def _plain_access(layout: Layout) -> Effect:
     """The safe reading of a declaration that does not say what it does at its address."""
-    slots = [s for item in layout for s in (item.slots if isinstance(item, Group) else (item,))]
+    slots = [slot for _, slot, _ in punctuated(layout)]
     if not any(slot.address for slot in slots):
         return Effect.NONE
     return Effect.LOADS if any(slot.direction != "read" for slot in slots) else Effect.STORES
-
-
-def _choices(domain: Domain) -> str:
-    return listed(domain if isinstance(domain, range) else map(repr, domain))
 
 
 class Signature:

@@ -1,12 +1,12 @@
 """A form: an opcode with all of its qualifiers chosen, worked out once and then reused."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Argument
-from ptxasm.model.slots import Group, Layout, Slot
+from ptxasm.model.slots import Layout, punctuated
 from ptxasm.targets import Needs, Requirement, combine
 
 #: The carry flag is register 0 of every block. This is the set that holds only it.
@@ -106,8 +106,7 @@ class Form:
     ) -> None:
         self.kind, self.opcode, self.layout, self.traits = kind, opcode, layout, traits
         self.op, self.check = op, check
-        #: Each slot, with the text before it and the text after it.
-        self.punctuated = tuple(_punctuated(layout))
+        self.punctuated = tuple(punctuated(layout))
         self.slots = tuple([slot for _, slot, _ in self.punctuated])
         self.names = tuple([slot.name for slot in self.slots])
 
@@ -115,18 +114,6 @@ class Form:
         if self.op is None:
             return plain_form, (self.kind, self.opcode, self.layout, self.traits.effects)
         return getattr, (self.op, "form")
-
-
-def _punctuated(layout: Layout) -> Iterator[tuple[str, Slot, str]]:
-    for item in layout:
-        if isinstance(item, Group):
-            opening, between, closing = (
-                (", [", ", ", "]") if item.kind == "bracket" else (", ", "|", "")
-            )
-            for index, slot in enumerate(item.slots, 1):
-                yield opening if index == 1 else between, slot, closing * (index == len(item.slots))
-        else:
-            yield f", {item.sign}", item, item.selector
 
 
 def plain_form(kind: FormKind, opcode: str, layout: Layout, effects: Effect = Effect.NONE) -> Form:

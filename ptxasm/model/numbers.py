@@ -91,8 +91,5 @@ def spelling(constant: Constant, bits: int, type: Type, as_float: bool = False) 
 
 def as_register(constant: Constant, type: Type) -> Constant:
     """`constant` in place of a register of `type`."""
-    if type is imm:
-        content(constant, type)
-        return constant
     bits = content(constant, type)
-    return Constant(bits, constant.text, type=constant.type or type)
+    return constant if type is imm else Constant(bits, constant.text, type=constant.type or type)

@@ -41,10 +41,9 @@ class Piece:
 
     def __init__(self, source: str, domain: Callable[[str], Domain]) -> None:
         self.source = source
-        first, *rest = source.split("{")
-        self.fields = [part.partition("}")[0].partition("=")[0] for part in rest]
-        #: The fixed text before, between and after the placeholders.
-        self.texts = [first, *(part.partition("}")[2] for part in rest)]
+        parts = re.split(r"{(\w+)[^}]*}", source)
+        #: The placeholders, and the fixed text before, between and after them.
+        self.fields, self.texts = parts[1::2], parts[::2]
         #: What a true flag prints.
         self.flag = source.strip("{}").rpartition("=")[2]
         self.domains = [domain(field) for field in self.fields]

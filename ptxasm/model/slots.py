@@ -1,6 +1,6 @@
 """Operand slots, and the words that lay them out. Their `options` are fields of `Slot`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, cast
 
@@ -101,6 +101,17 @@ class Group(NamedTuple):
 Layout = tuple[Slot | Group, ...]
 #: A declaration writes `self.multicast and read(...)`, so anything false is left out.
 LayoutEntry = Slot | Group | Literal[False] | None
+
+
+def punctuated(layout: Layout) -> Iterator[tuple[str, Slot, str]]:
+    """Each slot, with the text before it and the text after it."""
+    for item in layout:
+        if isinstance(item, Slot):
+            yield f", {item.sign}", item, item.selector
+            continue
+        start, between, end = (", [", ", ", "]") if item.kind == "bracket" else (", ", "|", "")
+        for index, slot in enumerate(item.slots, 1):
+            yield start if index == 1 else between, slot, end * (index == len(item.slots))
 
 
 def alignment_of(slot: Slot, slots: Sequence[Slot], given: Mapping[str, Argument]) -> int:

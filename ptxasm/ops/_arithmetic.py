@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from ptxasm.errors import either
-from ptxasm.model import Instruction, Op, Operand, Refusal, Result, Rules, needs, read, write
+from ptxasm.model import Instruction, Op, Operand, Refusal, Result, Rules, control, needs, read
+from ptxasm.model import write
 from ptxasm.model.slots import BitUse
 
 RUBIN = needs("sm_107f", "9.4")
@@ -34,6 +35,12 @@ class Binary(_Uniform):
 class Ternary(_Uniform):
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
         return self._operands(d, a, b, c)
+
+
+class Shift(_Uniform):
+    def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
+        data = read(a, self.type, use="shifted")
+        return self.operands(write(d, self.type), data, control(b, "u32"))
 
 
 def only_for(qualifier: str | bool | None, type: str, types: str, manual: str = "") -> Rules:

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from ptxasm.model import Operand, Slot, address, control, needs
+from ptxasm.model import Instruction, Op, Operand, Rules, Slot, address, constant, control, needs
 from ptxasm.types import u16, u32
 
 BULK = needs("sm_90+", "8.0")
@@ -27,6 +27,23 @@ LOAD_SINCE = {
     "multicast::cluster::32b": SM107,
     **{f"mbarrier::report::{report}": SM107 for report in get_args(Report)},
 }
+
+
+class GroupWait(Op):
+    """A wait for all groups but the latest `n`."""
+
+    def __call__(self, n: Operand) -> Instruction:
+        return self.operands(constant(n, u32, range(1 << 31)))
+
+
+class Prefetching(Op):
+    cache_hint: bool = False
+    eviction_priority: Literal["evict_last"] | None = None
+
+    def rules(self) -> Rules:
+        yield from super().rules()
+        if self.cache_hint and self.eviction_priority:
+            yield "give a cache hint or an eviction priority, not both"
 
 
 def bulk_at(pointer: Operand, space: str) -> Slot:

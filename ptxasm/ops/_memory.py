@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from ptxasm.errors import either
-from ptxasm.model import Effect, Op, Operand, Refusal, Rules, Slot, address, needs
+from ptxasm.model import Effect, Instruction, Op, Operand, Refusal, Rules, Slot, address, needs
+from ptxasm.model import read
 from ptxasm.types import type_named
 
 SINCE = {
@@ -130,6 +131,10 @@ class _AsyncRelease(Op):
 
 class _AsyncMmio(_AsyncRelease):
     mmio: bool = False
+    type: str
+
+    def __call__(self, a: Operand, b: Operand) -> Instruction:
+        return self.operands(address(a, self.space, self.type), read(b, self.type))
 
     def rules(self) -> Rules:
         if self.mmio and self.scope != "sys":

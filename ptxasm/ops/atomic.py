@@ -178,6 +178,3 @@ class RedAsyncRelease(_AsyncMmio):
     """Start an addition in global memory that releases this thread's earlier writes."""
 
     type: Literal["u32", "s32", "u64", "s64"]
-
-    def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space, self.type), read(b, self.type))

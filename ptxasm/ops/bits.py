@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result
-from ptxasm.model import constant_in, control, instruction, needs, read, write
-from ptxasm.ops._arithmetic import Unary
+from ptxasm.model import PURE, Given, Instruction, Op, Operand, Result, constant_in, control
+from ptxasm.model import instruction, needs, read, write
+from ptxasm.ops._arithmetic import Shift, Unary
 from ptxasm.types import b32, s32, u32
 
 _BYTE = range(256)
@@ -90,16 +90,11 @@ class Bfi(Op):
 
 
 @instruction("szext {mode}.{type}", PURE, needs(ptx="7.6"))
-class Szext(Op):
+class Szext(Shift):
     """Extend the low `b` bits of `a`. `clamp` caps `b` at 32, and `wrap` takes it modulo 32."""
 
     type: Literal["u32", "s32"]
     mode: Literal["clamp", "wrap"] = "clamp"
-
-    def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(
-            write(d, self.type), read(a, self.type, use="shifted"), control(b, u32)
-        )
 
 
 @instruction("bmsk {mode}.b32", PURE, needs(ptx="7.6"))

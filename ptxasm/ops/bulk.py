@@ -3,8 +3,9 @@
 from typing import Literal
 
 from ptxasm.model import ATOMIC, BARRIER, COPY, HINT, WAIT, Effect, Instruction, NoOperands, Op
-from ptxasm.model import Operand, Rules, Slot, constant, control, instruction, needs
-from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, bulk_at, mask_of
+from ptxasm.model import Operand, Rules, Slot, control, instruction, needs
+from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, GroupWait, Multicast, Prefetching, RedOp
+from ptxasm.ops._copies import Report, bulk_at, mask_of
 from ptxasm.ops._memory import CLUSTER_TYPES, Scope, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
 
@@ -219,11 +220,8 @@ class ReduceToCluster(_ToCluster, _Reduction):
     BULK,
     {"L2::evict_last": SM107},
 )
-class Prefetch(Op):
+class Prefetch(Prefetching):
     """Ask for `size` bytes to be brought into L2."""
-
-    cache_hint: bool = False
-    eviction_priority: Literal["evict_last"] | None = None
 
     def __call__(
         self, src: Operand, size: Operand, *, cache_policy: Operand | None = None
@@ -232,10 +230,6 @@ class Prefetch(Op):
             bulk_at(src, "global"), _bytes(size), self.cache_hint and control(cache_policy, u64)
         )
 
-    def rules(self) -> Rules:
-        if self.cache_hint and self.eviction_priority:
-            yield "give a cache hint or an eviction priority, not both"
-
 
 @instruction("cp.async.bulk.commit_group", ATOMIC | Effect.CROSSABLE, BULK)
 class CommitGroup(NoOperands):
@@ -243,7 +237,7 @@ class CommitGroup(NoOperands):
 
 
 @instruction("cp.async.bulk.wait_group {read}", WAIT, BULK)
-class WaitGroup(Op):
+class WaitGroup(GroupWait):
     """Wait until at most `n` of this thread's bulk groups, the latest ones, are pending.
 
     With `read`, only until the sources have been read: the writes may not be visible yet.
@@ -251,13 +245,7 @@ class WaitGroup(Op):
 
     read: bool = False
 
-    def __call__(self, n: Operand) -> Instruction:
-        return self.operands(constant(n, u32, range(1 << 31)))
-
 
 @instruction("cp.async.bulk.wait_group sync_restrict::proxy::async", WAIT, needs("sm_90+", "9.5"))
-class WaitGroupAsyncProxy(Op):
+class WaitGroupAsyncProxy(GroupWait):
     """As `WaitGroup`, with its ordering restricted to the async proxy."""
-
-    def __call__(self, n: Operand) -> Instruction:
-        return self.operands(constant(n, u32, range(1 << 31)))

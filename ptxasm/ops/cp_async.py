@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import ATOMIC, UPDATE, WAIT
-from ptxasm.model import Effect, Given, Instruction, NoOperands, Op, Operand, Rules
-from ptxasm.model import address, constant, constant_in, control, instruction, needs, shared_address
+from ptxasm.model import ATOMIC, UPDATE, WAIT, Effect, Given, Instruction, NoOperands, Op, Operand
+from ptxasm.model import Rules, address, constant, constant_in, control, instruction, needs
+from ptxasm.model import shared_address
+from ptxasm.ops._copies import GroupWait
 from ptxasm.ops._memory import MBARRIER_BYTES
 from ptxasm.types import pred, u32, u64
 
@@ -64,11 +65,8 @@ class CommitGroup(NoOperands):
 
 
 @instruction("cp.async.wait_group", WAIT, _SM80)
-class WaitGroup(Op):
+class WaitGroup(GroupWait):
     """Wait until at most `n` of this thread's groups, the latest ones, are pending."""
-
-    def __call__(self, n: Operand) -> Instruction:
-        return self.operands(constant(n, u32, range(1 << 31)))
 
 
 @instruction("cp.async.wait_all", WAIT, _SM80)

@@ -11,7 +11,7 @@ from ptxasm.model import ATOMIC, COLLECTIVE, COPY, MEMORY, WAIT, Effect, Instruc
 from ptxasm.model import Operand, Refusal, Rules, Slot, bracket, constant, control, instruction
 from ptxasm.model import needs
 from ptxasm.model.slots import LayoutEntry, Group
-from ptxasm.ops._copies import bulk_at
+from ptxasm.ops._copies import GroupWait, bulk_at
 from ptxasm.ops._memory import FP8_REDUCTIONS, Operation, mbarrier_at, reduction_rules
 from ptxasm.types import b16, u32, u64
 
@@ -265,11 +265,8 @@ class SubmitCommitGroup(NoOperands):
 
 
 @instruction("fabric.wait sync_restrict::read", WAIT, _GROUPS)
-class WaitGroup(Op):
+class WaitGroup(GroupWait):
     """Wait until all groups but the latest `n` have read their shared memory."""
-
-    def __call__(self, n: Operand) -> Instruction:
-        return self.operands(constant(n, u32, range(1 << 31)))
 
 
 @instruction("fabric.wait sync_restrict::reads", WAIT, _FABRIC)

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from ptxasm.model import PURE, Instruction, Op, Operand, Result
-from ptxasm.model import constant, control, instruction, needs, pair, read, write
-from ptxasm.ops._arithmetic import Binary, Unary
+from ptxasm.model import PURE, Instruction, Op, Operand, Result, constant, control, instruction
+from ptxasm.model import needs, pair, read, write
+from ptxasm.ops._arithmetic import Binary, Shift, Unary
 from ptxasm.types import b32, pred, u32
 
 Bits = Literal["b16", "b32", "b64"]
@@ -90,24 +90,15 @@ class Shf(Op):
         return self.operands(write(d, b32), *words, control(c, u32))
 
 
-class _Shift(Op):
-    type: str
-
-    def __call__(self, d: Result, a: Operand, b: Operand) -> Instruction:
-        return self.operands(
-            write(d, self.type), read(a, self.type, use="shifted"), control(b, u32)
-        )
-
-
 @instruction("shl {type}", PURE)
-class Shl(_Shift):
+class Shl(Shift):
     """`a << b`. `b` has 32 bits whatever the type, and is capped at the width of `a`."""
 
     type: Bits
 
 
 @instruction("shr {type}", PURE)
-class Shr(_Shift):
+class Shr(Shift):
     """`a >> b`, where only a signed type copies the sign. `b` is as for `shl`."""
 
     type: Literal[Bits, "u16", "u32", "u64", "s16", "s32", "s64"]

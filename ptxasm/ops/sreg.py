@@ -1,5 +1,7 @@
 """The special registers, for `mov.Mov` and `cvt.Cvt`: `sreg.laneid`, `sreg.tid_x`, `sreg.pm[3]`."""
 
+from typing import Any
+
 import attrs
 
 from ptxasm.model import Special, needs
@@ -13,16 +15,8 @@ _COLOURS = dict(zip("rgba", "xyzw", strict=True))
 _CLUSTERS, _RESERVED = needs("sm_90+", "7.8"), needs("sm_80+", "7.6")
 
 
-def _register(
-    name: str,
-    type: Type = u32,
-    since: Needs = ANY,
-    *,
-    volatile: bool = False,
-    legacy_bits: tuple[int, ...] = (),
-) -> Special:
-    REGISTERS[f"%{name}"] = register = Special(f"%{name}", type, since, volatile, legacy_bits)
-    return register
+def _register(name: str, type: Type = u32, since: Needs = ANY, **options: Any) -> Special:
+    return REGISTERS.setdefault(f"%{name}", Special(f"%{name}", type, since, **options))
 
 
 def _grid_axes(name: str) -> list[Special]:

@@ -70,9 +70,6 @@ class StAsyncRelease(_AsyncMmio):
 
     type: ScalarType
 
-    def __call__(self, a: Operand, b: Operand) -> Instruction:
-        return self.operands(address(a, self.space, self.type), read(b, self.type))
-
 
 @instruction("st.bulk {weak}.{space}", STORE, needs("sm_100+", "8.6"))
 class StBulk(Op):

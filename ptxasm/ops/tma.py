@@ -12,10 +12,10 @@ from typing import Annotated, Literal
 
 from ptxasm.model import BARRIER, COPY, HINT, Given, Instruction, Op, Operand, Operands, Refusal
 from ptxasm.model import Rules, bracket, control, instruction, needs, read
-from ptxasm.model.operands import Constant
+from ptxasm.model.operands import Constant, atoms_of
 from ptxasm.model.slots import LayoutEntry
-from ptxasm.model.operands import atoms_of
-from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, RedOp, Report, box_at, mask_of
+from ptxasm.ops._copies import BULK, LOAD_SINCE, SM107, Multicast, Prefetching, RedOp, Report
+from ptxasm.ops._copies import box_at, mask_of
 from ptxasm.ops._memory import TENSOR_MAP_ALIGNMENT, mbarrier_at
 from ptxasm.types import b8, b16, b32, generic_ptr, global_ptr, s32, u16, u64
 
@@ -211,11 +211,8 @@ class Reduce(Store):
     BULK,
     {**_SINCE, "tile::gather4 im2col::w": _BLACKWELL},
 )
-class Prefetch(_Read):
+class Prefetch(Prefetching, _Read):
     """Ask for a box of a tensor to be brought into L2."""
-
-    cache_hint: bool = False
-    eviction_priority: Literal["evict_last"] | None = None
 
     def __call__(
         self,
@@ -234,11 +231,6 @@ class Prefetch(_Read):
             self._offsets(im2col_info),
             self.cache_hint and control(cache_policy, u64),
         )
-
-    def rules(self) -> Rules:
-        yield from super().rules()
-        if self.cache_hint and self.eviction_priority:
-            yield "give a cache hint or an eviction priority, not both"
 
 
 @instruction(

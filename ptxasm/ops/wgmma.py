@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from ptxasm.model import BARRIER, ISSUE, LOAD, WAIT, Effect, Instruction, NoOperands, Op, Operand
 from ptxasm.model import Operands, Results, Rules, Slot, constant, control, instruction, needs
 from ptxasm.model import update
+from ptxasm.ops._copies import GroupWait
 from ptxasm.ops._fragments import fragment, source
 from ptxasm.types import pred, s32, u32, u64
 
@@ -38,11 +39,8 @@ class CommitGroup(NoOperands):
 
 
 @instruction("wgmma.wait_group sync.aligned", _WARPGROUP | WAIT, _HOPPER)
-class WaitGroup(Op):
+class WaitGroup(GroupWait):
     """Wait until at most `n` groups are pending. Follow it with `Builder.keep(accumulators)`."""
-
-    def __call__(self, n: Operand) -> Instruction:
-        return self.operands(constant(n, u32, range(1 << 31)))
 
 
 class _Product(Op):

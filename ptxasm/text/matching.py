@@ -12,7 +12,7 @@ from ptxasm.model.declaration import make
 from ptxasm.model.form import Form
 from ptxasm.model.op import Op
 from ptxasm.model.operands import Constant, sink
-from ptxasm.model.slots import Group, Layout, Slot
+from ptxasm.model.slots import Group, Layout, Slot, punctuated
 from ptxasm.text.opcodes import ops_for
 from ptxasm.text.syntax import Entity, Line, Name, Nest, Node, Pairs, names_in, size_of
 from ptxasm.text.unchecked import unlisted
@@ -85,26 +85,12 @@ def fits_types(pairs: Pairs, type_of: Callable[[Entity], Type | None]) -> bool:
 def syntax(layout: Layout) -> str:
     """The operands as the manual writes them. `(, x)` is optional."""
     text, is_led = "", False
-    for item in layout:
-        if isinstance(item, Slot):
-            part = f"{', ' * bool(text)}{'{' * item.leads}{_slot_syntax(item)[is_led:]}"
-            is_led = item.leads
-            text += f"({part})" if item.optional else part
-        elif item.kind == "bracket":
-            text += f"{', ' * bool(text)}[{syntax(item.slots)}]"
-        else:
-            first, second = item.slots
-            other = f"(|{second.name})" if second.optional else f"|{second.name}"
-            text += f"{', ' * bool(text)}{_slot_syntax(first)}{other}"
-    return text
-
-
-def _slot_syntax(slot: Slot) -> str:
-    if slot.address:
-        return f"[{slot.name}]{slot.suffix}"
-    if slot.count is None:
-        return f"{slot.sign}{slot.name}{slot.selector}"
-    return f"{{{slot.name} x {slot.count}}}"
+    for before, slot, after in punctuated(layout):
+        name = f"{{{slot.name} x {slot.count}}}" if slot.count else slot.name
+        name = f"[{slot.name}]{slot.suffix}" if slot.address else name
+        part = f"{before}{'{' * slot.leads}{name[is_led:]}"
+        text, is_led = text + (f"({part})" if slot.optional else part) + after, slot.leads
+    return text.replace(", ", "", 1)
 
 
 def _fillings(layout: Layout, nodes: Sequence[Node]) -> Iterator[Pairs]:

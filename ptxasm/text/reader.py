@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Set
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 
 from ptxasm.builder.draft import Draft
 from ptxasm.builder.single import single_instruction
 from ptxasm.builder.snippet import Asm
 from ptxasm.builder.stating import Names, split_names, stated
 from ptxasm.cache import Cache
+from ptxasm.dialects.names import unused_name
 from ptxasm.errors import FlowError, OperandError, PtxError, shown
 from ptxasm.model.arguments import check_names, checked_mapping
 from ptxasm.model.op import Op
@@ -113,17 +114,11 @@ def _emit(draft: Draft, parser: Parser, guard: bool, open_constants: bool) -> li
                 values[entity] = draft.declare(entity.name, entity.type, entity.count, role)
             except PtxError as error:
                 raise parser.tokens.locate(error, entity.at) from None
-    with _guard_over_all(draft) if guard else nullcontext():
+    name = unused_name("guard", draft.scope) if guard else None
+    with draft.guard(draft.declare(name, pred, None, "input")) if name else nullcontext():
         emitter = Emitter(draft, parser, values)
         emitter.emit_all(iter(parser.lines))
     return emitter.places
-
-
-def _guard_over_all(draft: Draft) -> AbstractContextManager[None]:
-    name = "guard"
-    while name in draft.scope:
-        name += "_"
-    return draft.guard(draft.declare(name, pred, None, "input"))
 
 
 def _opcode_alone(parser: Parser) -> Op | None:

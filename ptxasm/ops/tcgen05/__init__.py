@@ -72,11 +72,8 @@ class Dealloc(_Allocation):
     BARRIER | Effect.CROSSABLE,
     TCGEN05,
 )
-class RelinquishAllocPermit(Grouped):
+class RelinquishAllocPermit(Grouped, NoOperands):
     """Promise that this block allocates no more, so that other blocks can."""
-
-    def __call__(self) -> Instruction:
-        return self.operands()
 
 
 @instruction("tcgen05.wait::ld sync.aligned", BARRIER | Effect.CROSSABLE | WAIT, TCGEN05)

@@ -13,21 +13,24 @@ class Impossible(Exception):
     """With these choices, the program never gets to the statement."""
 
 
+class Unknown(Exception):
+    """Only running the program, or the preprocessor with all its headers, would tell."""
+
+
 class Choices:
     """One reading's answers to the questions that the source leaves open."""
 
     def __init__(self, known: Mapping[Hashable, int], first: list[int]) -> None:
-        self._known, self._first = dict(known), first
+        self._known, self._first = dict(known), iter(first)
         self.made: dict[Hashable, int] = {}
         self.counts: list[int] = []
 
     def choose(self, question: Hashable, count: int = 2) -> int:
         """One of `count` answers, and the same one each time that `question` is asked."""
-        if question in self._known and question not in self.made:
-            return self._known[question]
         if question not in self.made:
-            asked = len(self.made)
-            self.made[question] = self._first[asked] if asked < len(self._first) else 0
+            if question in self._known:
+                return self._known[question]
+            self.made[question] = next(self._first, 0)
             self.counts.append(count)
         if self.made[question] >= count:
             raise Impossible

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ptxasm import limits
 from ptxasm.lint.files import cpp_outline as cpp
-from ptxasm.lint.files.choices import Choices
+from ptxasm.lint.files.choices import Choices, Unknown
 from ptxasm.lint.files.source import Unparsable
 
 _BLANK = rf"\s*(?:(?:\\\n|{cpp.COMMENT})\s*)*"
@@ -30,10 +30,6 @@ class Token(NamedTuple):
     at: int
     #: Whether it is spelled there, and not made by `#` or `##`.
     literal: bool = True
-
-
-class Unexpandable(Exception):
-    """A macro is called wrongly, or grows without end."""
 
 
 class Preprocessor:
@@ -68,7 +64,7 @@ class Preprocessor:
         macros, done, index, depth = self._outline.macros, [], 0, 0
         self._budget -= 1
         if self._budget < 0 or len(hidden) > limits.NESTING or len(tokens) > _TOKENS:
-            raise Unexpandable
+            raise Unknown
         if macros.keys().isdisjoint([token.text for token in tokens]):
             return list(tokens)
         while index < len(tokens):
@@ -87,11 +83,9 @@ class Preprocessor:
             # What it gives may be the name of another macro, whose arguments follow.
             if body and body[-1].text in macros and body[-1].text != macro.name:
                 tokens, end = [body.pop(), *tokens[end:]], 0
-                if self._budget < 0:
-                    raise Unexpandable
             done += body
             if len(done) > _TOKENS:
-                raise Unexpandable
+                raise Unknown
             index = end
         return done
 
@@ -154,7 +148,7 @@ def closing(tokens: Sequence[Token], opening: int) -> int:
         depth += _NESTING.get(tokens[index].text, 0)
         if not depth:
             return index
-    raise Unexpandable
+    raise Unknown
 
 
 def parameter_names(macro: cpp.Macro) -> list[str]:
@@ -174,7 +168,7 @@ def _arguments(macro: cpp.Macro, call: Sequence[Token]) -> dict[str, list[Token]
             given[-1].append(token)
     given += [[]] * (is_variadic and len(given) < len(names))
     if len(given) != max(len(names), 1):
-        raise Unexpandable
+        raise Unknown
     return dict(zip(names, given, strict=False))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.cpp_locals import has_no_value, is_dropped
 from ptxasm.lint.files.cpp_macros import Token, closing
 from ptxasm.lint.files.cpp_outline import KEYWORDS
@@ -18,10 +19,6 @@ _INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]{1,15}|[1-9][0-9]{0,17}|0))[uUlL]*
 _COMMA = Stretch(",", 0, False)
 
 
-class _NotLiteral(Exception):
-    pass
-
-
 def read_statement(code: Traced, tokens: list[Token]) -> InlineAsm | Skip:
     """`tokens` go from the keyword to the closing parenthesis, and are those of `code`."""
     words = [token.text for token in tokens]
@@ -31,10 +28,7 @@ def read_statement(code: Traced, tokens: list[Token]) -> InlineAsm | Skip:
         return Skip.FOREIGN
     if words[0] not in KEYWORDS or not opening or qualifiers - _QUALIFIERS:
         return Skip.MACRO
-    try:
-        return _Statement(code, tokens, opening + 1).read(bool(qualifiers & _VOLATILE))
-    except _NotLiteral:
-        return Skip.STRING if HOLE in words else Skip.MACRO
+    return _Statement(code, tokens, opening + 1).read(bool(qualifiers & _VOLATILE))
 
 
 class _Statement:
@@ -44,7 +38,8 @@ class _Statement:
         self._constraints: list[Stretch] = []
         self._values: list[str] = []
         self._constants: dict[str, int] = {}
-        self._symbols: dict[str, int] = {}
+        #: What stands for `%[name]`, such as `%2`.
+        self._symbols: dict[str, str] = {}
         self._colons = self._clobbers = 0
 
     def read(self, is_volatile: bool) -> InlineAsm:
@@ -59,13 +54,14 @@ class _Statement:
             outputs = len(self._values) if self._colons == 1 else outputs
         if self._index != len(tokens) - 1:
             raise self._malformed()
+        template = template.replaced(r"%%|%\[(\w+)\]", lambda m: self._symbols.get(m[1], m[0]))
         nothing = Stretch("", code.offset(tokens[0].at), False)
         start, end = tokens[0].at, tokens[-1].at
         guarded = range(outputs) if "@" in template.text else ()
         valueless = [n for n in guarded if has_no_value(code.text, start, self._values[n])]
         discarded = outputs == 1 and is_dropped(code.text, start, end, self._values[0])
         return InlineAsm(
-            "cuda", self._numbered(template), Traced(self._constraints[:-1] or [nothing]),
+            "cuda", template, Traced(self._constraints[:-1] or [nothing]),
             Setting(is_volatile, clobber_keeps=True, basic=not self._colons, discarded=discarded),
             self._constants, self._values,
             additions={"side-effects": self._with_volatile(), "clobber": self._with_clobber()},
@@ -77,7 +73,7 @@ class _Statement:
         return self._tokens[self._index].text
 
     def _accept(self, word: str) -> bool:
-        found = self._tokens[self._index].text == word
+        found = self._word == word
         self._index += found
         return found
 
@@ -85,7 +81,7 @@ class _Statement:
         word = self._word
         is_computed = word == "(" and not self._colons  # A constant expression, as in C++26.
         if is_computed or word[0].isidentifier() or word[0] in f"#${HOLE}":
-            return _NotLiteral()
+            return Unknown()
         cause = 'this is not of the form asm("text" : outputs : inputs : clobbers)'
         return Unparsable(self._tokens[0].at, cause)
 
@@ -101,8 +97,7 @@ class _Statement:
             if word[:quote].endswith("R"):
                 found += code.cut(at + word.index("(") + 1, at + word.rindex(")"))
             else:
-                read = code.unescaped if "\\" in word else code.cut
-                found += read(at + quote + 1, at + len(word) - 1)
+                found += code.unescaped(at + quote + 1, at + len(word) - 1)
         if not found:
             raise self._malformed()
         return found
@@ -110,7 +105,7 @@ class _Statement:
     def _operand(self) -> None:
         tokens, number = self._tokens, len(self._values)
         if self._accept("["):
-            self._symbols[self._word] = number
+            self._symbols[self._word] = f"%{number}"
             self._index = min(self._index + 2, len(tokens) - 1)
         constraint = self._string() if self._word[-1] == '"' else []
         word, at, is_literal = tokens[self._index]
@@ -134,14 +129,6 @@ class _Statement:
         self._clobbers += 1
         at = name.offset(0)
         self._constraints += Stretch(f"~{{{name.text}}}", at, False), _COMMA
-
-    def _numbered(self, template: Traced) -> Traced:
-        """With `%2` in place of `%[name]`."""
-        if not self._symbols:
-            return template
-        return template.replaced(
-            r"%%|%\[(\w+)\]", lambda m: f"%{self._symbols[m[1]]}" if m[1] in self._symbols else m[0]
-        )
 
     def _with_volatile(self) -> Edit | None:
         keyword = self._tokens[0]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from ptxasm import limits
-from ptxasm.lint.files.choices import Choices, each_way
-from ptxasm.lint.files.cpp_macros import Preprocessor, Token, Unexpandable, parameter_names
+from ptxasm.lint.files.choices import Choices, Unknown, each_way
+from ptxasm.lint.files.cpp_macros import Preprocessor, Token, parameter_names
 from ptxasm.lint.files.cpp_outline import MENTION, SETTLED, Outline
 from ptxasm.lint.files.cpp_statement import read_statement
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
@@ -19,6 +19,7 @@ from ptxasm.lint.files.traced import HOLE, Traced
 _PLACEHOLDER = re.compile(
     rf"{HOLE}|\{{[{{%]\s|\{{\{{|\{{\w*\}}|\$\{{|\$[a-z]|%[sd]\b|%\(|%%\d|[.$][A-Z_]{{3}}|@\w+@"
 )
+_GAP = re.compile(rf"{HOLE}|[$%]|(?<!~)\{{")
 _KEYWORD = re.compile(r"asm(?<![A-Za-z]asm)(?![A-Za-z])")
 _DEVICE_CODE = re.compile(r"__(global|device)__")
 #: The statement's own parenthesis, and that of an operand's value.
@@ -93,8 +94,8 @@ class _Reader:
             spelled = preprocessor.through_parenthesis(chain[0])
             self._end = max(self._end, spelled[-1].at)
             asm = read_statement(self._code, self._expanded(preprocessor, spelled, chain))
-        except Unexpandable:
-            return Skip.MACRO
+        except Unknown:
+            return Skip.STRING if HOLE in self._code.text[chain[0] : self._end] else Skip.MACRO
         except Unparsable:
             if self._is_template:
                 return Skip.STRING
@@ -102,9 +103,7 @@ class _Reader:
                 return Skip.MACRO
             raise
         if self._is_template and isinstance(asm, InlineAsm):
-            has_gaps = _PLACEHOLDER.search(asm.template.text) or re.search(
-                rf"{HOLE}|[$%]|(?<!~)\{{", asm.constraints.text
-            )
+            has_gaps = _PLACEHOLDER.search(asm.template.text) or _GAP.search(asm.constraints.text)
             return Skip.STRING if has_gaps else asm
         return asm
 

@@ -6,8 +6,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from ptxasm.lint.files.python_names import Unknown
-from ptxasm.lint.files.python_strings import PythonFile
+from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_values import Evaluator, bind_arguments
 from ptxasm.lint.files.sites import InlineAsm
 from ptxasm.lint.files.source import Edit
@@ -73,14 +72,14 @@ def api_of(name: str, call: ast.Call) -> Api | None:
 class AsmCall:
     """A call's arguments under one set of choices. What cannot be known raises `Unknown`."""
 
-    def __init__(self, file: PythonFile, call: ast.Call, api: Api, evaluator: Evaluator) -> None:
-        self.file, self.call, self.api, self.evaluator = file, call, api, evaluator
+    def __init__(self, call: ast.Call, api: Api, evaluator: Evaluator) -> None:
+        self.file, self.call, self.api, self.evaluator = evaluator.file, call, api, evaluator
         self.given = bind_arguments(call, api.positional.split())
         self.template = self._string(api.template)
         flag = self.given.get(api.flag)
         value = evaluator.known(flag, "unknown") if flag else api.default
         self.side_effects = not isinstance(value, int | None) or api.has_side_effects(value)
-        statement = file.parent[call]
+        statement = self.file.parent[call]
         targets = statement.targets if isinstance(statement, ast.Assign) else []
         self.discarded = isinstance(statement, ast.Expr) or [*map(ast.unparse, targets)] == ["_"]
         #: For each of the call's results, the variable that gets it.
@@ -118,11 +117,10 @@ class AsmCall:
         )  # fmt: skip
 
     def corrections(self) -> dict[Kind, str | None]:
-        wanted = f"give {self.api.flag}={self.api.has_side_effects(True)}"
+        if self.api is TORCH:
+            return {"side-effects": "torch takes only pure asm, so use Triton"}
         return {
-            "side-effects": "torch takes only pure asm, so use Triton"
-            if self.api is TORCH
-            else wanted,
+            "side-effects": f"give {self.api.flag}={self.api.has_side_effects(True)}",
             "convergent": 'call an ir.InlineAsm with attrs=("convergent",)',
         }
 
@@ -149,16 +147,14 @@ class AsmCall:
 
     def _constraints(self) -> Traced:
         comma = Traced.computed(",", self.file.start(self.call))
-        if self.api is not GLUON:
+        node = self.given.get(self.api.constraints)
+        groups = self.evaluator.known(node) if node else []
+        if self.api is not GLUON or not isinstance(groups, list):
             return self._string(self.api.constraints)
-        if "constraints" not in self.given:
-            return comma.changed_to("")
-        groups = self.evaluator.known(self.given["constraints"])
-        if not isinstance(groups, list):
-            return self._string("constraints")
         # Each is repeated for the elements of its tensor, so only scalars leave no doubt.
         numbers = {int(number) for number in re.findall(r"\$\{?(\d{1,9})", self.template.text)}
-        if numbers != set(range(len(groups))) or not all(isinstance(g, Traced) for g in groups):
+        are_scalars = not groups or numbers == set(range(len(groups)))
+        if not (are_scalars and all(isinstance(group, Traced) for group in groups)):
             raise Unknown
         found = Traced.joined([part for group in groups for part in (comma, group)][1:])
         return Traced.joined([found, comma.changed_to("")])

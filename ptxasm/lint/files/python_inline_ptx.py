@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 
 from ptxasm.errors import PtxError
+from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_calls import AsmCall, spelled
-from ptxasm.lint.files.python_names import Unknown
 from ptxasm.lint.files.sites import InlineAsm
 from ptxasm.lint.files.traced import Traced
 from ptxasm.lint.findings import Finding, Position

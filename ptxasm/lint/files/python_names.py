@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache
 
-from ptxasm.lint.files.choices import Impossible
+from ptxasm.lint.files.choices import Impossible, Unknown
 from ptxasm.lint.files.python_strings import PythonFile
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -16,14 +15,11 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CHANGES = {*dir(list), *dir(dict)} - {*dir(tuple), "copy", "get", "items", "keys", "values"}
 
 
-class Unknown(Exception):
-    """Only running the program would tell."""
-
-
 class NameFinder:
     def __init__(self, file: PythonFile) -> None:
-        self._file = file
-        self._bound: dict[ast.AST, frozenset[str]] = {}
+        self.file, self._names = file, cache(_names_set_in)
+        shared = file.nodes[ast.Global] + file.nodes[ast.Nonlocal]
+        self._shared = {name for statement in shared for name in statement.names}
 
     def find(self, name: str, place: ast.AST, holds: Callable[[ast.expr], bool]) -> ast.AST:
         """A simple statement, a `for` around `place`, or the function that has it as a parameter.
@@ -32,8 +28,8 @@ class NameFinder:
         """
         if name in self._shared:
             raise Unknown
-        node, has_left_function = place, False
-        while parent := self._file.parent.get(node):
+        has_left_function = False
+        for node, parent in self.file.upwards(place):
             if isinstance(parent, (ast.Lambda, *_COMPREHENSIONS)) and name in _own_names(parent):
                 raise Unknown
             block = _block_of(node, parent)
@@ -48,12 +44,11 @@ class NameFinder:
                     return found
                 if isinstance(parent, FUNCTIONS) and name in _own_names(parent):
                     return parent
-                if name in self._names_of_block(parent, node):
+                if self._any_binds(_run_before(node, parent), name):
                     if isinstance(parent, ast.For) and not self._any_binds(parent.body, name):
                         return parent
                     raise Unknown
                 has_left_function |= isinstance(parent, FUNCTIONS)
-            node = parent
         raise Unknown
 
     def last_in(
@@ -74,69 +69,38 @@ class NameFinder:
                 return found
         return None
 
-    def tests_around(self, node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
-        """The test of each `if` that holds `node`, and whether it is true there."""
-        while parent := self._file.parent.get(node):
-            if isinstance(parent, ast.If) and node is not parent.test:
-                yield parent.test, node in parent.body
-            node = parent
-
     def calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
         """The calls in this file, if the name can mean nothing else."""
-        is_method = isinstance(self._file.parent[function], ast.ClassDef)
-        is_unique = self._definitions[function.name] == 1 and not is_method
-        return self._calls[function.name] if is_unique else []
+        nodes, name = self.file.nodes, function.name
+        is_method = isinstance(self.file.parent[function], ast.ClassDef)
+        if is_method or sum(f.name == name for kind in FUNCTIONS for f in nodes[kind]) > 1:
+            return []
+        return [call for call in nodes[ast.Call] if getattr(call.func, "id", "") == name]
 
     def is_set_from_outside(self, attribute: str) -> bool:
-        return attribute in self._stored_attributes
+        nodes = self.file.nodes[ast.Attribute]
+        return any(node.attr == attribute and isinstance(node.ctx, ast.Store) for node in nodes)
 
-    def _any_binds(self, block: Sequence[ast.stmt], name: str) -> bool:
+    def _any_binds(self, block: Sequence[ast.AST], name: str) -> bool:
         return any(name in self._names(statement) for statement in block)
 
-    def _names_of_block(self, parent: ast.AST, node: ast.AST) -> frozenset[str]:
-        """The names that may get a value in `parent` before `node`, other than just above it."""
-        if isinstance(parent, FUNCTIONS):
-            return frozenset().union(*map(self._names, parent.body))
-        if isinstance(parent, ast.With):
-            return frozenset().union(*map(self._names, parent.items))
-        is_straight = isinstance(parent, (ast.If, ast.ClassDef, ast.Module))
-        is_tried = isinstance(parent, ast.Try) and node in parent.body
-        return frozenset() if is_straight or is_tried else self._names(parent)
 
-    def _names(self, node: ast.AST) -> frozenset[str]:
-        """The names that a statement binds, or whose list or dict it changes."""
-        if node not in self._bound:
-            if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-                self._bound[node] = frozenset([node.name])
-            else:
-                self._bound[node] = frozenset(filter(None, map(_name_set_by, ast.walk(node))))
-        return self._bound[node]
+def _run_before(node: ast.AST, parent: ast.AST) -> Sequence[ast.AST]:
+    """What in `parent` may give a name its value at `node`, besides the statements just above."""
+    if isinstance(parent, FUNCTIONS):
+        return parent.body
+    if isinstance(parent, ast.With):
+        return parent.items
+    is_straight = isinstance(parent, (ast.If, ast.ClassDef, ast.Module))
+    is_tried = isinstance(parent, ast.Try) and node in parent.body
+    return [] if is_straight or is_tried else [parent]
 
-    @cached_property
-    def _shared(self) -> set[str]:
-        nodes = (n for n in self._file.nodes if isinstance(n, (ast.Global, ast.Nonlocal)))
-        return {name for node in nodes for name in node.names}
 
-    @cached_property
-    def _stored_attributes(self) -> set[str]:
-        nodes = (n for n in self._file.nodes if isinstance(n, ast.Attribute))
-        return {node.attr for node in nodes if isinstance(node.ctx, ast.Store)}
-
-    @cached_property
-    def _definitions(self) -> dict[str, int]:
-        counts: dict[str, int] = defaultdict(int)
-        for node in self._file.nodes:
-            if isinstance(node, FUNCTIONS):
-                counts[node.name] += 1
-        return counts
-
-    @cached_property
-    def _calls(self) -> dict[str, list[ast.Call]]:
-        calls = defaultdict(list)
-        for node in self._file.nodes:
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-                calls[node.func.id].append(node)
-        return calls
+def _names_set_in(node: ast.AST) -> set[str | None]:
+    """The names that a statement binds, or whose list or dict it changes."""
+    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        return {node.name}
+    return set(map(_name_set_by, ast.walk(node)))
 
 
 def _leaves(statement: ast.stmt) -> bool:
@@ -152,7 +116,7 @@ def _block_of(node: ast.AST, parent: ast.AST) -> list[ast.stmt]:
 
 def _own_names(scope: ast.AST) -> set[str | None]:
     if isinstance(scope, _COMPREHENSIONS):
-        return {_name_set_by(node) for loop in scope.generators for node in ast.walk(loop.target)}
+        return {name for loop in scope.generators for name in _names_set_in(loop.target)}
     assert isinstance(scope, (ast.Lambda, *FUNCTIONS))
     return {node.arg for node in ast.iter_child_nodes(scope.args) if isinstance(node, ast.arg)}
 

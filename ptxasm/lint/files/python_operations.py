@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ptxasm.lint.files.python_names import Unknown
+from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.traced import HOLE, Traced
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
@@ -20,7 +20,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.USub: operator.neg, ast.Invert: operator.invert, ast.Eq: operator.eq,
     ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt,
     ast.GtE: operator.ge, ast.Is: operator.is_, ast.IsNot: operator.is_not,
-    ast.In: lambda a, b: a in b, ast.NotIn: lambda a, b: a not in b,
+    ast.Not: operator.not_, ast.In: lambda a, b: a in b, ast.NotIn: lambda a, b: a not in b,
 }  # fmt: skip
 PURE_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "len": len, "range": range, "hex": hex, "str": str, "int": int, "bool": bool, "min": min,
@@ -38,12 +38,12 @@ class Opaque(NamedTuple):
     node: ast.expr | None
 
 
-def binary(how: ast.operator, left: Any, right: Any, at: int) -> Any:
-    if isinstance(left, Opaque) or isinstance(right, Opaque):
-        if not (isinstance(left, Traced) or isinstance(right, Traced)):
-            raise Unknown
-        hole = Traced.computed(HOLE, at)
-        left, right = (hole if isinstance(part, Opaque) else part for part in (left, right))
+def binary(how: ast.operator, left: Any, right: Any) -> Any:
+    """A string that is added to an `Opaque` gets a hole."""
+    if isinstance(how, ast.Add) and Traced in (type(left), type(right)):
+        hole = Traced.computed(HOLE, (left if isinstance(left, Traced) else right).offset(0))
+        return Traced.joined(hole if isinstance(part, Opaque) else part for part in (left, right))
+    left, right = concrete(left), concrete(right)
     if isinstance(how, ast.Mult) and isinstance(left, int):
         left, right = right, left
     if isinstance(how, ast.Mult) and not isinstance(left, int):
@@ -52,8 +52,6 @@ def binary(how: ast.operator, left: Any, right: Any, at: int) -> Any:
         raise Unknown
     if not isinstance(left, Traced):
         return OPERATORS[type(how)](left, right)
-    if isinstance(how, ast.Add):
-        return Traced.joined([left, right])
     if isinstance(how, ast.Mult):
         return Traced.joined([left] * right) if right > 0 else left.changed_to("")
     return left.changed_to(OPERATORS[type(how)](_format_of(left), plain(right, HOLE)))

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from ptxasm.lint.files import python_calls as calls
-from ptxasm.lint.files.choices import Choices, each_way
+from ptxasm.lint.files.choices import Choices, Unknown, each_way
 from ptxasm.lint.files.cpp_outline import MENTION
 from ptxasm.lint.files.cuda_cpp import read_cuda
 from ptxasm.lint.files.python_inline_ptx import read_inline_ptx
-from ptxasm.lint.files.python_names import NameFinder, Unknown
+from ptxasm.lint.files.python_names import NameFinder
 from ptxasm.lint.files.python_strings import PythonFile
 from ptxasm.lint.files.python_values import Evaluator
-from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
+from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip, Variant
 from ptxasm.lint.files.source import Source
 from ptxasm.lint.files.traced import Traced
 
@@ -24,10 +24,9 @@ _TAKES_ASM = re.compile(r"(?:^|[._])inline_(?:asm|ptx)(?:_elementwise)?$|\bInlin
 
 
 def read_python(source: Source) -> list[AsmSite]:
-    text = source.text
-    if not ("asm" in text or "Asm" in text or "inline_ptx" in text) or not _WORTH_PARSING.search(
-        text
-    ):
+    # The plain words are found much faster than the pattern.
+    has_word = any(word in source.text for word in ("asm", "Asm", "inline_ptx"))
+    if not (has_word and _WORTH_PARSING.search(source.text)):
         return []
     return list(_Reader(PythonFile(source)).sites())
 
@@ -40,10 +39,10 @@ def _may_take_asm(name: str, call: ast.Call) -> bool:
 
 class _Reader:
     def __init__(self, file: PythonFile) -> None:
-        self._file, self._bindings = file, NameFinder(file)
+        self._file, self._names = file, NameFinder(file)
         #: The full name that a name stands for, by an import or an assignment.
         self._aliases: dict[str, str] = {}
-        for node in file.nodes:
+        for node in file.nodes[ast.Import] + file.nodes[ast.ImportFrom] + file.nodes[ast.Assign]:
             match node:
                 case ast.Import(names):
                     self._aliases |= {alias.asname: alias.name for alias in names if alias.asname}
@@ -53,13 +52,12 @@ class _Reader:
                     self._aliases[name] = self._name(value)
 
     def sites(self) -> Iterator[AsmSite]:
-        strings: dict[ast.expr, None] = {}
-        for node in self._file.nodes:
-            if isinstance(node, ast.Call):
-                yield from self._call(node)
-            elif isinstance(node, ast.Constant) and isinstance(node.value, str):  # noqa: SIM102
-                if "asm" in node.value and MENTION.search(node.value):
-                    strings[node] = None
+        file = self._file
+        for call in file.nodes[ast.Call]:
+            if variants := self._variants(call):
+                yield AsmSite(file.start(call), file.end(call), variants)
+        texts = (node for node in file.nodes[ast.Constant] if isinstance(node.value, str))
+        strings = [node for node in texts if "asm" in node.value and MENTION.search(node.value)]
         seen: set[int] = set()
         for node in dict.fromkeys(map(self._whole_string, strings)):
             found = [site for site in self._cpp(node) if site.start not in seen]
@@ -72,23 +70,19 @@ class _Reader:
             return f"{self._name(node.value)}.{node.attr}"
         return self._aliases.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
 
-    def _call(self, node: ast.Call) -> Iterator[AsmSite]:
+    def _variants(self, node: ast.Call) -> list[Variant]:
         name = self._name(node.func)
         if name.endswith("partial") and node.args and _TAKES_ASM.search(self._name(node.args[0])):
-            yield AsmSite.of(self._file.start(node), self._file.end(node), Skip.COMPUTED)
-        elif api := calls.api_of(name, node):
-            variants = list(each_way(partial(self._read, node, api), {}))
-            yield AsmSite(
-                self._file.start(node), self._file.end(node), variants or [({}, Skip.COMPUTED)]
-            )
-        elif _may_take_asm(name, node):
-            yield AsmSite.of(self._file.start(node), self._file.end(node), Skip.UNKNOWN_CALL)
+            return [({}, Skip.COMPUTED)]
+        if api := calls.api_of(name, node):
+            return list(each_way(partial(self._read, node, api), {})) or [({}, Skip.COMPUTED)]
+        return [({}, Skip.UNKNOWN_CALL)] if _may_take_asm(name, node) else []
 
     def _read(self, node: ast.Call, api: calls.Api, choices: Choices) -> InlineAsm | Skip:
-        evaluator = Evaluator(self._file, self._bindings, choices)
+        evaluator = Evaluator(self._names, choices)
         try:
             evaluator.reach(node)
-            call = calls.AsmCall(self._file, node, api, evaluator)
+            call = calls.AsmCall(node, api, evaluator)
             return read_inline_ptx(call) if api in (calls.CUTE, calls.NVVM) else call.read()
         except Unknown:
             return Skip.COMPUTED
@@ -97,7 +91,7 @@ class _Reader:
         """The largest expression around a string that still gives a known string."""
         whole = node
         while isinstance(parent := self._file.parent[node], ast.expr):
-            if isinstance(Evaluator(self._file, self._bindings, None).known(parent), Traced):
+            if isinstance(Evaluator(self._names).known(parent), Traced):
                 whole = parent
             elif not isinstance(parent, ast.Attribute):
                 break
@@ -106,5 +100,5 @@ class _Reader:
 
     def _cpp(self, node: ast.expr) -> list[AsmSite]:
         is_docstring = isinstance(self._file.parent[node], ast.Expr)
-        code = None if is_docstring else Evaluator(self._file, self._bindings, None).known(node)
+        code = None if is_docstring else Evaluator(self._names).known(node)
         return read_cuda(code, is_template=True) if isinstance(code, Traced) else []

@@ -5,6 +5,9 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
 from ptxasm.lint.files.source import Source
 from ptxasm.lint.files.traced import Stretch, Traced
@@ -28,18 +31,26 @@ class PythonFile:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self.tree = ast.parse(self._text)
+                tree: ast.AST = ast.parse(self._text)
         except SyntaxError as error:
             raise source.broken(source.line_starts[: error.lineno or 1][-1], error.msg) from None
         except (RecursionError, MemoryError):
             raise source.broken(0, "this nests too deeply for Python's parser") from None
-        self.nodes: list[ast.AST] = [self.tree]
         self.parent: dict[ast.AST, ast.AST] = {}
-        for node in self.nodes:
+        #: The nodes of each class, the outer ones first.
+        self.nodes: dict[type, list[Any]] = defaultdict(list)
+        for node in (queue := [tree]):
+            self.nodes[type(node)].append(node)
             for child in ast.iter_child_nodes(node):
                 self.parent[child] = node
-                self.nodes.append(child)
+                queue.append(child)
         self._literals: dict[ast.AST, Traced] = {}
+
+    def upwards(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """The node with its parent, then that with its own, and so on."""
+        while parent := self.parent.get(node):
+            yield node, parent
+            node = parent
 
     def start(self, node: ast.expr | ast.keyword) -> int:
         return self._offset(node.lineno, node.col_offset)

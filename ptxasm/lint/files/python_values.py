@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 from ptxasm import limits
-from ptxasm.lint.files.choices import Choices, Impossible
-from ptxasm.lint.files.python_names import FUNCTIONS, NameFinder, Unknown
+from ptxasm.lint.files.choices import Choices, Impossible, Unknown
+from ptxasm.lint.files.python_names import FUNCTIONS, NameFinder
 from ptxasm.lint.files.python_operations import (
     OPERATORS,
     PURE_FUNCTIONS,
@@ -22,7 +22,6 @@ from ptxasm.lint.files.python_operations import (
     string_method,
     unpacked,
 )
-from ptxasm.lint.files.python_strings import PythonFile
 from ptxasm.lint.files.traced import HOLE, Traced
 
 #: Calls that give their one argument back.
@@ -33,8 +32,8 @@ _STEPS = 50_000
 class Evaluator:
     """Strings come out as `Traced`, and tuples as lists. Without `choices`, a branch is unknown."""
 
-    def __init__(self, file: PythonFile, bindings: NameFinder, choices: Choices | None) -> None:
-        self._file, self._bindings, self._choices = file, bindings, choices
+    def __init__(self, names: NameFinder, choices: Choices | None = None) -> None:
+        self.file, self._names, self._choices = names.file, names, choices
         #: The variables of the comprehensions that are being run.
         self._locals: dict[str, Any] = {}
         self._keeps_nodes = False
@@ -77,9 +76,11 @@ class Evaluator:
 
     def reach(self, node: ast.AST) -> None:
         """Give up on choices with which the program cannot get to `node`."""
-        for test, wanted in self._bindings.tests_around(node):
-            if self._holds(test, wanted) != wanted:
-                raise Impossible
+        for inner, outer in self.file.upwards(node):
+            if isinstance(outer, ast.If) and inner is not outer.test:
+                wanted = inner in outer.body
+                if self._holds(outer.test, wanted) != wanted:
+                    raise Impossible
 
     def _holds(self, test: ast.expr, presumed: bool | None = None) -> bool:
         match test:
@@ -110,7 +111,7 @@ class Evaluator:
     def _value(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(str(text)):
-                return self._file.literal(node, text)
+                return self.file.literal(node, text)
             case ast.Constant(constant):
                 return constant
             case ast.JoinedStr(parts):
@@ -129,13 +130,9 @@ class Evaluator:
             case ast.IfExp(test, one, other):
                 return self.value(one if self._holds(test) else other)
             case ast.BinOp(left, how, right):
-                return binary(
-                    how, self._part(left, how), self._part(right, how), self._file.start(node)
-                )
-            case ast.UnaryOp(ast.Not(), operand):
-                return not plain(self.value(operand))
+                return binary(how, self._part(left), self._part(right))
             case ast.UnaryOp(how, operand):
-                return OPERATORS[type(how)](self.value(operand))
+                return OPERATORS[type(how)](plain(self.value(operand)))
             case ast.Compare(left, [how], [right]):
                 return OPERATORS[type(how)](plain(self.value(left)), plain(self.value(right)))
             case ast.Subscript(container, key):
@@ -144,12 +141,12 @@ class Evaluator:
                 return self._call(node)
         raise Unknown
 
-    def _part(self, node: ast.expr, how: ast.operator) -> Any:
-        return self.known(node, Opaque(node)) if isinstance(how, ast.Add) else self.value(node)
+    def _part(self, node: ast.expr) -> Any:
+        return self.known(node, Opaque(node))
 
     def _f_string(self, node: ast.expr, parts: Sequence[ast.expr]) -> Traced:
         fixed = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
-        literal = self._file.literal(node, "".join(fixed))
+        literal = self.file.literal(node, "".join(fixed))
         found, done = [], 0
         for part in parts:
             if isinstance(part, ast.FormattedValue):
@@ -187,7 +184,7 @@ class Evaluator:
             self._locals = outer
 
     def _item(self, container: Any, key: ast.expr) -> Any:
-        index = self.known(key, Opaque(key))
+        index = self._part(key)
         is_open = isinstance(index, Opaque) and not self._locals
         if not isinstance(container, dict):
             index = self._choose(("[]", ast.dump(key)), len(container)) if is_open else index
@@ -201,20 +198,18 @@ class Evaluator:
 
     def _call(self, node: ast.Call) -> Any:
         name = called(node.func)
-        if name not in (*_WRAPPERS, *PURE_FUNCTIONS, *STRING_METHODS, "join"):
-            raise Unknown
         if name in _WRAPPERS:
             return self.value(node.args[0])
         if name == "len":
             found = self.value(node.args[0])
             return len(plain(found) if isinstance(found, Traced) else found)
-        at = self._file.start(node)
         if name in PURE_FUNCTIONS and not node.keywords:
             given = [self.value(argument) for argument in node.args]
             result = PURE_FUNCTIONS[name](*map(plain, given))
-            like = given[0] if isinstance(given[0], Traced) else Traced.computed("", at)
+            nothing = Traced.computed("", self.file.start(node))
+            like = given[0] if isinstance(given[0], Traced) else nothing
             return like.changed_to(result) if isinstance(result, str) else result
-        if not isinstance(node.func, ast.Attribute):
+        if name not in (*STRING_METHODS, "join") or not isinstance(node.func, ast.Attribute):
             raise Unknown
         owner = self.value(node.func.value)
         if name == "join":
@@ -226,21 +221,21 @@ class Evaluator:
         return string_method(owner, name, given, named)
 
     def _class_constant(self, owner: str, name: str, place: ast.expr) -> Any:
-        cls: ast.AST | None = place
-        if owner not in ("self", "cls"):
-            cls = self._bindings.find(owner, place, self._holds)
-        while owner in ("self", "cls") and cls and not isinstance(cls, ast.ClassDef):
-            cls = self._file.parent.get(cls)
-        if not isinstance(cls, ast.ClassDef) or self._bindings.is_set_from_outside(name):
+        if owner in ("self", "cls"):
+            around = (node for _, node in self.file.upwards(place))
+            cls: ast.AST = next((node for node in around if isinstance(node, ast.ClassDef)), place)
+        else:
+            cls = self._names.find(owner, place, self._holds)
+        if not isinstance(cls, ast.ClassDef) or self._names.is_set_from_outside(name):
             raise Unknown
         if cls.decorator_list or cls.bases:  # A dataclass has only defaults, and an enum members.
             raise Unknown
-        return self._bound(name, self._bindings.last_in(cls.body, name, self._holds))
+        return self._bound(name, self._names.last_in(cls.body, name, self._holds))
 
     def _named(self, name: str, place: ast.AST) -> Any:
         outer, self._locals = self._locals, {}
         try:
-            binding = self._bindings.find(name, place, self._holds)
+            binding = self._names.find(name, place, self._holds)
             if isinstance(binding, FUNCTIONS) and binding.name != name:
                 return self._argument(binding, name)
             if isinstance(binding, ast.For) and any(n is place for n in ast.walk(binding)):
@@ -260,12 +255,7 @@ class Evaluator:
             case ast.Assign([ast.Tuple() as target], value):
                 return concrete(unpacked(target, self.value(value))[name])
             case ast.AugAssign(ast.Name(), how, value):
-                return binary(
-                    how,
-                    self._named(name, statement),
-                    self._part(value, how),
-                    self._file.start(value),
-                )
+                return binary(how, self._named(name, statement), self._part(value))
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "append"), [item])):
                 return self._named(name, statement) + self._spread(item)
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(), "extend"), [items])):
@@ -274,7 +264,7 @@ class Evaluator:
 
     def _argument(self, function: ast.FunctionDef | ast.AsyncFunctionDef, name: str) -> Any:
         """What one of the file's own calls gives for a parameter."""
-        calls, spec = self._bindings.calls_of(function), function.args
+        calls, spec = self._names.calls_of(function), function.args
         call = calls[self._choose(function, len(calls))]
         positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
         given = dict(zip(positional[::-1], spec.defaults[::-1], strict=False))

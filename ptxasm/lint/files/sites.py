@@ -68,13 +68,16 @@ class InlineAsm(NamedTuple):
         return self.constraints.offset(self.constraint_index(place.operand or 0))
 
 
+#: A form that a statement can take, with the choices that lead there.
+Variant = tuple[Mapping[Hashable, int], InlineAsm | Skip]
+
+
 class AsmSite(NamedTuple):
     """One asm statement or call in a file, between two offsets."""
 
     start: int
     end: int
-    #: Each form that it can take, with the choices that lead there.
-    variants: Sequence[tuple[Mapping[Hashable, int], InlineAsm | Skip]]
+    variants: Sequence[Variant]
     #: Where the macro that holds it is used, if its text depends on that.
     use: int | None = None
 

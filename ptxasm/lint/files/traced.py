@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import NamedTuple
@@ -16,10 +14,7 @@ from ptxasm.lint.files.source import Edit
 #: Stands for a part of a string that only running the program would tell.
 HOLE = "\ufffc"
 
-_ESCAPE = re.compile(
-    r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|N\{[^}]*\}|.)", re.DOTALL
-)
-_SIMPLE = dict(zip("abfnrtv\\'\"?\n", [*"\a\b\f\n\r\t\v\\'\"?", ""], strict=True))
+_ESCAPE = r"""\\(?:[abfnrtv\\'"?\n]|[0-3][0-7]{0,2}|x\w{2}|u\w{4}|U\w{8}|N\{[\w -]*\})"""
 _QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
 
 
@@ -60,43 +55,29 @@ class Traced:
         return Edit(stretch.at + within, stretch.at + within + removed, quoted)
 
     def cut(self, start: int, end: int) -> list[Stretch]:
-        """The stretches of `text[start:end]`."""
-        if len(self.stretches) == 1:
-            text, at, literal, special = self.stretches[0]
-            return [Stretch(text[start:end], at + start * literal, literal, special)]
-        found: list[Stretch] = []
-        starts = self._starts
+        """The stretches of `text[start:end]`. There is always one, so that it has a place."""
+        found, starts = [], self._starts
         number = bisect_right(starts, start) - 1
-        while number < len(starts) and (starts[number] < end or not found):
+        while not found or (number < len(starts) and starts[number] < end):
             text, at, literal, special = self.stretches[number]
-            low = max(start - starts[number], 0)
-            found.append(
-                Stretch(text[low : end - starts[number]], at + low * literal, literal, special)
-            )
+            low, high = max(start - starts[number], 0), end - starts[number]
+            found.append(Stretch(text[low:high], at + low * literal, literal, special))
             number += 1
         return found
 
     def unescaped(self, start: int, end: int) -> list[Stretch]:
         """The value of `text[start:end]` as the inside of a string of C++ or Python."""
-        found = []
-        for match in _ESCAPE.finditer(self.text, start, end):
-            found += self.cut(start, match.start())
-            found.append(Stretch(_escaped(match[0]), self.offset(match.start()), False))
-            start = match.end()
-        return found + self.cut(start, end)
+        return Traced(self.cut(start, end)).replaced(_ESCAPE, _escaped).stretches
 
     def replaced(self, pattern: str, replace: Callable[[re.Match[str]], str]) -> Traced:
         """As `re.sub`."""
-        found: list[Stretch] = []
-        done = 0
+        found, done = [], 0
         for match in re.finditer(pattern, self.text):
             if (new := replace(match)) != match[0]:
-                found += (
-                    *self.cut(done, match.start()),
-                    Stretch(new, self.offset(match.start()), False),
-                )
+                found += self.cut(done, match.start())
+                found.append(Stretch(new, self.offset(match.start()), False))
                 done = match.end()
-        return Traced(found + self.cut(done, len(self.text)))
+        return Traced(found + self.cut(done, len(self.text))) if found else self
 
     def changed_to(self, text: str) -> Traced:
         """A text that was made from this one, with each line traced as far as it is intact."""
@@ -121,9 +102,6 @@ class Traced:
         return self.stretches[number], index - self._starts[number]
 
 
-def _escaped(escape: str) -> str:
-    if escape[1] in _SIMPLE:
-        return _SIMPLE[escape[1]]
-    with suppress(UnicodeError):
-        return codecs.decode(escape, "unicode_escape") if escape[2:] or escape[1] == "0" else escape
-    return escape
+def _escaped(match: re.Match[str]) -> str:
+    """Python lacks only C's `\\?`."""
+    return "?" if match[0] == "\\?" else match[0].encode().decode("unicode_escape", "replace")

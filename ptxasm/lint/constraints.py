@@ -1,9 +1,9 @@
-"""A constraint string as operands."""
+"""What a host is told about its asm: the constraints as operands, and the flags."""
 
 from __future__ import annotations
 
 import re
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import attrs
 
@@ -19,6 +19,22 @@ LETTER_TYPES = {
     "n": imm, "i": imm, "C": imm,
 }  # fmt: skip
 _CONSTRAINT = re.compile(r"(?P<marks>[=+]&?|&[=+])?(?P<letter>[A-Za-z])|(?P<tie>[0-9]{1,9})")
+
+
+class Setting(NamedTuple):
+    """What the source around a piece of asm tells, beyond its template and constraints."""
+
+    side_effects: bool = True
+    #: Whether the memory clobber alone keeps asm from being dropped or merged. In MLIR it does not.
+    clobber_keeps: bool = False
+    #: False for an LLVM call that could have the attribute `convergent`, and lacks it.
+    convergent: bool = True
+    #: Whether it is a C++ statement without any colon, whose `%` no compiler looks at.
+    basic: bool = False
+    #: Whether nothing uses its results.
+    discarded: bool = False
+    #: Whether the host demands a result, so that asm with none has a dummy.
+    needs_result: bool = False
 
 
 @attrs.define(eq=False)
@@ -50,7 +66,7 @@ class Constraints:
     def __init__(self, text: str, dialect: DialectName, report: AsmReport) -> None:
         if len(text) > limits.TEXT_LENGTH or text.count(",") > limits.CONSTRAINTS:
             raise LimitError(f"there are at most {limits.CONSTRAINTS} constraints")
-        self.dialect, self._report = dialect, report
+        self.dialect, self.report = dialect, report
         self.sigil = "%" if dialect == "cuda" else "$"
         self.operands: list[HostOperand] = []
         self.memory = False
@@ -61,10 +77,8 @@ class Constraints:
                 self.operands.append(self._operand(item))
         if sum(not operand.tie for operand in self.operands) >= limits.REGISTERS:
             raise LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
-        if dialect != "cuda" and re.search(r"\}\s*,\s*[^~\s]", text):
-            last = Position(operand=len(self.operands) - 1)
-            report.note("constraint", last, "an operand follows a clobber", "put the clobbers last")
-        self._check_dialect()
+        if dialect != "cuda":
+            self._check_llvm(text)
 
     def spelled(self, operand: HostOperand, *, read: bool, early: bool) -> str:
         """How this dialect would write an output with these properties."""
@@ -96,25 +110,26 @@ class Constraints:
         return HostOperand(number, name, letter, bool(marks), "=" not in marks, "&" in marks)
 
     def _abandon(self, cause: str, correction: str) -> NoReturn:
-        self._report.abandon("constraint", Position(operand=len(self.operands)), cause, correction)
+        self.report.abandon("constraint", Position(operand=len(self.operands)), cause, correction)
 
-    def _check_dialect(self) -> None:
-        if self.dialect == "cuda":
-            return
+    def _check_llvm(self, text: str) -> None:
+        if re.search(r"\}\s*,\s*[^~\s]", text):
+            last, cause = Position(operand=len(self.operands) - 1), "an operand follows a clobber"
+            self.report.add("constraint", last, cause, "put the clobbers last", lifts=True)
         tied = {operand.tie for operand in self.operands}
         if plus := [o for o in self.operands if o.is_output and o.is_read and o not in tied]:
-            self._report.note(
+            self.report.add(
                 "constraint", plus[0].place, f"LLVM has no + constraint, as {names(plus)} has",
-                f"write {self.spelled(plus[0], read=True, early=plus[0].early)}",
+                f"write {self.spelled(plus[0], read=True, early=plus[0].early)}", lifts=True,
             )  # fmt: skip
         carriers = dialect_named(self.dialect).carriers
         if lacking := [o for o in self.operands if not o.tie and o.type.register in carriers]:
             first = lacking[0]
             letters = listed((f'"{type.letter}"' for type in carriers[first.type.register]), "and")
-            self._report.note(
+            self.report.add(
                 "constraint", first.place,
                 f'{self.dialect} cannot pass {first.name} as "{first.letter}"',
-                f"pass it as {letters}, and convert it in the asm",
+                f"pass it as {letters}, and convert it in the asm", lifts=True,
             )  # fmt: skip
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, NoReturn, TypedDict, get_args
+from typing import Literal, NamedTuple, NoReturn, get_args
 
 import attrs
-from typing_extensions import Unpack
 
 from ptxasm import errors, limits
 from ptxasm.errors import PtxError, line_and_column, listed, shown
@@ -79,14 +78,6 @@ class Finding:
         return f"{self.place}: {self.message} [{self.kind}]"
 
 
-class Details(TypedDict, total=False):
-    """What a finding may have besides its kind, place and words."""
-
-    advice: bool
-    operands: Iterable[int]
-    cure: Cure | None
-
-
 class Abandoned(Exception):
     """Nothing more can be learnt about this asm. The report says why."""
 
@@ -100,34 +91,37 @@ class AsmReport:
         #: What `lift` raises: the first finding that leaves open what the author meant.
         self.refusal: PtxError | None = None
 
-    def note(
-        self, kind: Kind, at: int | Position, cause: str, correction: str, **more: Unpack[Details]
+    def add(
+        self,
+        kind: Kind,
+        at: int | Position,
+        cause: str,
+        correction: str,
+        *,
+        advice: bool = False,
+        operands: Iterable[int] = (),
+        cure: Cure | None = None,
+        lifts: bool = False,
     ) -> None:
-        """Add a finding that `lift` cures."""
+        """`lift` refuses the asm, unless the finding has a `cure` or `lifts` all the same."""
         if len(self.findings) == limits.FINDINGS and kind != "limit":
             cause = f"there are over {limits.FINDINGS} findings"
             self.abandon("limit", at, cause, "correct these, and try again")
         place = Position(*line_and_column(self.template, at), at) if isinstance(at, int) else at
-        severity: Severity = "advice" if more.get("advice", kind == "not-checked") else "error"
-        operands, cure = tuple(more.get("operands", ())), more.get("cure")
-        self.findings.append(Finding(kind, place, cause, correction, severity, operands, cure))
-
-    def refuse(
-        self, kind: Kind, at: int | Position, cause: str, correction: str, **more: Unpack[Details]
-    ) -> None:
-        """Add a finding that `lift` cannot cure."""
-        self.note(kind, at, cause, correction, **more)
-        self._keep_refusal(_ERROR_OF.get(kind, errors.OperandError))
+        severity: Severity = "advice" if advice or kind == "not-checked" else "error"
+        self.findings.append(Finding(kind, place, cause, correction, severity, (*operands,), cure))
+        if not (cure or lifts):
+            self._keep_refusal(_ERROR_OF.get(kind, errors.OperandError))
 
     def abandon(self, kind: Kind, at: int | Position, cause: str, correction: str) -> NoReturn:
         """Add a finding after which nothing more can be learnt."""
-        self.refuse(kind, at, cause, correction)
+        self.add(kind, at, cause, correction)
         raise Abandoned
 
-    def refuse_error(self, error: PtxError, offset: int, **more: Unpack[Details]) -> None:
+    def add_error(self, error: PtxError, offset: int, *, advice: bool = False) -> None:
         """Add an error that the core raised."""
         kind, fallback = _KIND_OF.get(type(error), _ILLEGAL)
-        self.note(kind, offset, error.cause, error.correction or fallback, **more)
+        self.add(kind, offset, error.cause, error.correction or fallback, advice=advice, lifts=True)
         self._keep_refusal(type(error))
 
     def _keep_refusal(self, error_class: type[PtxError]) -> None:

@@ -15,8 +15,7 @@ _EACH_RUN_COUNTS = (
     | Effect.FINDS_ACTIVE | Effect.STOPS
 )  # fmt: skip
 _MEETS = Effect.MEETS_WARP | Effect.MEETS_WARPS
-
-_Steps = list[tuple[int, Statement]]
+_MEMORY = Effect.CLOBBER | Effect.CROSSABLE
 
 
 def check_flags(asm: Imported) -> None:
@@ -25,32 +24,43 @@ def check_flags(asm: Imported) -> None:
         for step, (statement, _) in enumerate(asm.steps)
         if statement.traits.effects and Effect.MOVABLE not in statement.traits.effects
     ]
-    # In C++ a statement without outputs is volatile by itself.
-    if not asm.setting.side_effects and (asm.outputs or asm.constraints.dialect != "cuda"):
-        _check_side_effects(asm, steps)
-    if not asm.constraints.memory:
-        _check_clobber(asm, steps)
-    if not asm.setting.convergent:
-        _check_convergent(asm, steps)
-
-
-def _check_side_effects(asm: Imported, steps: _Steps) -> None:
     is_cuda, memory = asm.constraints.dialect == "cuda", asm.constraints.memory
-    needing = [(step, s) for step, s in steps if _needs_side_effects(s, is_cuda, memory)]
-    if not needing:
-        return
-    is_kept = memory and asm.setting.clobber_keeps
-    harmed = [] if is_kept else [(step, s) for step, s in needing if _is_harmed(s)]
-    step, statement = (harmed or needing)[0]
-    specials = _changing(statement)
-    what = f"{statement.form.opcode} does more than compute its results"
-    asm.report.note(
-        "side-effects", asm.offset(step),
-        f"{f'{specials[0]} changes over time' if specials else what}, "
-        "but the compiler may drop, merge or move this asm",
-        "write `asm volatile`" if is_cuda else "give it the side-effect flag",
-        advice=not harmed, cure="side-effects",
-    )  # fmt: skip
+    # In C++ a statement without outputs is volatile by itself.
+    is_volatile = asm.setting.side_effects or (is_cuda and not asm.outputs)
+    needing = [(at, s) for at, s in steps if _needs_side_effects(s, is_cuda, memory)]
+    if needing and not is_volatile:
+        is_kept = memory and asm.setting.clobber_keeps
+        harmed = [] if is_kept else [(step, s) for step, s in needing if _is_harmed(s)]
+        step, statement = (harmed or needing)[0]
+        specials = _changing(statement)
+        what = f"{statement.form.opcode} does more than compute its results"
+        asm.report.add(
+            "side-effects", asm.offset(step),
+            f"{f'{specials[0]} changes over time' if specials else what}, "
+            "but the compiler may drop, merge or move this asm",
+            "write `asm volatile`" if is_cuda else "give it the side-effect flag",
+            advice=not harmed, cure="side-effects",
+        )  # fmt: skip
+    touching = [(at, s) for at, s in steps if s.traits.effects & _MEMORY == Effect.CLOBBER]
+    if touching and not memory:
+        step, statement = touching[0]
+        # Today's compilers move no access across asm with side effects.
+        asm.report.add(
+            "memory-clobber", asm.offset(step),
+            f"{statement.form.opcode} touches or orders memory, "
+            "but the compiler may move its own loads and stores across this asm",
+            'add the clobber "memory"' if is_cuda else "add ~{memory} to the constraints",
+            advice=True, cure="clobber",
+        )  # fmt: skip
+    meeting = [(at, s) for at, s in steps if s.traits.effects & _MEETS]
+    if meeting and not asm.setting.convergent:
+        step, statement = meeting[0]
+        asm.report.add(
+            "convergent", asm.offset(step),
+            f"threads meet at {statement.form.opcode}, "
+            "but LLVM may copy or move this call into the arms of a branch",
+            "give the call the attribute `convergent`", cure="convergent",
+        )  # fmt: skip
 
 
 def _needs_side_effects(statement: Statement, is_cuda: bool, memory: bool) -> bool:
@@ -79,31 +89,3 @@ def _is_harmed(statement: Statement) -> bool:
 
 def _changing(statement: Statement) -> list[Special]:
     return [a for a in statement.arguments.values() if isinstance(a, Special) and a.volatile]
-
-
-def _check_clobber(asm: Imported, steps: _Steps) -> None:
-    is_cuda = asm.constraints.dialect == "cuda"
-    for step, statement in steps:
-        opcode, effects = statement.form.opcode, statement.traits.effects
-        if Effect.CLOBBER in effects and Effect.CROSSABLE not in effects:
-            # Today's compilers move no access across asm with side effects.
-            asm.report.note(
-                "memory-clobber", asm.offset(step),
-                f"{opcode} touches or orders memory, "
-                "but the compiler may move its own loads and stores across this asm",
-                'add the clobber "memory"' if is_cuda else "add ~{memory} to the constraints",
-                advice=True, cure="clobber",
-            )  # fmt: skip
-            return
-
-
-def _check_convergent(asm: Imported, steps: _Steps) -> None:
-    for step, statement in steps:
-        if statement.traits.effects & _MEETS:
-            asm.report.note(
-                "convergent", asm.offset(step),
-                f"threads meet at {statement.form.opcode}, "
-                "but LLVM may copy or move this call into the arms of a branch",
-                "give the call the attribute `convergent`", cure="convergent",
-            )  # fmt: skip
-            return

@@ -10,11 +10,9 @@ from ptxasm.errors import FlowError, TargetError
 from ptxasm.flow.block import Checker
 from ptxasm.flow.dataflow import Flow
 from ptxasm.flow.steps import Step
-from ptxasm.lint.constraints import Constraints, HostOperand, names, numbers
-from ptxasm.lint.findings import AsmReport
+from ptxasm.lint.constraints import Constraints, HostOperand, Setting, names, numbers
 from ptxasm.lint.naming import Naming
 from ptxasm.lint.reader import TemplateReader
-from ptxasm.lint.setting import Setting
 from ptxasm.lint.statements import Statements
 from ptxasm.lint.template import Template
 from ptxasm.model.effects import Effect
@@ -33,14 +31,12 @@ class Imported:
         self,
         constraints: Constraints,
         naming: Naming,
-        report: AsmReport,
         setting: Setting,
-        *,
-        unchecked: bool = False,
-        infer_types: bool = False,
+        unchecked: bool,
+        infer_types: bool,
     ) -> None:
-        self.constraints, self.report, self.setting = constraints, report, setting
-        self.template = Template(constraints, naming.constants, report)
+        self.constraints, self.report, self.setting = constraints, constraints.report, setting
+        self.template = Template(constraints, naming.constants)
         self.reader = reader = TemplateReader(self.template, constraints)
         statements = Statements(reader, unchecked)
         self.zeroed = statements.zeroed
@@ -64,6 +60,8 @@ class Imported:
         self.inputs = self.mask(operand for operand in self.refs if not operand.is_output)
         self.outputs = self._all & ~self.inputs
         self.write_only = self.mask(operand for operand in self.refs if not operand.is_read)
+        #: The operands that the text names, by their own number or that of their tie.
+        self.named = {operand.tie or operand for operand in reader.mentioned}
         #: The operands that the text never names, and should.
         self.unused = unused = self._unused()
         self._check_ties(unused, statements.misfits)
@@ -106,23 +104,20 @@ class Imported:
             except TargetError as error:
                 if error.message not in lacking:
                     lacking.add(error.message)
-                    self.report.refuse_error(error, self.offset(step))
+                    self.report.add_error(error, self.offset(step))
         try:
             if self.steps:
                 self._checker.traits(self.flow)
-        except FlowError as error:
-            self.report.refuse_error(error, self.offset(error.statement or 0))
-        except TargetError as error:
-            self.report.refuse_error(error, self.offset(0))
+        except (FlowError, TargetError) as error:
+            self.report.add_error(error, self.offset(getattr(error, "statement", 0) or 0))
 
     def build(self, side_effects: bool | None) -> Asm:
         """The snippet, with what the host's asm promises beyond what its instructions need."""
         kept = self.operands(self.outputs & ~self.written)
         # What the host passes in stays a parameter, even where the text has no use for its value.
         unread = self.operands(~self.write_only & ~self.flow.first_values)
-        mentioned = {operand.tie or operand for operand in self.reader.mentioned}
         effects = Effect.CLOBBER if self.constraints.memory else Effect.NONE
-        is_barrier = self.constraints.memory or not self.steps or not mentioned.issuperset(kept)
+        is_barrier = self.constraints.memory or not self.steps or not self.named.issuperset(kept)
         if side_effects or (side_effects is None and is_barrier):
             effects |= Effect.SIDE
         if kept or not self.steps or effects not in self._checker.traits(self.flow).effects:
@@ -141,37 +136,35 @@ class Imported:
     def _unused(self) -> list[HostOperand]:
         """The operands that the text never names. A read-write one is carried, as by `keep`."""
         operands, reader = self.constraints.operands, self.reader
-        used = {operand.tie or operand for operand in reader.mentioned} | self.template.replaced
+        used = self.named | self.template.replaced
         unused = [o for o in operands if not (o in used or o.tie or (o.is_output and o.is_read))]
-        if self.setting.needs_result and (self.setting.discarded or not self._writes_an_output()):
+        # Pure asm has no other purpose than its result.
+        gives_result = self.written & self._all or not self.setting.side_effects
+        if self.setting.needs_result and (self.setting.discarded or not gives_result):
             unused = [operand for operand in unused if not operand.is_output]
         if not reader.parser.lines:  # Empty asm is how one keeps an input alive.
             return [operand for operand in unused if operand.is_output]
         # nvcc turns `%%` into `%` only in asm with an operand, so people add a lone constant.
         return [] if len(operands) == 1 and operands[0].type is imm else unused
 
-    def _writes_an_output(self) -> bool:
-        """Whether the asm is meant to give a result. A pure one has no other purpose."""
-        return bool(self.written & (self.outputs | self.inputs)) or not self.setting.side_effects
-
     def _check_uses(self, unused: list[HostOperand]) -> None:
         if unused:
             # An input that is left over does no harm, while an output then holds anything.
             is_harmless = self.setting.discarded or not unused[0].is_output
-            self.report.refuse(
+            self.report.add(
                 "unused-operand", unused[0].place, f"the template never uses {names(unused)}",
                 "correct the number that should name it, or remove it and renumber the rest",
                 advice=is_harmless, operands=numbers(unused),
             )  # fmt: skip
         for step, operands in self.first_steps(self.inputs):
-            self.report.refuse(
+            self.report.add(
                 "written-input", self.offset(step),
                 f"this writes the input {names(operands)}, which the compiler takes to be intact",
                 "make it an output, or work on a copy in a .reg", operands=numbers(operands),
             )  # fmt: skip
         unwritten = self.operands(self.write_only & ~self.written)
         if read := [operand for operand in unwritten if operand in self.reader.mentioned]:
-            self.report.refuse(
+            self.report.add(
                 "read-output", read[0].place,
                 f"the output {names(read)} is read but never written, so it holds no value",
                 "make it an input",
@@ -188,12 +181,11 @@ class Imported:
                 at = words.index(tie.name) if tie.name in words else 0
                 meant = f"{unused[0].name}, which is unused" if unused else "another operand"
                 correction = f"ties take a number too; it may be meant for {meant}"
-                self.template.refuse("tie", at, cause, correction)
+                self.report.add("tie", self.template.offset(at), cause, correction)
             elif tie in late_reads:
-                self.template.refuse(
-                    "tie", late_reads[tie], f"{cause}, and that has been overwritten here",
-                    "pass the old value as a plain input too",
-                )  # fmt: skip
+                at = self.template.offset(late_reads[tie])
+                cause += ", and that has been overwritten here"
+                self.report.add("tie", at, cause, "pass the old value as a plain input too")
 
     def _late_reads(self) -> dict[HostOperand, int]:
         """For each tie that is read after a line writes its output, the first such token."""
@@ -223,4 +215,4 @@ class Imported:
                 correction = "put the whole chain in one asm"
             # Compilers keep asm with side effects in order, and ptxas then sees the whole chain.
             is_kept = not name and self.setting.side_effects
-            self.report.refuse("unset", self.offset(step), cause, correction, advice=is_kept)
+            self.report.add("unset", self.offset(step), cause, correction, advice=is_kept)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.dialects import DialectName, dialect_named
 from ptxasm.errors import LimitError, ParseError, PtxError, shown
 from ptxasm.lint import flags, promises, repeats
-from ptxasm.lint.constraints import Constraints
+from ptxasm.lint.constraints import Constraints, Setting
 from ptxasm.lint.findings import Abandoned, AsmReport, Finding
 from ptxasm.lint.imported import Imported
 from ptxasm.lint.naming import Naming
-from ptxasm.lint.setting import Setting
 from ptxasm.targets import require
 from ptxasm.types import Type
+
+#: These find only faults that `lift` cures.
+_CHECKS = (
+    promises.check_directions, promises.check_early_clobbers, promises.check_escapes,
+    flags.check_flags, repeats.check_numbers,
+)  # fmt: skip
 
 
 def lift(
@@ -38,16 +42,13 @@ def lift(
     the side effects that its instructions need, and with `side_effects=True` has them in any case.
     `unchecked` lets instructions through that the catalogue lacks.
     """
-    report = _start(template, dialect, target, ptx)
-    with _reporting(report):
-        parsed = _constraints(template, constraints, dialect, report)
-        naming = Naming(parsed.operands, names, types, constants)
-        imported = Imported(
-            parsed, naming, report, Setting(), unchecked=unchecked, infer_types=True
-        )
-        imported.check_together(target, ptx)
+    report, imported = examine(
+        template, constraints, dialect, Setting(), constants, target, ptx,
+        names=names, types=types, unchecked=unchecked, infer_types=True, checks=(),
+    )  # fmt: skip
     if report.refusal:
         raise report.refusal
+    assert imported is not None
     return imported.build(side_effects)
 
 
@@ -68,15 +69,7 @@ def check(
     """
     is_cuda = dialect == "cuda"
     setting = Setting(side_effects, clobber_keeps=is_cuda, basic=is_cuda and not constraints)
-    return examine(template, constraints, dialect, setting, constants, target, ptx).findings
-
-
-class Examined(NamedTuple):
-    findings: list[Finding]
-    #: None if the asm could not be read to its end.
-    imported: Imported | None
-    #: What `lift` would raise.
-    refusal: PtxError | None
+    return examine(template, constraints, dialect, setting, constants, target, ptx)[0].findings
 
 
 def examine(
@@ -88,51 +81,32 @@ def examine(
     target: str | None = None,
     ptx: str | None = None,
     *,
+    names: Sequence[str] | str | None = None,
+    types: Mapping[str, Type | str] | None = None,
+    unchecked: bool = False,
     infer_types: bool = False,
-) -> Examined:
-    """As `check`, with all that a source file tells about the asm."""
-    report, imported = _start(template, dialect, target, ptx), None
-    with _reporting(report):
-        parsed = _constraints(template, constraints, dialect, report)
-        naming = Naming(parsed.operands, None, None, constants)
-        imported = Imported(parsed, naming, report, setting, infer_types=infer_types)
-        imported.check_together(target, ptx)
-        promises.check_directions(imported)
-        promises.check_early_clobbers(imported)
-        promises.check_escapes(imported)
-        flags.check_flags(imported)
-        repeats.check_numbers(imported)
-    findings = sorted(report.findings, key=lambda f: (f.place.offset is None, f.place.offset or 0))
-    return Examined(findings, imported, report.refusal)
-
-
-def _start(
-    template: object, dialect: DialectName, target: str | None, ptx: str | None
-) -> AsmReport:
+    checks: Sequence[Callable[[Imported], None]] = _CHECKS,
+) -> tuple[AsmReport, Imported | None]:
+    """What `lift` and `check` have in common. None is for asm that cannot be read to its end."""
     if dialect == "ptx":
         raise PtxError("plain PTX has no constraints; read it with ptxasm.asm")
     dialect_named(dialect)
     if target is not None or ptx is not None:
         require((), target, ptx)
-    return AsmReport(template if isinstance(template, str) else "")
-
-
-def _constraints(
-    template: object, text: object, dialect: DialectName, report: AsmReport
-) -> Constraints:
-    if isinstance(template, str) and isinstance(text, str):
-        return Constraints(text, dialect, report)
-    wrong = text if isinstance(template, str) else template
-    raise ParseError(
-        f"a template and its constraints are strings, not {shown(wrong)}", "give a str"
-    )
-
-
-@contextmanager
-def _reporting(report: AsmReport) -> Iterator[None]:
-    """Turn what ends the reading of the asm into a last finding."""
+    report, imported = AsmReport(template if isinstance(template, str) else ""), None
     with suppress(Abandoned):
         try:
-            yield
+            for given in (template, constraints):
+                if not isinstance(given, str):
+                    cause = f"a template and its constraints are strings, not {shown(given)}"
+                    raise ParseError(cause, "give a str")
+            parsed = Constraints(constraints, dialect, report)
+            naming = Naming(parsed.operands, names, types, constants)
+            imported = Imported(parsed, naming, setting, unchecked, infer_types)
+            imported.check_together(target, ptx)
+            for check_one in checks:
+                check_one(imported)
         except (LimitError, ParseError) as error:
-            report.refuse_error(error, 0)
+            report.add_error(error, 0)
+    report.findings.sort(key=lambda f: (f.place.offset is None, f.place.offset or 0))
+    return report, imported

@@ -19,13 +19,13 @@ def check_directions(asm: Imported) -> None:
     outputs = asm.write_only & asm.written
     for step, operands in asm.first_steps(outputs, asm.flow.exposed):
         outputs &= ~asm.mask(operands)
-        asm.report.note(
+        asm.report.add(
             "read-output", asm.offset(step),
             f"the output {names(operands)} can be read here before it is written",
             _respelled(asm, operands, read=True), operands=numbers(operands), cure="read-write",
         )  # fmt: skip
     for step, operands in asm.first_steps(outputs & ~asm.flow.written):
-        asm.report.note(
+        asm.report.add(
             "guarded-output", asm.offset(step),
             f"a guard or a branch can leave the output {names(operands)} unwritten, "
             "and its old value is then lost",
@@ -66,7 +66,7 @@ def check_early_clobbers(asm: Imported) -> None:
         first = operands[0]
         rival = asm.operands(lost[first] & of_type[first.type] or lost[first])[-1]
         step, _ = next(asm.first_steps(asm.refs[first].mask))
-        asm.report.note(
+        asm.report.add(
             "early-clobber", asm.offset(step),
             f"{first.name} can be written before {rival.name} is read, "
             "and the compiler may give them one register"
@@ -84,10 +84,10 @@ def check_escapes(asm: Imported) -> None:
     for offset in asm.template.lone:
         word = _WORD.findall(template, offset, offset + 40)[0]
         # Without an operand nvcc leaves `%%` as it is, so no spelling suits both.
-        asm.report.note(
+        asm.report.add(
             "escape", offset, f"clang refuses {word} with one %, though nvcc takes it",
             f"write %{word}" + ', and add the operand "n"(0) for nvcc' * (not has_operands),
-            cure="double" if has_operands else None,
+            cure="double" if has_operands else None, lifts=True,
         )  # fmt: skip
 
 

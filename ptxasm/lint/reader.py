@@ -28,6 +28,11 @@ _FOREIGN_DIRECTIVE = re.compile(
 #: The registers that NVVM and LLVM name, by the prefix, with the letters that can be given one.
 _HOST_REGISTER = re.compile(r"%(p|rs|r|rd|rq|f|fd)[1-9][0-9]*")
 _LETTERS = {"p": "b", "rs": "hc", "r": "rf", "rd": "lNd", "rq": "q", "f": "f", "fd": "d"}
+_SLIPS: dict[Slip, tuple[str, str]] = {
+    "empty statement": ("PTX has no empty statement", "remove this ';'"),
+    "missing semicolon": ("the statement before this has no ';'", "add it"),
+    "guarded block": ("PTX has no guard over { }", "guard each instruction, or branch around them"),
+}
 
 
 class Reported(PtxError):
@@ -38,7 +43,7 @@ class TemplateReader:
     """The parser's resolver and fault sink for one template. `parser` holds the result."""
 
     def __init__(self, template: Template, constraints: Constraints) -> None:
-        self.template, self.constraints = template, constraints
+        self.template, self.constraints, self._report = template, constraints, template.report
         self.operands = {operand.name: operand for operand in constraints.operands}
         #: The entity of each operand but the ties, which stand for that of their output.
         self.entity_of = {
@@ -46,7 +51,7 @@ class TemplateReader:
         }
         self.operand_of = {entity: operand for operand, entity in self.entity_of.items()}
         self.mentioned: set[HostOperand] = set()
-        self._words = template.tokens.items
+        self._words, self._offset = template.tokens.items, template.offset
         #: The undeclared names that need no further finding.
         self._excused = set(template.out_of_range)
         if unclosed := self._words.count("{") - self._words.count("}"):
@@ -57,7 +62,7 @@ class TemplateReader:
             self.parser = Parser(template.tokens, {}, self.resolve, self)
             self.parser.parse()
         except ParseError as error:
-            template.refuse_error(error, 0)
+            template.add_error(error, 0)
             raise Abandoned from None
         self._check_scopes()
 
@@ -85,13 +90,7 @@ class TemplateReader:
         raise Reported
 
     def slip(self, slip: Slip, at: int) -> None:
-        if slip == "empty statement":
-            self.template.note("syntax", at, "PTX has no empty statement", "remove this ';'")
-        elif slip == "missing semicolon":
-            self.template.note("syntax", at, "the statement before this has no ';'", "add it")
-        else:
-            correction = "guard each instruction, or branch around them"
-            self.template.refuse("syntax", at, "PTX has no guard over { }", correction)
+        self._report.add("syntax", self._offset(at), *_SLIPS[slip], lifts=slip != "guarded block")
 
     def unreadable(self, error: PtxError, tokens: range) -> list[Name]:
         """Report a statement, and find the registers that it names whatever its syntax."""
@@ -113,7 +112,7 @@ class TemplateReader:
             correction = f"write {sigil}{name[1:]}, or give dialect={other!r}"
         elif name[0] == "%":
             correction = did_you_mean(name, REGISTERS) or correction
-        self.template.refuse("undeclared", at, f"{name} is not declared here", correction)
+        self._report.add("undeclared", self._offset(at), f"{name} is not declared here", correction)
 
     def _operand(self, word: str) -> Entity | None:
         if operand := self.operands.get(word):
@@ -138,7 +137,7 @@ class TemplateReader:
             correction = "compute it in the host, or give its value in `constants`"
             self.template.not_checked(at, f"an expression holds the constant {name}", correction)
         else:
-            self.template.refuse_error(error, at)
+            self.template.add_error(error, at)
 
     def _constant_in_expression(self, words: list[str]) -> str | None:
         for before, word, after in zip(words, words[1:], [*words[2:], END], strict=False):
@@ -156,13 +155,14 @@ class TemplateReader:
         if loose:
             at, name = min(loose)
             cause = f"{name} is defined twice if this asm is inlined or unrolled twice in a kernel"
-            self.template.note("unscoped", at, cause, "put { } around the asm")
+            correction = "put { } around the asm"
+            self._report.add("unscoped", self._offset(at), cause, correction, lifts=True)
         letters = {operand.letter for operand in self.mentioned}
         matches = ((entity, _HOST_REGISTER.fullmatch(entity.name)) for entity in scopes.entities)
         if hiding := [e for e, m in matches if m and not letters.isdisjoint(_LETTERS[m[1]])]:
             name = hiding[0].name
-            self.template.note(
-                "capture", hiding[0].at,
+            self._report.add(
+                "capture", self._offset(hiding[0].at),
                 f"this {name} hides the compiler's {name}, which may be an operand's register",
-                f"call it {name[1:]}" + ", and the others likewise" * (len(hiding) > 1),
+                f"call it {name[1:]}" + ", and the others likewise" * (len(hiding) > 1), lifts=True,
             )  # fmt: skip

@@ -19,6 +19,8 @@ from ptxasm.text.matching import Reading, readings
 from ptxasm.text.syntax import Line, Name, Nest, Pairs, names_in
 from ptxasm.types import Type, b8, bits_type, generic_ptr, imm, label, pred
 
+_NEWER = "`ptxasm list` shows what there is (`lift` takes a newer one with unchecked=True)"
+
 
 class Statements:
     """With `unchecked`, an instruction that the catalogue lacks is an unchecked statement."""
@@ -62,7 +64,8 @@ class Statements:
             if staged and line.kind == "instruction":
                 cause = f"{line.opcode} is given a constant where it takes a register"
                 correction = f'pass it as "{staged[0].type.letter}"'
-                self._template.note("instruction", line.at, cause, correction)
+                at = self._template.offset(line.at)
+                self._template.report.add("instruction", at, cause, correction, lifts=True)
         return emitter.places
 
     def _readings(self, line: Line) -> list[Reading]:
@@ -74,7 +77,7 @@ class Statements:
             return [reading for reading in found if _has_right_counts(reading)] or found
         except PtxError as error:
             if not isinstance(error, QualifierError):
-                self._template.refuse_error(error, line.at)
+                self._template.add_error(error, line.at)
             elif self._unchecked and _is_unknown(line.opcode, error):
                 self._state_directions(line)
                 return readings(line)
@@ -83,26 +86,19 @@ class Statements:
         return [self._stand_in(line)]
 
     def _report_opcode(self, line: Line, error: QualifierError) -> None:
-        if is_left_out(line.opcode) and (
-            isinstance(error, UnknownInstructionError) or error.missing == "sync"
-        ):
+        opcode, is_unlisted = line.opcode, isinstance(error, UnknownInstructionError)
+        if is_left_out(opcode) and (is_unlisted or error.missing == "sync"):
             by_hand = "check it by hand (`lift` takes it with unchecked=True)"
-            self._template.not_checked(line.at, f"the catalogue lacks {line.opcode}", by_hand)
-        elif reason := manuals_reason(line.opcode, error):
-            lenient = QualifierError(
-                error.message, f"ptxas takes it, but the manual says: {reason}"
+            return self._template.not_checked(line.at, f"the catalogue lacks {opcode}", by_hand)
+        if reason := manuals_reason(opcode, error):
+            error = QualifierError(error.message, f"ptxas takes it, but the manual says: {reason}")
+        elif _is_unknown(opcode, error):
+            cause = f"PTX has no instruction {opcode}"
+            cause = f"in {opcode}, {error.cause}" if error.unknown else cause
+            error = UnknownInstructionError(
+                cause, error.correction if error.is_misspelt else _NEWER
             )
-            self._template.refuse_error(lenient, line.at, advice=True)
-        elif _is_unknown(line.opcode, error):
-            newer = (
-                "`ptxasm list` shows what there is (`lift` takes a newer one with unchecked=True)"
-            )
-            correction = error.correction if error.is_misspelt else newer
-            cause = f"PTX has no instruction {line.opcode}"
-            cause = f"in {line.opcode}, {error.cause}" if error.unknown else cause
-            self._template.refuse_error(UnknownInstructionError(cause, correction), line.at)
-        else:
-            self._template.refuse_error(error, line.at)
+        self._template.add_error(error, line.at, advice=bool(reason))
 
     def _fill_ignored(self, line: Line) -> None:
         """Where the result takes nothing from a source, people name a register with no value."""
@@ -167,17 +163,16 @@ class Statements:
                     explained = True
                     self._reader.undeclared(leaf.name, words.index(leaf.name, line.at))
         if not explained:
-            self._template.refuse_error(error, line.at)
+            self._template.add_error(error, line.at)
 
     def _report_misfit(self, line: Line, slot: Slot, misfits: list[Name]) -> None:
-        first, wanted = misfits[0], slot.type
-        assert wanted is not None
+        first, wanted, given_type = misfits[0], slot.type, misfits[0].entity.type
+        assert wanted and given_type
         spelled = [self._template.tokens.items[name.at] for name in misfits]
         self.misfits.update(spelled)
         operand = self._reader.operand_of.get(first.entity)
-        given_type = first.entity.type
-        assert given_type is not None
         is_short = slot.address and wanted is generic_ptr and given_type.bits == 32
+        takes, correction = wanted.name, f'pass it as "{wanted.letter}"'
         if is_short and is_opcode(f"{line.opcode}.shared"):
             takes = "a generic address of 64 bits"
             correction = "add .shared to the opcode, as 32 bits hold only a shared address"
@@ -186,20 +181,15 @@ class Statements:
         elif not slot.register:
             takes, correction = "a constant", 'pass it as "n", or write the number'
         elif operand is None:
-            takes, correction = wanted.name, f"declare it as .{wanted.register}"
+            correction = f"declare it as .{wanted.register}"
         elif wanted is pred and self._reader.constraints.dialect in ("cuda", "libnvvm"):
             takes, correction = "a predicate", "go through a .reg .pred, with setp or selp"
         elif wanted.bits == 8 and not slot.wider:
-            takes, correction = (
-                wanted.name,
-                "no constraint has 8 bits, so go through a .reg .b8, with cvt",
-            )
-        else:
-            takes, correction = wanted.name, f'pass it as "{wanted.letter}"'
-        given = f'"{operand.letter}"' if operand else f".{first.entity.type}"
+            correction = "no constraint has 8 bits, so go through a .reg .b8, with cvt"
+        given = f'"{operand.letter}"' if operand else f".{given_type}"
         others = f" (the first of {len(spelled)} that do not fit)" * (len(spelled) > 1)
         cause = f"{line.opcode} takes {takes} as its {slot.name}, but {spelled[0]} is {given}"
-        is_width = slot.register and first.entity.type is not imm
+        is_width = slot.register and given_type is not imm
         # From LLVM 21 on, a float is in a register of plain bits.
         is_taken = (
             self._reader.constraints.dialect in ("llvm", "mlir")
@@ -207,9 +197,9 @@ class Statements:
             and given_type.kind == "float"
             and slot.takes(bits_type(given_type.bits))
         )
-        self._template.refuse(
-            "width" if is_width else "instruction", first.at, cause + others, correction,
-            advice=is_taken, operands=[operand.number] if operand else [],
+        self._template.report.add(
+            "width" if is_width else "instruction", self._template.offset(first.at), cause + others,
+            correction, advice=is_taken, operands=[operand.number] if operand else [],
         )  # fmt: skip
 
 

@@ -7,12 +7,9 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NoReturn
 
-from typing_extensions import Unpack
-
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.constraints import Constraints, HostOperand
-from ptxasm.lint.findings import AsmReport, Details, Kind
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import imm
 
@@ -35,18 +32,14 @@ _DIGIT = re.compile("[0-9]")
 
 
 class Template:
-    """The operands with `constants` are replaced by their numbers, as the host would do.
+    """The operands with `constants` are replaced by their numbers, as the host would do."""
 
-    Its methods report findings at a token, which they trace back to the host's own text.
-    """
-
-    def __init__(
-        self, constraints: Constraints, constants: Mapping[int, int], report: AsmReport
-    ) -> None:
+    def __init__(self, constraints: Constraints, constants: Mapping[int, int]) -> None:
+        self.report = report = constraints.report
         self._source = source = report.template
         if len(source) > limits.TEXT_LENGTH:
             raise LimitError(f"a template has at most {limits.TEXT_LENGTH} characters")
-        self._constraints, self._constants, self._report = constraints, constants, report
+        self._constraints, self._constants = constraints, constants
         self._registers = {o.name for o in constraints.operands if o.type is not imm}
         #: The operands whose numbers were put in.
         self.replaced: set[HostOperand] = set()
@@ -66,23 +59,13 @@ class Template:
         """Where a token starts in the source."""
         return self._in_source(self.tokens.offset(at))
 
-    def note(
-        self, kind: Kind, at: int, cause: str, correction: str, **more: Unpack[Details]
-    ) -> None:
-        self._report.note(kind, self.offset(at), cause, correction, **more)
-
-    def refuse(
-        self, kind: Kind, at: int, cause: str, correction: str, **more: Unpack[Details]
-    ) -> None:
-        self._report.refuse(kind, self.offset(at), cause, correction, **more)
-
     def not_checked(self, at: int, what: str, correction: str = "check it by hand") -> None:
-        self.refuse("not-checked", at, f"not checked: {what}", correction)
+        self.report.add("not-checked", self.offset(at), f"not checked: {what}", correction)
 
-    def refuse_error(self, error: PtxError, at: int, **more: Unpack[Details]) -> None:
+    def add_error(self, error: PtxError, at: int, *, advice: bool = False) -> None:
         """Report an error where it points, or else at the given token."""
         offset = self.tokens.offset(at) if error.offset is None else error.offset
-        self._report.refuse_error(error, self._in_source(offset), **more)
+        self.report.add_error(error, self._in_source(offset), advice=advice)
 
     def _in_source(self, offset: int) -> int:
         return max(0, offset + self._shifts[bisect_right(self._shifted_from, offset) - 1])
@@ -106,7 +89,7 @@ class Template:
             if spelled not in self.out_of_range:
                 self.out_of_range.add(spelled)
                 last = f"the last is {operands[-1].name}" if operands else "there is none"
-                self._report.refuse(
+                self.report.add(
                     "index", start, f"there is no operand {spelled} ({last})",
                     "count from 0, outputs first, or add the operand",
                 )  # fmt: skip
@@ -136,17 +119,16 @@ class Template:
             self.lone.append(start)
         elif group == "stray":
             cause = f"the host reads this {sigil} as the start of an operand"
-            self._report.note("syntax", start, cause, f"write {sigil}{sigil}", cure="double")
+            self.report.add("syntax", start, cause, f"write {sigil}{sigil}", cure="double")
         elif group == "escaped" and verbatim:
             cause = f"nvcc leaves {match[0]} as it is in a statement without operands"
-            self._report.note("syntax", start, cause, f"write {match[0][1]}", cure="single")
+            self.report.add("syntax", start, cause, f"write {match[0][1]}", cure="single")
         is_word = start and _WORD_PART.match(self._source, start - 1)
         if match[0] == sigil * 2 and not is_word and _DIGIT.match(self._source, match.end()):
-            self._report.refuse(
-                "syntax", start, f"{match[0]} before a number is no operand", f"write one {sigil}"
-            )
+            cause = f"{match[0]} before a number is no operand"
+            self.report.add("syntax", start, cause, f"write one {sigil}")
         return match[0][-1]
 
     def _give_up(self, offset: int, why: str) -> NoReturn:
         correction = "write it out, or give an integer's value in `constants`"
-        self._report.abandon("not-checked", offset, f"this asm is not checked: {why}", correction)
+        self.report.abandon("not-checked", offset, f"this asm is not checked: {why}", correction)

@@ -59,8 +59,11 @@ def operand_names(
     return names
 
 
+def compact(expression: str) -> str:
+    return re.sub(r"(?<!\w) | (?!\w)", "", expression[:300])
+
+
 def variable_in(expression: str) -> tuple[str, str]:
     """The first variable in an expression, and its constant indices."""
-    compact = re.sub(r"(?<!\w) | (?!\w)", "", expression[:300])
-    match = _VARIABLE.search(_CALLED.sub("", _WRAPPING.sub("", compact)))
+    match = _VARIABLE.search(_CALLED.sub("", _WRAPPING.sub("", compact(expression))))
     return (re.sub(r"\.|->", "_", match[1]), match[2]) if match else ("", "")

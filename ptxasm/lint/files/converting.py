@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections import Counter
 from typing import Any, NamedTuple
 
 from ptxasm.builder.snippet import Asm
@@ -21,6 +20,8 @@ from ptxasm.types import Type, imm
 
 #: Stands where the asm has a register with no value, whose bits do not matter.
 _ZERO = "any_bits"
+#: A whole vector stands in one pair of braces, or is kept element by element.
+_BETWEEN_ELEMENTS = r"(?:\s*,\s*|\};\n\.keep \{)"
 
 
 class Converted(NamedTuple):
@@ -46,24 +47,25 @@ def convert(asm: InlineAsm) -> Converted:
     """Raises where the meaning is in doubt. What it gives has been read back by `ptxasm.asm`."""
     for fault in asm.faults:
         raise PtxError(fault.cause, fault.correction)
-    findings, imported, refusal = examine(
+    report, imported = examine(
         asm.template.text, asm.constraints.text, asm.dialect, asm.setting, asm.constants,
         infer_types=True,
     )  # fmt: skip
     # An input that the text never uses is left out.
-    is_harmless = all(
-        f.cure or (f.kind, f.severity) == ("unused-operand", "advice") for f in findings
-    )
-    if (refusal and not is_harmless) or not imported:
-        raise refusal or PtxError("this asm cannot be read")
+    uncured = {(f.kind, f.severity) for f in report.findings if not f.cure}
+    if report.refusal and (uncured != {("unused-operand", "advice")} or not imported):
+        raise report.refusal
+    assert imported is not None
     operands = imported.constraints.operands
-    mentioned = {operand.tie or operand for operand in imported.reader.mentioned}
-    carried = [o for o in operands if o.is_output and o.is_read and o not in mentioned]
+    carried = [o for o in operands if o.is_output and o.is_read and o not in imported.named]
     names = operand_names(operands, asm.values, {_ZERO, *imported.template.tokens.items})
-    names = {o: name for o, name in names.items() if o in mentioned or o in carried}
+    names = {o: name for o, name in names.items() if o in imported.named or o in carried}
     kept = [f".keep {{{names[operand]}}};" for operand in carried]
-    text = _with_vectors("\n".join([_renamed(imported, names), *kept]).strip(), names)
-    types = _types(imported, names)
+    text, types = "\n".join([_renamed(imported, names), *kept]).strip(), _types(imported, names)
+    for stem, (_, count) in types.items():
+        if count and count > 1:
+            elements = _BETWEEN_ELEMENTS.join(rf"{stem}\[{index}\]" for index in range(count))
+            text = re.sub(rf"\{{\s*{elements}\s*\}}", f"{{{stem}...}}", text)
     # In C++ a guard leaves a variable's old value. Elsewhere there is none to pass.
     unwritten = imported.write_only & imported.written & ~imported.flow.written
     undefined = imported.operands(unwritten) if asm.dialect != "cuda" else []
@@ -109,27 +111,13 @@ def _renamed(imported: Imported, names: dict[HostOperand, str]) -> str:
     return text[1:-1].strip() if is_wrapped else text
 
 
-def _with_vectors(text: str, names: dict[HostOperand, str]) -> str:
-    for stem, count in Counter(name.partition("[")[0] for name in names.values()).items():
-        if count > 1:
-            elements = [rf"{stem}\[{index}\]" for index in range(count)]
-            text = re.sub(r"\{\s*" + r"\s*,\s*".join(elements) + r"\s*\}", f"{{{stem}...}}", text)
-            text = text.replace(
-                "\n".join(f".keep {{{stem}[{n}]}};" for n in range(count)), f".keep {{{stem}...}};"
-            )
-    return text
-
-
 def _types(imported: Imported, names: dict[HostOperand, str]) -> dict[str, tuple[Type, int | None]]:
     types: dict[str, tuple[Type, int | None]] = {}
     for operand, name in names.items():
         stem, _, index = name.removesuffix("]").partition("[")
         type = imported.refs[operand].type
         type = type if types.get(stem, (type,))[0] is type else operand.type
-        types[stem] = (
-            type,
-            max(int(index) + 1, types.get(stem, (type, 0))[1] or 0) if index else None,
-        )
+        types[stem] = type, int(index) + 1 if index else None  # The highest index comes last.
     return types
 
 

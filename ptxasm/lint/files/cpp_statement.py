@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.cpp_locals import has_no_value, is_dropped
 from ptxasm.lint.files.cpp_macros import Token, closing
@@ -11,7 +12,6 @@ from ptxasm.lint.files.cpp_outline import KEYWORDS
 from ptxasm.lint.files.sites import InlineAsm, Skip
 from ptxasm.lint.files.source import Edit, Unparsable
 from ptxasm.lint.files.traced import HOLE, Stretch, Traced
-from ptxasm.lint.setting import Setting
 
 _VOLATILE = frozenset(("volatile", "__volatile", "__volatile__"))
 _QUALIFIERS = _VOLATILE | {"inline", "__inline", "__inline__"}

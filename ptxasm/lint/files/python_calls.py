@@ -6,13 +6,13 @@ import ast
 import re
 from typing import NamedTuple
 
+from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_values import Evaluator, bind_arguments
-from ptxasm.lint.files.sites import InlineAsm
+from ptxasm.lint.files.sites import InlineAsm, operand_items
 from ptxasm.lint.files.source import Edit
 from ptxasm.lint.files.traced import HOLE, Traced
 from ptxasm.lint.findings import Cure, Finding, Kind, Position
-from ptxasm.lint.setting import Setting
 
 
 class Api(NamedTuple):
@@ -88,7 +88,7 @@ class AsmCall:
     def read(self) -> InlineAsm:
         api = self.api
         constraints = self._constraints()
-        items = [i for i in map(str.strip, constraints.text.split(",")) if i and i[0] != "~"]
+        items = [item[1] for item in operand_items(constraints.text)]
         outputs = sum(item[0] in "=+" for item in items)
         inputs = len(items) - outputs
         arguments = self.evaluator.elements(self.given.get(api.arguments))

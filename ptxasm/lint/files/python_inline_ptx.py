@@ -6,12 +6,12 @@ import re
 from contextlib import suppress
 
 from ptxasm.errors import PtxError
+from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_calls import AsmCall, spelled
 from ptxasm.lint.files.sites import InlineAsm
 from ptxasm.lint.files.traced import Traced
 from ptxasm.lint.findings import Finding, Position
-from ptxasm.lint.setting import Setting
 from ptxasm.text.inference import Inference
 from ptxasm.text.parser import Parser
 from ptxasm.text.tokens import Tokens

@@ -17,7 +17,8 @@ _CHANGES = {*dir(list), *dir(dict)} - {*dir(tuple), "copy", "get", "items", "key
 
 class NameFinder:
     def __init__(self, file: PythonFile) -> None:
-        self.file, self._names = file, cache(_names_set_in)
+        self.file = file
+        self._names, self.calls_of = cache(_names_set_in), cache(self._calls_of)
         shared = file.nodes[ast.Global] + file.nodes[ast.Nonlocal]
         self._shared = {name for statement in shared for name in statement.names}
 
@@ -69,7 +70,7 @@ class NameFinder:
                 return found
         return None
 
-    def calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
+    def _calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
         """The calls in this file, if the name can mean nothing else."""
         nodes, name = self.file.nodes, function.name
         is_method = isinstance(self.file.parent[function], ast.ClassDef)

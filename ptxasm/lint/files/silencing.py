@@ -13,6 +13,7 @@ from ptxasm.lint.findings import Kind, check_kinds
 _COMMENT = re.compile(
     r"(?://|/\*|#|;)[ \t]*ptxasm:[ \t]*ignore(-file)?(?![\w-])(?:[ \t]*\[([^\]\n]*)\])?"
 )
+_COMMENT_LINE = re.compile(r"\s*(//|/\*|;|#(?!\s*define\b))")
 _WHOLE_FILE = 0
 
 
@@ -28,9 +29,7 @@ class Silences:
                 raise source.broken(match.start(), error.message) from None
             line = source.line_of(match.start())
             # On a line of its own, it is about the next.
-            line += source.line(line).lstrip().startswith(("//", "/*", "#", ";")) and not re.match(
-                r"\s*#\s*define\b", source.line(line)
-            )
+            line += bool(_COMMENT_LINE.match(source.line(line)))
             self._kinds[_WHOLE_FILE if match[1] else line].update(kinds)
 
     def has(self, kind: Kind, start: int, end: int, *others: int | None) -> bool:

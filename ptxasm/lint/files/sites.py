@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from ptxasm.dialects import DialectName
+from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.source import Edit
 from ptxasm.lint.files.traced import Traced
 from ptxasm.lint.findings import Cure, Finding, Kind, Position
-from ptxasm.lint.setting import Setting
 
 
 class Skip(Enum):
@@ -51,21 +52,42 @@ class InlineAsm(NamedTuple):
     #: The outputs whose variables surely have no value yet.
     valueless: frozenset[int] = frozenset()
 
-    def constraint_index(self, operand: int) -> int:
-        """Where an operand's constraint starts in `constraints`."""
-        index = 0
-        for item in self.constraints.text.split(","):
-            is_operand = not item.lstrip().startswith("~")
-            if is_operand and not operand:
-                return index + len(item) - len(item.lstrip())
-            index, operand = index + len(item) + 1, operand - is_operand
-        return 0
-
     def offset(self, place: Position) -> int:
         """Where in the file a place is."""
         if place.offset is not None:
             return self.template.offset(place.offset)
-        return self.constraints.offset(self.constraint_index(place.operand or 0))
+        items = operand_items(self.constraints.text)[place.operand or 0 :]
+        return self.constraints.offset(items[0].start(1) if items else 0)
+
+    def edits_for(self, finding: Finding) -> tuple[Edit, ...]:
+        """Nothing, unless every character that has to change is spelled out in the file."""
+        edits = self._edits(finding) if finding.cure else []
+        return tuple(filter(None, edits)) if all(edits) else ()
+
+    def _edits(self, finding: Finding) -> list[Edit | None]:
+        cure, constraints, offset = finding.cure, self.constraints, finding.place.offset or 0
+        if cure and cure in self.additions:
+            return [self.additions[cure]]
+        if cure == "double":
+            return [self.template.edit(offset, 0, self.template.text[offset])]
+        if cure == "single":
+            return [self.template.edit(offset, 1, "")]
+        if cure == "clobber":
+            comma = "," * bool(constraints.text.strip())
+            return [constraints.edit(len(constraints.text), 0, comma + "~{memory}")]
+        items = operand_items(constraints.text)
+        starts = [items[number].start(1) for number in finding.operands]
+        if cure == "early":
+            return [constraints.edit(at, 1, constraints.text[at] + "&") for at in starts]
+        # In LLVM a read-write operand takes a tie, and a first value that only its author knows.
+        if cure == "read-write" and self.dialect == "cuda":
+            return [constraints.edit(constraints.text.index("=", at), 1, "+") for at in starts]
+        return []
+
+
+def operand_items(constraints: str) -> list[re.Match[str]]:
+    """Group 1 of each is the constraint of an operand. Clobbers are left out."""
+    return [*re.finditer(r"(?:^|,)\s*([^\s,~][^\s,]*)", constraints)]
 
 
 #: A form that a statement can take, with the choices that lead there.

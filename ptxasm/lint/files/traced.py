@@ -56,7 +56,8 @@ class Traced:
 
     def cut(self, start: int, end: int) -> list[Stretch]:
         """The stretches of `text[start:end]`. There is always one, so that it has a place."""
-        found, starts = [], self._starts
+        found: list[Stretch] = []
+        starts = self._starts
         number = bisect_right(starts, start) - 1
         while not found or (number < len(starts) and starts[number] < end):
             text, at, literal, special = self.stretches[number]

@@ -146,7 +146,7 @@ def test_a_target_that_cute_writes_under_its_old_name(tmp_path):
 def test_a_hook_that_has_moved_is_an_error():
     code = "import cutlass; del cutlass.CUDA_VERSION; import ptxasm.hosts.cute"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
-    assert "does not know this release of CuTe DSL" in done.stderr
+    assert "which this CuTe DSL does not provide" in done.stderr
 
 
 def test_loc_and_ip_place_the_call():

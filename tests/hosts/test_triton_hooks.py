@@ -31,8 +31,8 @@ def python(code, **options):
 )
 def test_a_hook_that_has_moved_stops_the_import(change, named):
     code = f"import triton.experimental.gluon; {change}; import ptxasm.hosts.triton"
-    last = python(code).stderr.partition("PtxError: ")[2]
-    assert named in last and "has moved or changed; install Triton 3.6 to 3.9" in last
+    last = python(code).stderr.partition("HookError: ")[2]
+    assert named in last and "that ptxasm's triton extra names" in last
 
 
 @pytest.mark.parametrize("size", [32, 512])

@@ -29,7 +29,11 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
 
     def bound(*positional: Any, **named: Any) -> Any:
         loc, ip = placing(named, binding.parameters)
-        _require_kernel(BINDINGS.current("InsertionPoint") if ip is None else ip)
+        if not BINDINGS.is_within("gpu.module", ip):  # There PTX would make LLVM abort.
+            raise PtxError(
+                "a bound snippet is called in a @cute.kernel, or in a @cute.jit function that a "
+                "kernel calls, not in code for the host"
+            )
         with BINDINGS.at(loc, ip):
             arguments = binding.arguments(binding.matched(positional, named), pieces_of)
             plan = binding.plan(arguments)
@@ -40,19 +44,6 @@ def bind(what: Bindable, *, dtypes: Any = None, **options: Unpack[AsmOptions]) -
         return binding.returned(values, tuple)
 
     return bound_function(refusing_drops(bound, snippet), snippet, keywords=("loc", "ip"))
-
-
-def _require_kernel(ip: Any) -> None:
-    """In the host's code, PTX would make LLVM abort."""
-    is_placed = isinstance(ip, BINDINGS.ir.InsertionPoint)
-    operation = ip.block.owner.operation if is_placed else None
-    while operation is not None and operation.name != "gpu.module":
-        operation = operation.parent
-    if operation is None:
-        raise PtxError(
-            "a bound snippet is called in a @cute.kernel, or in a @cute.jit function that a "
-            "kernel calls, not in code for the host"
-        )
 
 
 def _require_target(snippet: Asm) -> None:

@@ -8,24 +8,19 @@ import jax
 from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptxasm.errors import PtxError
+from ptxasm.hosts._private import PrivateParts
 from ptxasm.hosts.mlir.bindings import bindings_named
 
-try:
-    from jax._src.core import trace_state_clean
-    from jax._src.pallas.mosaic_gpu.core import SomeLayout, layout_cast_p
-    from jax._src.pallas.mosaic_gpu.primitives import inline_mgpu_p
-    from jax._src.state.types import TransformedRef
-    from jax.experimental.mosaic.gpu import utils
-    from jax.experimental.mosaic.gpu.fragmented_array import Replicated
+_private = PrivateParts("jax", f"JAX {jax.__version__}", "jax").private
+_UTILS = "experimental.mosaic.gpu.utils"
 
-    memref_ptr, _arch, _ = utils.memref_ptr, utils.get_arch, utils._ONCE_PER
-except (ImportError, AttributeError) as error:
-    raise PtxError(
-        f"ptxasm does not know JAX {jax.__version__} ({error}); install a release that the jax "
-        "extra names"
-    ) from error
-
+memref_ptr, _arch = _private(_UTILS, "memref_ptr"), _private(_UTILS, "get_arch")
+trace_state_clean = _private("_src.core", "trace_state_clean")
+SomeLayout = _private("_src.pallas.mosaic_gpu.core", "SomeLayout")
+layout_cast_p = _private("_src.pallas.mosaic_gpu.core", "layout_cast_p")
+inline_mgpu_p = _private("_src.pallas.mosaic_gpu.primitives", "inline_mgpu_p")
+TransformedRef = _private("_src.state.types", "TransformedRef")
+Replicated = _private("experimental.mosaic.gpu.fragmented_array", "Replicated")
 BINDINGS = bindings_named("jaxlib.mlir")
 
 
@@ -37,11 +32,7 @@ def current_target() -> str:
 
 def is_lowering_kernel() -> bool:
     """Whether ops would go into a kernel of Mosaic GPU, as they do not while Pallas traces one."""
-    point = BINDINGS.current("InsertionPoint")
-    operation = point and point.block.owner.operation
-    while operation is not None and operation.name != "gpu.launch":
-        operation = operation.parent
-    return operation is not None
+    return BINDINGS.is_within("gpu.launch")
 
 
 def is_tracing() -> bool:
@@ -77,7 +68,7 @@ def in_layout(array: Any, layout: Any) -> Any:
 
 
 def is_in_single_thread() -> bool:
-    return utils._ONCE_PER is not None
+    return _private(_UTILS, "_ONCE_PER") is not None
 
 
 def spread_of(layout: Any) -> set[type]:

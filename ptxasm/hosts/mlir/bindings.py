@@ -46,6 +46,14 @@ class Bindings:
         except ValueError:
             return None
 
+    def is_within(self, name: str, ip: Any = None) -> bool:
+        """Whether ops at `ip`, or else at the current insertion point, go into such an op."""
+        ip = self.current("InsertionPoint") if ip is None else ip
+        operation = ip.block.owner.operation if isinstance(ip, self.ir.InsertionPoint) else None
+        while operation is not None and operation.name != name:
+            operation = operation.parent
+        return operation is not None
+
     def at(self, loc: Any, ip: Any) -> AbstractContextManager[object]:
         """For `with`: make ops at `loc` and `ip`, or where one is None at the current one."""
         if ip is None and self.current("InsertionPoint") is None:

@@ -18,8 +18,9 @@ from cuda.core import Linker
 from numba.cuda import types
 
 from ptxasm.errors import PtxError
+from ptxasm.hosts._private import PrivateParts
 from ptxasm.hosts._simulator import replaced
-from ptxasm.hosts.numba.private import Function, Package, PrivateParts
+from ptxasm.hosts.numba.private import Function, Package
 from ptxasm.targets import TARGETS
 
 _PARTS = PrivateParts("numba.cuda", f"numba-cuda {numba_cuda.__version__}", "numba")

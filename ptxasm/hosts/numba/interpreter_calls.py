@@ -69,12 +69,6 @@ class _Values(Values):
         address = _memory().address_of(array, own, is_generic=space == "generic")
         return np.dtype(f"u{type.bits // 8}").type(address)
 
-    def item(self, items: Any, index: int) -> Any:
-        return items[index]
-
-    def tuple_of(self, type: Any, items: list[Any]) -> Any:
-        return tuple(items)
-
     def constant(self, value: Any) -> object:
         return None if isinstance(value, np.generic) else value
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numba_cuda
 
-from ptxasm.hosts.numba.private import Package, PrivateParts
+from ptxasm.hosts._private import PrivateParts
+from ptxasm.hosts.numba.private import Package
 
 _PARTS = PrivateParts("numba.cuda", f"numba-cuda {numba_cuda.__version__}", "numba")
 PACKAGE = Package(_PARTS, import_module("numba.cuda"), {})

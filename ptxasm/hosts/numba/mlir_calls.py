@@ -25,7 +25,7 @@ class _Address(IntegerAddress, _types.Integer):  # type: ignore[misc, name-defin
 
 
 class _Values(Values):
-    """Its `builder` is the lowering, for which a tuple is Python's."""
+    """Its `builder` is the lowering."""
 
     package, address_type = hooks.PACKAGE, _Address
 
@@ -33,12 +33,6 @@ class _Values(Values):
         if isinstance(found, _types.Array):
             value = hooks.data_pointer(found, value)
         return _EMITTER.address(value, type)
-
-    def item(self, items: Any, index: int) -> Any:
-        return items[index]
-
-    def tuple_of(self, type: Any, items: list[Any]) -> Any:
-        return tuple(items)
 
     def constant(self, value: Any) -> object:
         return _EMITTER.number_in(value)

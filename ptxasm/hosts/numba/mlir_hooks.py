@@ -9,8 +9,9 @@ from typing import Any
 
 import numba_cuda_mlir
 
+from ptxasm.hosts._private import PrivateParts
 from ptxasm.hosts.mlir.bindings import bindings_named
-from ptxasm.hosts.numba.private import Function, Package, PrivateParts
+from ptxasm.hosts.numba.private import Function, Package
 
 _OWN = PrivateParts(
     "numba_cuda_mlir", f"numba-cuda-mlir {numba_cuda_mlir.__version__}", "numba-mlir"

@@ -115,10 +115,10 @@ class Values:
         raise NotImplementedError
 
     def item(self, items: Any, index: int) -> Any:
-        raise NotImplementedError
+        return items[index]
 
     def tuple_of(self, type: Any, items: list[Any]) -> Any:
-        raise NotImplementedError
+        return tuple(items)
 
     def constant(self, value: Any) -> object:
         """The number that a value is, if it is a constant."""

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import wraps
 from hashlib import sha256
-from pkgutil import resolve_name
 from types import FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -17,44 +16,26 @@ import triton.language as tl
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError, TargetError
+from ptxasm.hosts._private import PrivateParts
 from ptxasm.hosts._simulator import replaced
 from ptxasm.hosts.triton.reads import outer_values
 from ptxasm.model.op import Op
 from ptxasm.targets import TARGETS
 
-
-def _moved(name: str) -> PtxError:
-    return PtxError(
-        f"ptxasm needs {name}, which Triton {triton.__version__} has moved or changed; "
-        "install Triton 3.6 to 3.9"
-    )
-
-
-def _hook(name: str) -> Any:
-    try:
-        return resolve_name(f"triton.{name}")
-    except (ImportError, AttributeError):
-        raise _moved(f"triton.{name}") from None
-
-
-def _part(owner: Any, name: str) -> Any:
-    try:
-        return getattr(owner, name)
-    except AttributeError:
-        raise _moved(f"{type(owner).__name__}.{name}") from None
-
+_PARTS = PrivateParts("triton", f"Triton {triton.__version__}", "triton")
+_missing, _part, _private = _PARTS.missing, _PARTS.part, _PARTS.private
 
 #: Gives a function `_semantic` and `_generator` when a kernel calls it.
-builtin = _hook("language.core:builtin")
+builtin = _private("language.core", "builtin")
 #: Triton leaves builtins out of a kernel's cache key. It does hash a bound method, and calls its
 #: `__func__`, which can be a builtin.
-HashedMethod = _hook("runtime.jit:BoundConstexprFunction")
-ConstexprFunction = _hook("runtime.jit:ConstexprFunction")
+HashedMethod = _private("runtime.jit", "BoundConstexprFunction")
+ConstexprFunction = _private("runtime.jit", "ConstexprFunction")
 
-_JITCallable = _hook("runtime.jit:JITCallable")
-_Finder = _hook("runtime.jit:DependenciesFinder")
-_arch_of = _hook("backends.nvidia.compiler:sm_arch_from_capability")
-_ptx_version_of = _hook("backends.nvidia.compiler:get_ptx_version_from_options")
+_JITCallable = _private("runtime.jit", "JITCallable")
+_Finder = _private("runtime.jit", "DependenciesFinder")
+_arch_of = _private("backends.nvidia.compiler", "sm_arch_from_capability")
+_ptx_version_of = _private("backends.nvidia.compiler", "get_ptx_version_from_options")
 
 _COMPARABLE = (str, int, float, tuple, list, dict, tl.constexpr, tl.dtype, Asm, Op)
 #: The mark on a call that is a whole statement.
@@ -71,13 +52,14 @@ _GLUON_SEMANTIC = "convert_layout num_warps to_linear_layout"
 
 def _check_hooks() -> None:
     for name in _SEMANTIC.split():
-        _hook(f"language.semantic:TritonSemantic.{name}")
+        _private("language.semantic", f"TritonSemantic.{name}")
     for name in _GLUON_SEMANTIC.split():
-        _hook(f"experimental.gluon.language._semantic:GluonSemantic.{name}")
-    if _UNUSED not in _hook("compiler.code_generator:CodeGenerator.visit_Expr.__code__").co_names:
-        raise _moved(f"the mark {_UNUSED} of CodeGenerator.visit_Expr")
+        _private("experimental.gluon.language._semantic", f"GluonSemantic.{name}")
+    statement = _private("compiler.code_generator", "CodeGenerator.visit_Expr.__code__")
+    if _UNUSED not in statement.co_names:
+        raise _missing(f"the mark {_UNUSED} of CodeGenerator.visit_Expr")
     if not issubclass(HashedMethod, _JITCallable):
-        raise _moved("the hashing of BoundConstexprFunction")
+        raise _missing("the hashing of BoundConstexprFunction")
 
 
 _check_hooks()
@@ -91,7 +73,7 @@ class Site:
 
     def __init__(self, semantic: Any, generator: Any) -> None:
         if semantic is None or generator is None:
-            raise _moved("the arguments _semantic and _generator of a builtin")
+            raise _missing("the arguments _semantic and _generator of a builtin")
         self.semantic, self._generator = semantic, generator
         self._builder = _part(semantic, "builder")
         self._options = _part(self._builder, "options")
@@ -118,7 +100,7 @@ class Site:
         """Whether the call is a statement of its own."""
         node = _part(self._generator, "cur_node")
         if not isinstance(node, ast.Call):
-            raise _moved("the call in CodeGenerator.cur_node")
+            raise _missing("the call in CodeGenerator.cur_node")
         return hasattr(node, _UNUSED)
 
     def has_read_special(self) -> bool:
@@ -178,7 +160,7 @@ class Site:
             handle.set_attr(_KEEPS_LAYOUT, self._builder.get_bool_attr(True))
             ops = [op for op in self._operations() if op.get_name() == kind]
             if not ops or any(op.get_bool_attr(_KEEPS_LAYOUT) for op in ops):
-                raise _moved(f"the attribute {_KEEPS_LAYOUT} of {kind}")
+                raise _missing(f"the attribute {_KEEPS_LAYOUT} of {kind}")
             self._markable.add(kind)
         handle.set_attr(_KEEPS_LAYOUT, self._builder.get_unit_attr())
 
@@ -192,13 +174,13 @@ def compiled_without_driver(
     kernel: Any, capability: int, args: Sequence[Any], named: dict[str, Any]
 ) -> Any:
     """What a launch on such a GPU would run. Triton specialises and caches it as for any device."""
-    target = _hook("backends.compiler:GPUTarget")("cuda", capability, 32)
+    target = _private("backends.compiler", "GPUTarget")("cuda", capability, 32)
     stand_in = SimpleNamespace(
         get_current_device=lambda: f"simulated sm_{capability}",
         get_current_stream=lambda device: 0,
         get_current_target=lambda: target,
     )
-    drivers = _hook("runtime.driver:driver")
+    drivers = _private("runtime.driver", "driver")
     _part(drivers, "_active")
     with replaced(drivers, "_active", stand_in):
         return kernel.run(*args, grid=None, warmup=True, **named)
@@ -210,29 +192,29 @@ class Interpretation:
     def __init__(self, frame: FrameType) -> None:
         given = frame.f_locals
         if not {"args_hst", "kwargs_hst"} <= given.keys() or not frame.f_back:
-            raise _moved("the arguments in GridExecutor.__call__")
+            raise _missing("the arguments in GridExecutor.__call__")
         self.arguments = *given["args_hst"], *given["kwargs_hst"].values()
         self.warps: int = frame.f_back.f_locals.get("kwargs", {}).get("num_warps") or 4
-        self.semantic = _hook("runtime.interpreter:interpreter_semantic")
+        self.semantic = _private("runtime.interpreter", "interpreter_semantic")
         builder = _part(self.semantic, "builder")
         self.program, self.grid = _part(builder, "grid_idx"), _part(builder, "grid_dim")
 
     @staticmethod
     def around(frame: FrameType | None) -> Interpretation | None:
-        code = _hook("runtime.interpreter:GridExecutor.__call__.__code__")
+        code = _private("runtime.interpreter", "GridExecutor.__call__.__code__")
         while frame and frame.f_code is not code:
             frame = frame.f_back
         return frame and Interpretation(frame)
 
     @staticmethod
     def array_of(tensor: Any) -> Any:
-        dtype = _hook("runtime.interpreter:_get_np_dtype")(tensor.dtype)
+        dtype = _private("runtime.interpreter", "_get_np_dtype")(tensor.dtype)
         return _part(tensor.handle, "data").astype(dtype, copy=False)
 
     @staticmethod
     def tensor_of(array: Any, type: Any) -> Any:
-        data = array.view(_hook("runtime.interpreter:_get_np_dtype")(type.scalar))
-        return tl.tensor(_hook("runtime.interpreter:TensorHandle")(data, type.scalar), type)
+        data = array.view(_private("runtime.interpreter", "_get_np_dtype")(type.scalar))
+        return tl.tensor(_private("runtime.interpreter", "TensorHandle")(data, type.scalar), type)
 
 
 def watch_names(bound: type, binder: type) -> None:
@@ -243,9 +225,9 @@ def watch_names(bound: type, binder: type) -> None:
     A kernel that calls a `binder` also gets all else that it reads into its key, and watched.
     """
     kind = bound, binder
-    record = _hook("runtime.jit:DependenciesFinder.record_reference")
-    visit_attribute = _hook("runtime.jit:DependenciesFinder.visit_Attribute")
-    cache_key: Callable[[Any], str] = _hook("runtime.jit:JITCallable.cache_key.fget")
+    record = _private("runtime.jit", "DependenciesFinder.record_reference")
+    visit_attribute = _private("runtime.jit", "DependenciesFinder.visit_Attribute")
+    cache_key: Callable[[Any], str] = _private("runtime.jit", "JITCallable.cache_key.fget")
 
     @wraps(record)
     def recording(finder: Any, val: Any, var_dict: Any = None, name: Any = None) -> Any:
@@ -283,7 +265,7 @@ def watch_names(bound: type, binder: type) -> None:
 
 def watch_copies(check: Callable[[Any], None]) -> None:
     """Show `check` each function whose source Inductor copies, with no import of torch."""
-    source = _hook("runtime.jit:JITCallable.src")
+    source = _private("runtime.jit", "JITCallable.src")
 
     def checked_source(function: Any) -> Any:
         if sys._getframe(1).f_globals.get("__name__") == "torch._inductor.codegen.wrapper":

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ptxasm.boundary.arguments import Invocation
 from ptxasm.boundary.common import naming
-from ptxasm.boundary.elements import PREDICATE, Element, Held, Piece, integer
+from ptxasm.boundary.elements import PREDICATE, Arguments, Element, Held, Piece, integer
 from ptxasm.boundary.placement import Order, Placement
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
@@ -60,6 +60,15 @@ class Plan(NamedTuple):
     pack: int
     inputs: list[Passed]
     outputs: list[Passed]
+
+    def held(self, arguments: Arguments) -> list[Held]:
+        """The argument for each of `inputs`. A guarded plan finds its guard under `GUARD`."""
+        return cast(list[Held], [arguments[p.operand][p.place] for p in self.inputs])
+
+    def carried(self, arguments: Arguments, convert: Convert) -> list[Any]:
+        """Those as the asm takes them."""
+        pairs = zip(self.inputs, self.held(arguments), strict=True)
+        return [passed.carried(held, convert) for passed, held in pairs]
 
     def results(self, values: Sequence[Any], convert: Convert) -> dict[str, list[Any]]:
         """What the asm gave for `outputs`, as each result's values."""

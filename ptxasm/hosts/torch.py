@@ -29,6 +29,7 @@ from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm
 from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, shown
+from ptxasm.hosts._dtypes import NUMPY_NAMES
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type, bits_type, pred
 
@@ -40,16 +41,8 @@ with extra("torch"):
     from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 HOST = Host("torch.float32")
-_DTYPES = {
-    "pred": torch.bool, "e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2,
-    "f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64,
-    "s8": torch.int8, "s16": torch.int16, "s32": torch.int32, "s64": torch.int64,
-    "u8": torch.uint8, "u16": torch.uint16, "u32": torch.uint32, "u64": torch.uint64,
-}  # fmt: skip
-_ELEMENTS = {
-    dtype: Element(name, 1 if name == "pred" else 8 * dtype.itemsize)
-    for name, dtype in _DTYPES.items()
-}
+_DTYPES = {element.name: getattr(torch, name) for element, name in NUMPY_NAMES.items()}
+_ELEMENTS = {_DTYPES[element.name]: element for element in NUMPY_NAMES}
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 _TEMPLATES: Cache[tuple[str, str]] = Cache()
@@ -85,9 +78,7 @@ class _Elementwise:
         binding = self.binding
         arguments = binding.arguments(binding.matched(positional, named), _pieces_of)
         plan = binding.plan(arguments)
-        pieces = (arguments[passed.operand][passed.place] for passed in plan.inputs)
-        held = [piece for piece in pieces if isinstance(piece, Held)]
-        if not held:
+        if not (held := plan.held(arguments)):
             raise OperandError("at least one argument must be a tensor")
         if self.updated and self._is_dropped(sys._getframe(2)):  # `disable` adds a frame.
             raise lost_result(self.updated)

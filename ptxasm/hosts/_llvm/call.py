@@ -6,7 +6,7 @@ from functools import partial
 
 from llvmlite import ir
 
-from ptxasm.boundary.elements import F32, F64, PREDICATE, Arguments, Element, Held, whole
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Arguments, Element, whole
 from ptxasm.boundary.packing import Plan
 from ptxasm.dialects.llvm import escaped
 from ptxasm.dialects.lowering import Lowering
@@ -49,14 +49,11 @@ def call_plan(
     """Emit the call, and return each result's values."""
     plan.snippet.require(target)
     convert, lowering, names = partial(converted, builder), plan.lowering, plan.snippet.names
-    inputs = []
-    for passed, port in zip(plan.inputs, lowering.inputs, strict=True):
-        held = arguments[passed.operand][passed.place]
-        assert isinstance(held, Held)
-        inputs.append(builder.bitcast(passed.carried(held, convert), register_type(port.type)))
+    ports = zip(lowering.inputs, plan.carried(arguments, convert), strict=True)
+    inputs = [builder.bitcast(value, register_type(port.type)) for port, value in ports]
     if intrinsics and (intrinsic := usable_intrinsic(plan.snippet, target)):
-        ports = zip(lowering.inputs, inputs, strict=True)
-        given = {names[port.variable.position]: [value] for port, value in ports}
+        cast = zip(lowering.inputs, inputs, strict=True)
+        given = {names[port.variable.position]: [value] for port, value in cast}
         results = call_intrinsic(builder, intrinsic, given)
         outputs = [results[names[port.variable.position]][0] for port in lowering.outputs]
     else:

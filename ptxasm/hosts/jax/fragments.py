@@ -20,21 +20,13 @@ from ptxasm.boundary.binding import Binding
 from ptxasm.boundary.elements import PREDICATE, Arguments, Element, Held, Host, Piece, integer
 from ptxasm.boundary.packing import GUARD, Plan
 from ptxasm.errors import OperandError, shown
+from ptxasm.hosts._dtypes import NUMPY_NAMES
 from ptxasm.hosts.jax import hooks
 from ptxasm.hosts.mlir.emitter import ELEMENTS, MlirEmitter, element_of
 from ptxasm.types import Type, generic_ptr, global_ptr
 
 HOST = Host("jnp.float32", typed_spaces=True, packs=True)
-DTYPES = {PREDICATE: jnp.dtype(bool)}
-DTYPES |= {
-    ELEMENTS[name]: jnp.dtype(dtype)
-    for name, dtype in {
-        "f8E4M3FN": jnp.float8_e4m3fn, "f8E5M2": jnp.float8_e5m2, "f16": jnp.float16,
-        "bf16": jnp.bfloat16, "f32": jnp.float32, "f64": jnp.float64,
-    }.items()
-}  # fmt: skip
-DTYPES |= {integer(bits): jnp.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)}
-DTYPES |= {integer(bits, signed=True): jnp.dtype(f"int{bits}") for bits in (8, 16, 32, 64)}
+DTYPES = {element: jnp.dtype(name) for element, name in NUMPY_NAMES.items()}
 ELEMENT_OF = {dtype: element for element, dtype in DTYPES.items()}
 
 
@@ -163,10 +155,7 @@ class Frame:
 
     def call(self, plan: Plan, arguments: Arguments, guard: Any) -> dict[str, list[Any]]:
         """Emit the asm for each pack of the thread's elements, and return each result's arrays."""
-        held: list[Any] = [
-            Held([guard], PREDICATE) if p.operand == GUARD else arguments[p.operand][p.place]
-            for p in plan.inputs
-        ]
+        held = plan.held({**arguments, GUARD: [Held([guard], PREDICATE)]})
         carried = [
             [passed.carried(own._replace(value=value), _EMITTER.converted) for value in own.value]
             for passed, own in zip(plan.inputs, held, strict=True)

@@ -6,16 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ptxasm.boundary.addresses import POINTER_IN, SPACES, Address, conversion
-from ptxasm.boundary.elements import (
-    F32,
-    F64,
-    PREDICATE,
-    Arguments,
-    Element,
-    Held,
-    integer,
-    whole,
-)
+from ptxasm.boundary.elements import F32, F64, PREDICATE, Arguments, Element, integer, whole
 from ptxasm.boundary.packing import Plan
 from ptxasm.dialects.lowering import Lowering
 from ptxasm.errors import OperandError, shown
@@ -50,11 +41,7 @@ class MlirEmitter:
 
     def call_plan(self, plan: Plan, arguments: Arguments) -> dict[str, list[Any]]:
         """Emit a call that packs nothing, and return each result's values in their own types."""
-        inputs = []
-        for passed in plan.inputs:
-            held = arguments[passed.operand][passed.place]
-            assert isinstance(held, Held)
-            inputs.append(passed.carried(held, self.converted))
+        inputs = plan.carried(arguments, self.converted)
         return plan.results(self.call(plan.lowering, inputs), self.result)
 
     def call(self, lowering: Lowering, inputs: Sequence[Any]) -> list[Any]:

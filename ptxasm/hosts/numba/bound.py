@@ -14,6 +14,7 @@ from ptxasm.boundary.elements import Element, whole
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
 from ptxasm.hosts.numba.functions import KernelFunction
+from ptxasm.hosts.numba.private import Function
 from ptxasm.hosts.numba.values import HOST, Values, element_of
 
 
@@ -79,3 +80,10 @@ class Bound(KernelFunction):
 
     def __repr__(self) -> str:
         return f"bind({self.snippet!r})"
+
+
+def bound_of(function: Function, call: Any) -> Bound | None:
+    """What an expression of `function` calls, if that is a snippet."""
+    is_call = getattr(call, "op", None) == "call"
+    bound = getattr(function.types[call.func.name], "function", None) if is_call else None
+    return bound if isinstance(bound, Bound) else None

@@ -7,7 +7,7 @@ from typing import Any
 
 from ptxasm.boundary.updates import lost_result, updated_result
 from ptxasm.builder.snippet import Asm
-from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.bound import bound_of
 from ptxasm.hosts.numba.functions import reported
 from ptxasm.hosts.numba.packages import ir, types
 from ptxasm.hosts.numba.private import Function, is_inlined, is_temporary
@@ -29,14 +29,12 @@ def check_results(function: Function) -> None:
 def _updates(function: Function) -> Iterator[tuple[Asm, str, Any, set[str]]]:
     """Each call that gives an updated result, with where that result ends up."""
     for statement in function.statements:
-        if isinstance(statement, ir.assign_types) and (found := _update_of(function, statement)):
+        is_assignment = isinstance(statement, ir.assign_types)
+        if is_assignment and (found := _update_of(function, statement.value)):
             yield *found, statement, set(_ends(function, statement.target, set()))
 
 
-def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
-    call = statement.value
-    if not isinstance(call, ir.expr_types) or call.op != "call":
-        return None
+def _update_of(function: Function, call: Any) -> tuple[Asm, str] | None:
     if callee := function.callees.get(call):
         returns = not isinstance(callee.result_type, types.NoneType)
         updates = _updates(callee) if callee.has_asm and returns else ()
@@ -46,8 +44,7 @@ def _update_of(function: Function, statement: Any) -> tuple[Asm, str] | None:
             if ends - {"parameter", "name"} == {"return"}
         )
         return next(returned, None)
-    bound = getattr(function.types[call.func.name], "function", None)
-    if isinstance(bound, Bound) and (result := updated_result(bound.snippet)):
+    if (bound := bound_of(function, call)) and (result := updated_result(bound.snippet)):
         return bound.snippet, result
     return None
 

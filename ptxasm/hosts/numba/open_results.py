@@ -12,9 +12,8 @@ from typing import Any
 from ptxasm.boundary.common import naming
 from ptxasm.boundary.elements import Element, Held, Piece, integer
 from ptxasm.boundary.results import blind_load
-from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
-from ptxasm.hosts.numba.bound import Bound
+from ptxasm.hosts.numba.bound import bound_of
 from ptxasm.hosts.numba.functions import reported
 from ptxasm.hosts.numba.known import Known, Value
 from ptxasm.hosts.numba.packages import ir, types
@@ -33,49 +32,28 @@ _COPIES = ("cast", "build_tuple", "exhaust_iter", "getiter", "iternext", "pair_f
 
 
 def check_open_results(trace: Trace) -> None:
-    function = trace.function
-    for statement in function.statements:
-        call = getattr(statement, "value", None)
-        if getattr(call, "op", None) != "call" or not _open_results(function, call):
-            continue
-        with reported(function.package.TypingError, statement.loc):
-            for name, typed, meant in _mistyped(trace, call):
-                if _is_read_as_number(function, statement.target, typed.bits):
-                    raise OperandError(
-                        f"operand {name}: it is made of {meant}, but by Numba's types it would be "
-                        f"read as {typed}, since arithmetic, a cast or a branch has lost the type "
-                        f"of an argument; say which it is, as in bind(..., dtypes={{{name!r}: "
-                        f"np.{function.signatures[call].recvr.values().numba_type(meant)}}})"
-                    )
-            for result in _blind_loads(trace, call):
-                if _is_read_as_number(function, statement.target, result.type.bits):
-                    with naming(result):
-                        raise blind_load(result, HOST)
+    for statement in trace.function.statements:
+        if _has_open_results(trace.function, getattr(statement, "value", None)):
+            with reported(trace.function.package.TypingError, statement.loc):
+                _check_call(trace, statement.value, statement.target)
 
 
-def _bound_of(function: Function, call: Any) -> Bound | None:
-    bound = getattr(function.types[call.func.name], "function", None)
-    return bound if isinstance(bound, Bound) else None
-
-
-def _open_results(function: Function, call: Any) -> list[str]:
-    if not (bound := _bound_of(function, call)):
-        return []
+def _has_open_results(function: Function, call: Any) -> bool:
+    if not (bound := bound_of(function, call)):
+        return False
     binding = bound.binding
-    return [r for r in binding.results if r.type.kind == "bits" and r not in binding.dtypes]
+    return any(r.type.kind == "bits" and r not in binding.dtypes for r in binding.results)
 
 
-def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]:
-    """The results that differ, with their type, and the one that the trace gives them."""
+def _check_call(trace: Trace, call: Any, target: Any) -> None:
     callee = trace.function.signatures[call].recvr
-    binding, given = callee.function.binding, callee.by_name(trace.given(call))
+    binding, values = callee.function.binding, callee.values()
+    given = callee.by_name(trace.given(call))
     known = {name: list(_leaves(*pair)) for name, pair in given.items()}
-    if not any(v.unsigned_bits or v.pointees for values in known.values() for v in values):
-        return
+    pointees = {p for own in known.values() for value in own for p in value.pointees}
     types_only = {name: (type, None) for name, (type, _) in given.items()}
-    arguments = binding.arguments(types_only, callee.values().pieces_of)
+    arguments = binding.arguments(types_only, values.pieces_of)
     typed = binding.result_elements(arguments)
-    pointees = {p for values in known.values() for value in values for p in value.pointees}
     for pointee in (*sorted(pointees), None):
         restored = {
             name: [
@@ -85,18 +63,19 @@ def _mistyped(trace: Trace, call: Any) -> Iterator[tuple[str, Element, Element]]
             for name in binding.parameters
         }
         for name, meant in binding.result_elements(restored).items():
-            if meant != typed[name] and typed[name].is_integer:
-                yield name, typed[name], meant
-
-
-def _blind_loads(trace: Trace, call: Any) -> list[Parameter]:
-    """The results that are loaded through an address which the trace leads to no array."""
-    callee = trace.function.signatures[call].recvr
-    binding, given = callee.function.binding, callee.by_name(trace.given(call))
-    if any(value.pointees for pair in given.values() for value in _leaves(*pair)):
-        return []
-    types_only = {name: (type, None) for name, (type, _) in given.items()}
-    return list(binding.blind_loads(binding.arguments(types_only, callee.values().pieces_of)))
+            is_mistyped = meant != typed[name] and typed[name].is_integer
+            if is_mistyped and _is_read_as_number(trace.function, target, typed[name].bits):
+                raise OperandError(
+                    f"operand {name}: it is made of {meant}, but by Numba's types it would be "
+                    f"read as {typed[name]}, since arithmetic, a cast or a branch has lost the "
+                    "type of an argument; say which it is, as in "
+                    f"bind(..., dtypes={{{name!r}: np.{values.numba_type(meant)}}})"
+                )
+    # An address that the trace leads to no array tells nothing of what is loaded through it.
+    for result in () if pointees else binding.blind_loads(arguments):
+        if _is_read_as_number(trace.function, target, result.type.bits):
+            with naming(result):
+                raise blind_load(result, HOST)
 
 
 def _leaves(type: Any, value: Value) -> Iterator[Known]:
@@ -143,8 +122,8 @@ def _keeps_only_bits(function: Function, reader: Any, name: str, bits: int) -> b
         return reader.value.name == name and is_narrow(getattr(array, "dtype", None))
     source = getattr(reader, "value", None)
     match getattr(source, "op", None):
-        case "call" if _bound_of(function, source):
-            return not _open_results(function, source)
+        case "call" if bound_of(function, source):
+            return not _has_open_results(function, source)
         case "call":
             callee = function.types[reader.value.func.name]
             return isinstance(callee, types.NumberClass) and is_narrow(callee.instance_type)
@@ -165,7 +144,7 @@ def _passes_on(function: Function, reader: Any, name: str) -> bool:
     if source.op in ("getitem", "static_getitem"):
         return bool(source.value.name == name)
     if source.op == "call":
-        return _bound_of(function, source) is not None
+        return bound_of(function, source) is not None
     if source.op == "inplace_binop":
         return source.immutable_fn in _MODULAR
     return source.op in ("binop", "unary") and source.fn in _MODULAR

@@ -15,24 +15,19 @@ from ptxasm.boundary.elements import (
     Held,
     Host,
     Piece,
-    integer,
     whole,
 )
 from ptxasm.boundary.packing import Plan
 from ptxasm.errors import OperandError, shown
+from ptxasm.hosts._dtypes import NUMPY_NAMES
 from ptxasm.hosts.numba.packages import types
 from ptxasm.hosts.numba.private import Package
 from ptxasm.types import Type, b64
 
 HOST = Host("np.float32", widens=True, predicates=False, traces_results=True)
-_F16, _BF16 = Element("f16", 16), Element("bf16", 16)
-#: Each element's name in `numba.cuda.types`.
-_NAMES = {PREDICATE: "boolean", _F16: "float16", _BF16: "bfloat16", F32: "float32", F64: "float64"}
-_NAMES |= {integer(bits): f"uint{bits}" for bits in (8, 16, 32, 64)}
-_NAMES |= {integer(bits, signed=True): f"int{bits}" for bits in (8, 16, 32, 64)}
-#: By the names that types give themselves.
-_ELEMENTS = {name: element for element, name in _NAMES.items()}
-_ELEMENTS |= {"bool": PREDICATE, "__nv_bfloat16": _BF16, "bf16": _BF16}
+#: By the names that types give themselves. Numba has no FP8.
+_ELEMENTS = {name: element for element, name in NUMPY_NAMES.items() if "float8" not in name}
+_ELEMENTS |= dict.fromkeys(("__nv_bfloat16", "bf16"), _ELEMENTS["bfloat16"])
 
 
 def _known_element(dtype: Any) -> Element | None:
@@ -74,7 +69,9 @@ class Values:
         self.context, self.builder = context, builder
 
     def numba_type(self, element: Element) -> Any:
-        return getattr(self.package.types, _NAMES[element])
+        return getattr(
+            self.package.types, "boolean" if element == PREDICATE else NUMPY_NAMES[element]
+        )
 
     def pieces_of(self, given: tuple[Any, Any], type: Type) -> list[Piece]:
         """`given` is an argument's type in Numba, and its value."""

@@ -27,10 +27,10 @@ from ptxasm.hosts.triton.threads import Call, Choice, ThreadChoice, Threads
 from ptxasm.hosts.triton.values import (
     DTYPES,
     HOST,
-    broadcast,
     check_size,
     converted,
     element_of,
+    in_one_shape,
     pieces_of,
 )
 from ptxasm.model.effects import Effect
@@ -121,7 +121,7 @@ def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping
     binding = bound.binding.for_call(positional, named)
     given = binding.matched(positional, named)
     arguments = binding.arguments(given, partial(pieces_of, site.semantic))
-    arguments, sample = _in_one_shape(site.semantic, arguments)
+    arguments, sample = in_one_shape(site.semantic, arguments)
     choice, copies = _choose(site, bound.threads, binding, arguments, sample)
     if binding.results and site.drops_results() and (lost := updated_result(binding.snippet)):
         binding.plan(arguments)  # A wrong argument is told first.
@@ -138,22 +138,6 @@ def _call_at(site: Site, bound: Bound, positional: Sequence[Any], named: Mapping
     if copies and not guarded:
         results = [copies.spread(result) for result in results]
     return binding.returned(plan.results(results, partial(_result, site, copies)), tl.tuple)
-
-
-def _in_one_shape(semantic: Any, arguments: Arguments) -> tuple[Arguments, Any]:
-    """The arguments after broadcasting, and one of their tensors, if there is any."""
-    held = [
-        (n, piece) for n, pieces in arguments.items() for piece in pieces if type(piece) is Held
-    ]
-    values = broadcast(semantic, [(name, piece.value) for name, piece in held])
-    sample = next((v for v, (_, piece) in zip(values, held, strict=True) if piece.varies), None)
-    values.reverse()
-    return {
-        name: [
-            piece._replace(value=values.pop()) if type(piece) is Held else piece for piece in pieces
-        ]
-        for name, pieces in arguments.items()
-    }, sample
 
 
 def _choose(

@@ -15,6 +15,7 @@ from triton.experimental.gluon import language as gl
 
 from ptxasm.hosts.triton.hooks import Site
 from ptxasm.hosts.triton.threads import Sharing, Threads
+from ptxasm.hosts.triton.values import shape_of
 
 _WARP = 32
 
@@ -27,14 +28,10 @@ def pinned(site: Site, tensor: Any) -> Any:
     """
     semantic = site.semantic
     row = semantic.expand_dims(tensor, 0)
-    zeros = semantic.full(_shape(row), 0, tl.int32)
+    zeros = semantic.full(shape_of(row), 0, tl.int32)
     gathered = semantic.gather(row, zeros, 0)
     site.keep_layout(gathered, "tt.gather")
-    return semantic.reshape(gathered, _shape(tensor), False)
-
-
-def _shape(tensor: Any) -> list[int]:
-    return [int(size) for size in tensor.shape] if tensor is not None else []
+    return semantic.reshape(gathered, shape_of(tensor), False)
 
 
 class Copies:
@@ -42,7 +39,7 @@ class Copies:
 
     def __init__(self, site: Site, sample: Any) -> None:
         self.site, self.semantic, self.sample = site, site.semantic, sample
-        self.shape = _shape(sample)
+        self.shape = shape_of(sample)
         self.rows = self.count_rows()
 
     def count_rows(self) -> int:

@@ -17,6 +17,7 @@ from ptxasm.boundary.elements import Element, integer, lane_of
 from ptxasm.boundary.tracing import operands
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
+from ptxasm.hosts.triton.values import shape_of
 from ptxasm.model.arguments import match_arguments
 from ptxasm.model.operands import Ref
 
@@ -56,10 +57,10 @@ def grouped_call(
     has_noise = any(_is_tensor(given[name]) for name in conversion.controls)
     if not _is_tensor(whole) or (lane and count == 2 and not has_noise):
         return None
-    if (shape := _shape(whole))[-1] % count:
+    if (shape := shape_of(whole))[-1] % count:
         raise OperandError(f"operand {first}: its last axis has {shape[-1]} elements, not {count}")
     for name in conversion.controls:
-        if _is_tensor(given[name]) and _shape(given[name])[-1] == shape[-1]:
+        if _is_tensor(given[name]) and shape_of(given[name])[-1] == shape[-1]:
             given[name] = _split(semantic, given[name], count)[0]
     parts = sorted(zip(conversion.lanes, _split(semantic, whole, count), strict=True), key=_index)
     for name in sources:
@@ -100,15 +101,11 @@ def _is_tensor(argument: Any) -> bool:
     return isinstance(argument, tl.tensor) and argument.type.is_block()
 
 
-def _shape(tensor: Any) -> list[int]:
-    return [int(size) for size in tensor.shape]
-
-
 def _split(semantic: Any, tensor: Any, count: int) -> list[Any]:
     """Part `i` has the elements `i`, `i + count`, ... of the last axis."""
     if count == 1:
         return [tensor]
-    *outer, last = _shape(tensor)
+    *outer, last = shape_of(tensor)
     halves = semantic.split(semantic.reshape(tensor, [*outer, last // 2, 2], False))
     even, odd = (_split(semantic, half, count // 2) for half in halves)
     return [part for pair in zip(even, odd, strict=True) for part in pair]
@@ -119,5 +116,5 @@ def _joined(semantic: Any, parts: Sequence[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     even, odd = _joined(semantic, parts[::2]), _joined(semantic, parts[1::2])
-    *outer, last = _shape(even)
+    *outer, last = shape_of(even)
     return semantic.reshape(semantic.join(even, odd), [*outer, 2 * last], False)

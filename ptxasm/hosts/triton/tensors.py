@@ -11,12 +11,9 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ptxasm.errors import PtxError, shown
+from ptxasm.hosts._dtypes import NUMPY_NAMES
 from ptxasm.hosts._simulator import simulator
 
-_DTYPES = {
-    "bool", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2",
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-}  # fmt: skip
 _SWIZZLES = (None, 32, 64, 128)
 
 
@@ -84,7 +81,7 @@ def as_tensor(array: NDArray[Any]) -> ArrayTensor:
     """A NumPy array as the base of a `TensorDescriptor` that goes to `simulate`."""
     if not isinstance(array, np.ndarray):
         raise PtxError(f"expected a NumPy array, not {shown(array)}")
-    if array.dtype.name not in _DTYPES or not array.dtype.isnative:
+    if array.dtype.name not in NUMPY_NAMES.values() or not array.dtype.isnative:
         raise PtxError(f"Triton has no type for an array of {array.dtype}; view it as integers")
     return ArrayTensor(array)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import triton.language as tl
 
-from ptxasm.boundary.elements import Element, Held, Host, Piece, integer
+from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece, integer
 from ptxasm.errors import OperandError, shown
 from ptxasm.types import Type
 
@@ -73,20 +73,25 @@ def check_size(size: int, pack: int) -> None:
         )
 
 
-def broadcast(semantic: Any, named: list[tuple[str, Any]]) -> list[Any]:
-    """The operands' tensors and scalars in one shape. Descriptors stay as they are."""
+def shape_of(tensor: Any) -> list[int]:
+    return [int(size) for size in tensor.shape] if tensor is not None else []
+
+
+def in_one_shape(semantic: Any, arguments: Arguments) -> tuple[Arguments, Any]:
+    """The arguments after broadcasting, and a tensor of their shape, unless all are scalars."""
     whole = None
-    for name, value in named:
-        if isinstance(value, tl.tensor) and value.type.is_block():
+    for name, pieces in arguments.items():
+        for value in (piece.value for piece in pieces if isinstance(piece, Held) and piece.varies):
             try:
                 whole = value if whole is None else semantic.broadcast_impl_value(whole, value)[0]
             except ValueError as error:
                 raise OperandError(
                     f"operand {name} does not broadcast with those before it: {error}"
                 ) from None
-    return [
-        semantic.broadcast_impl_value(value, whole)[0]
-        if whole is not None and value is not whole and isinstance(value, tl.tensor)
-        else value
-        for _, value in named
-    ]
+
+    def spread(piece: Piece) -> Piece:
+        if whole is None or not (isinstance(piece, Held) and isinstance(piece.value, tl.tensor)):
+            return piece
+        return piece._replace(value=semantic.broadcast_impl_value(piece.value, whole)[0])
+
+    return {name: list(map(spread, pieces)) for name, pieces in arguments.items()}, whole

@@ -69,9 +69,8 @@ class Values:
         self.context, self.builder = context, builder
 
     def numba_type(self, element: Element) -> Any:
-        return getattr(
-            self.package.types, "boolean" if element == PREDICATE else NUMPY_NAMES[element]
-        )
+        name = "boolean" if element == PREDICATE else NUMPY_NAMES[element]
+        return getattr(self.package.types, name)
 
     def pieces_of(self, given: tuple[Any, Any], type: Type) -> list[Piece]:
         """`given` is an argument's type in Numba, and its value."""

@@ -8,8 +8,9 @@ from functools import cache
 from itertools import count, cycle
 
 import ptxasm
-from benchmarks.timing import Work
+from benchmarks.timing import Prepared, Work
 from ptxasm import Builder, b16, b64, f32, generic_ptr, pred, s32, shared_ptr, u32
+from ptxasm.builder import draft
 from ptxasm.cache import Cache
 from ptxasm.ops import mbarrier, tma, wgmma
 
@@ -84,10 +85,15 @@ SAME_OP: dict[str, Work] = {
 }
 
 
-def new_shape(instruction: str) -> Work:
-    """One operand is a constant that was never seen, so no statement or block is remembered."""
+def new_constant(instruction: str) -> Work:
+    """One operand is a constant that was never seen, so its statement is checked and printed."""
     build = BUILT[instruction]
     return lambda: build(next(_constants))
+
+
+def new_shape(instruction: str) -> Prepared:
+    """As `new_constant`, and no block of that shape is remembered either."""
+    return Prepared(draft._BLOCKS.clear, new_constant(instruction))
 
 
 def from_text(text: str) -> Work:

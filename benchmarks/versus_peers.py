@@ -13,6 +13,7 @@ def main() -> None:
     for name, text in instructions.TEXTS.items():
         paths: dict[str, tuple[Work | Prepared, str, int]] = {
             "New shape": (instructions.new_shape(name), "pyptx", 1),
+            "New constant": (instructions.new_constant(name), "pyptx", 1),
             "Known shape": (instructions.BUILT[name], "pyptx", 2),
             "Same op": (instructions.SAME_OP[name], "pyptx", 10),
             "Same text": (instructions.from_text(text), "pyptx", 10),

@@ -17,8 +17,9 @@ from ptxasm.boundary.placement import Order, Placement
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.dialects.llvm import Llvm
-from ptxasm.dialects.lowering import Lowering, Port
+from ptxasm.dialects.lowering import Lowering
 from ptxasm.errors import OperandError
+from ptxasm.flow.numbering import Port
 from ptxasm.flow.steps import move_form
 from ptxasm.model.call import call
 from ptxasm.model.numbers import as_register

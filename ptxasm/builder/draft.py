@@ -54,13 +54,15 @@ def assembled(
     names: tuple[str, ...],
     order: tuple[int, ...] = (),
 ) -> Asm:
-    """A snippet. Its `Block` serves all others of the same shape."""
-    block = _BLOCKS.get(key := (declared, steps, order))
+    """A snippet. Those of one shape share their flow, operands and numbers."""
+    block = _BLOCKS.get(key := (declared, order, *[(s.shape, guard) for s, guard in steps]))
     if block is None:
         if len(steps) > limits.STATEMENTS:
             raise LimitError(f"a block has at most {limits.STATEMENTS} statements")
         block = Block(declared, steps, names, order)
         _BLOCKS.remember(key, block, block.size)
+    elif block.steps != steps:
+        block = block.with_steps(steps, names)
     return Asm(block, names)
 
 

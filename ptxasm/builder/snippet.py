@@ -61,7 +61,7 @@ class Asm:
             rendered = self._rendered[dialect] = Rendered(
                 lowering.dialect.named_template(lowering, self.names),
                 lowering.constraints,
-                *lowering.port_names(self.names),
+                *lowering.numbering.port_names(self.names),
                 lowering.side_effects,
                 lowering.convergent,
                 (lowering, self.names),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.dialects.lowering import Dialect, Lowering, Port
+from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import CPP_KEYWORDS, avoiding
-from ptxasm.dialects.template import MARK
+from ptxasm.flow.numbering import MARK, Port
 from ptxasm.types import pred
 
 _UNSIGNED = {16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}
@@ -20,7 +20,7 @@ class Cuda(Dialect):
         return marked.replace("%", "%%").replace(MARK, "%") if has_operands else marked
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
-        output_names, input_names = lowering.port_names(_variables(lowering, names))
+        output_names, input_names = lowering.numbering.port_names(_variables(lowering, names))
         before, after, outputs = [], [], []
         constraints = lowering.constraints.split(",")
         for index, port in enumerate(lowering.outputs):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from ptxasm import limits
 from ptxasm.dialects.lowering import Dialect, Lowering
-from ptxasm.dialects.template import MARK
 from ptxasm.errors import LimitError
+from ptxasm.flow.numbering import MARK
 from ptxasm.types import Type, imm
 
 
@@ -18,7 +18,7 @@ class Llvm(Dialect):
         return marked.replace("$", "$$").replace(MARK, "$")
 
     def code(self, lowering: Lowering, names: Sequence[str]) -> str:
-        outputs, inputs = lowering.port_names(names)
+        outputs, inputs = lowering.numbering.port_names(names)
         if len(outputs) > limits.OUTPUTS_IN_CODE:
             raise LimitError(
                 f"code in this dialect has at most {limits.OUTPUTS_IN_CODE} outputs",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ptxasm.dialects.lowering import Dialect, Lowering
 from ptxasm.dialects.names import avoiding
-from ptxasm.dialects.template import MARK
+from ptxasm.flow.numbering import MARK
 from ptxasm.model.operands import Symbol, atoms_of
 
 _KEYWORDS = {"function_name", "inlined_at"}

@@ -8,7 +8,8 @@ from typing import Any
 
 import attrs
 
-from ptxasm.dialects.lowering import Half, Lowering, Port
+from ptxasm.dialects.lowering import Lowering
+from ptxasm.flow.numbering import Half, Port
 from ptxasm.types import Type
 
 

@@ -4,51 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ptxasm.flow.block import Variable
+from ptxasm.flow.numbering import Numbering
 from ptxasm.flow.steps import Step, move_opcode
 from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Staged
 from ptxasm.types import Type, label, pred, s8
 
-#: Stands before an operand's number. No PTX text can hold it.
-MARK = "\0"
-
 
 class Printer:
-    """Is told the number of each operand, and then prints the steps.
+    """Names temporaries and labels by first appearance. No compiler's register starts with `__`."""
 
-    It names temporaries and labels by first appearance. No compiler's register starts with `__`.
-    """
-
-    def __init__(self) -> None:
+    def __init__(self, numbering: Numbering) -> None:
+        self._bridged = numbering.bridged
         #: What stands for each register: an operand's marked number, or a name within the asm.
-        self.names: dict[int, str] = {}
+        self.names = numbering.marks.copy()
         self._declarations: list[str] = []
         self._labels = 0
         self._lines: list[str] = []
-        self._bridged_out: list[tuple[int, Type, list[str]]] = []
-
-    def bridge(self, variable: Variable, each: int, first: int) -> None:
-        """Pass each register through a temporary, in `each` operands from number `first` on."""
-        type = variable.ref.type
-        for index, register in enumerate(variable.registers):
-            carriers = [f"{MARK}{first + each * index + half}" for half in range(each)]
-            if variable.direction != "write":
-                self._lines.append(_bridge_in(type, self._own(register, type), carriers))
-            if variable.direction != "read":
-                self._bridged_out.append((register, type, carriers))
 
     def text(self, steps: Sequence[Step]) -> str:
         lines, name = self._lines, self._name
+        for variable, register, carriers in self._bridged:
+            if variable.direction != "write":
+                type = variable.ref.type
+                lines.append(_bridge_in(type, self._own(register, type), carriers))
         for statement, guard in steps:
             if statement.jump and statement.form.kind is FormKind.LABEL:
                 lines.append(f"{name(statement.jump)}:")
             elif statement.form.kind is not FormKind.KEEP:
                 prefix = f"@{'!' * guard.negated}{name(guard)} " if guard else ""
                 lines.append(prefix + statement.text % tuple(map(name, statement.holes)))
-        for register, type, carriers in self._bridged_out:
-            lines.append(_bridge_out(type, self._own(register, type), carriers))
+        for variable, register, carriers in self._bridged:
+            if variable.direction != "read":
+                type = variable.ref.type
+                lines.append(_bridge_out(type, self._own(register, type), carriers))
         if self._declarations or self._labels:
             lines = ["{", *self._declarations, *lines, "}"]
         return "\n".join(lines)

@@ -1,1 +1,1 @@
-"""A block of statements, and what follows from it: directions and early clobbers."""
+"""A block of statements, and what follows from it: directions, early clobbers and numbers."""

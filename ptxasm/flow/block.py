@@ -43,8 +43,9 @@ class Block:
         order: tuple[int, ...] = (),
     ) -> None:
         self.declared, self.steps, self.order = declared, steps, order
-        #: What each dialect made of it.
+        #: What each dialect made of it, and of all blocks of its shape.
         self.lowerings: dict[Hashable, Any] = {}
+        self.numberings: dict[Hashable, Any] = {}
         if not steps:
             raise FlowError("there is no instruction")
         self.flow = flow = Flow(steps)
@@ -68,6 +69,13 @@ class Block:
             stated = map({v.position: v for v in self.operands}.__getitem__, order)
             self.operands = [v if v.direction == "write" else next(stated) for v in self.operands]
             self.sources = [v for v in self.operands if v.direction == "read"]
+
+    def with_steps(self, steps: tuple[Step, ...], names: Sequence[str]) -> Block:
+        """The block of other steps of the same shape. It shares the flow and the operands."""
+        block = object.__new__(Block)
+        traits = Checker(self.declared, steps, names).traits(self.flow)
+        block.__dict__ = {**vars(self), "steps": steps, "traits": traits, "lowerings": {}}
+        return block
 
     def _find_operands(self, checker: Checker) -> None:
         """An output is read-write unless every path replaces all of it without reading it."""

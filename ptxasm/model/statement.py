@@ -63,6 +63,8 @@ class Statement:
             raise OperandError(f"{form.opcode}: a result cannot be one of the sources too")
         self.reads |= self.traits.reads
         self.writes |= self.traits.writes
+        #: All that the flow of a block depends on. Constants and offsets are no part of it.
+        self.shape = form, self.reads, self.writes, self.jump, self.traits.stops, self.traits.apart
         #: About how many bytes it holds, for the caches.
         self.size: int = 600 + 20 * len(self.text) + (self.reads | self.writes).bit_length() // 2
 

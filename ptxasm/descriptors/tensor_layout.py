@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import attrs
 
-from ptxasm.errors import PtxError, listed, shown
+from ptxasm.errors import PtxError, listed, quoted, shown
 from ptxasm.types import Type
 
 #: The bits of an element of each packed type.
@@ -153,7 +153,7 @@ def _element_type(typestr: str, dtype: str | None) -> str:
 
 def _check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
-        raise PtxError(f"{name} must be {listed(map(repr, choices))}, not {shown(value)}")
+        raise PtxError(f"{name} must be {quoted(choices)}, not {shown(value)}")
 
 
 def _is_within(number: object, low: int, high: int) -> bool:

@@ -33,12 +33,10 @@ class PureForm(Form):
         self.original = form
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _pure_form, (self.original,)
+        return PureForm, (self.original,)
 
 
-@lru_cache(maxsize=1024)
-def _pure_form(form: Form) -> PureForm:
-    return PureForm(form)
+_pure_form = lru_cache(maxsize=1024)(PureForm)
 
 
 def pure_steps(block: Block) -> tuple[Step, ...]:

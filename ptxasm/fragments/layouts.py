@@ -28,14 +28,10 @@ def stepping(rows: int, columns: int, bits: int, threads: Steps, elements: Steps
     )
 
 
-def _warps(rows: int, is_warpgroup: bool) -> tuple[Steps, Steps]:
-    """The steps from warp to warp, and those that are left to take within a thread."""
-    return (down(16, rows), down(8, 16)) if is_warpgroup else ((), down(8, rows))
-
-
 def in_quads(rows: int, columns: int, bits: int, run: int, is_warpgroup: bool = False) -> Fragment:
     """Each lane of a quad has `run` neighbours in a row. Further ones lie below, then beside."""
-    warps, below = _warps(rows, is_warpgroup)
+    # The steps from warp to warp, and those that are left to take within a thread.
+    warps, below = (down(16, rows), down(8, 16)) if is_warpgroup else ((), down(8, rows))
     threads = across(run, 4 * run) + down(1, 8) + warps
     return stepping(rows, columns, bits, threads, across(1, run) + below + across(4 * run, columns))
 

@@ -24,7 +24,7 @@ LOSE_CARRY = plain_form(FormKind.KEEP, "keep", (), Effect.WRITES_CARRY)
 @lru_cache(maxsize=256)
 def keep_form(count: int, direction: Direction = "read-write", effects: Effect = VOLATILE) -> Form:
     """Names `count` registers. Those that it only writes count as written, whatever they hold."""
-    layout = (Slot("registers", None, direction, count),) if count else ()
+    layout = (Slot("registers", None, direction, count),)
     return plain_form(FormKind.KEEP, "keep", layout, effects)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,16 @@ _COMMANDS = ("render", "list", "explain", "check", "import")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    # Modules and the catalogue only grow during a run, so the collector need seldom scan them.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000, 1000)
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _run(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="ptxasm", description="Checked inline PTX.")
     parser.add_argument("--version", action="version", version=f"ptxasm {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -35,3 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     return status
+
+
+def printable(text: str) -> str:
+    """A file's text must not steer the terminal, or start a line of its own in a log."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)

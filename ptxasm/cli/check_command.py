@@ -6,17 +6,13 @@ Exits with 1 if there are errors, and with 2 if a file cannot be read. Advice do
 from __future__ import annotations
 
 import argparse
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 from ptxasm.cli.check_output import FORMATS, Outcome, print_outcome
 from ptxasm.errors import PtxError
 from ptxasm.lint.files.checking import Criteria, FileReport, check_source
-from ptxasm.lint.files.settings import SettingsFinder
 from ptxasm.lint.files.source import Source
 from ptxasm.lint.files.walking import Walker, absolute
 from ptxasm.lint.findings import check_kinds
@@ -47,31 +43,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--isolated", action="store_true", help="read no settings")
 
 
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """The catalogue only grows during a run, so the collector need not scan it again and again."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(2000, 1000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-@_collecting_seldom()
 def run(options: argparse.Namespace) -> int:
     require((), options.target, options.ptx)
     ignore = [kind for kinds in options.ignore for kind in kinds.split(",")]
     check_kinds(ignore)
     if options.diff and options.output_format not in ("full", "concise"):
         raise PtxError(f"--diff prints a patch, and not {options.output_format}", "give only one")
-    finder, outcome = SettingsFinder(isolated=options.isolated), Outcome()
-    walker = Walker(finder, gitignore=not options.no_respect_gitignore)
-    outcome.excluded, outcome.unreadable = walker.excluded, walker.errors
+    walker = Walker(options.isolated, not options.no_respect_gitignore, options.force_exclude)
+    outcome = Outcome(walker.excluded, walker.errors)
     # All settings are read first, so that a bad one stops the run before any file is changed.
-    for path in [*_distinct_files(walker, options)]:
+    for path in walker.files(options.paths or [Path()]):
         whole = absolute(path)
-        settings = finder.of(whole.parent)
+        settings = walker.settings_of(whole.parent)
         criteria = Criteria(
             options.target or settings.target, options.ptx or settings.ptx,
             {*ignore, *settings.ignored_in(whole)},
@@ -88,23 +71,6 @@ def run(options: argparse.Namespace) -> int:
     return 2 if outcome.unreadable else int(outcome.count("error") > 0)
 
 
-def _distinct_files(walker: Walker, options: argparse.Namespace) -> Iterator[Path]:
-    seen = set()
-    for named in options.paths or [Path()]:
-        excluded = len(walker.excluded)
-        found = [*walker.files(named, force_exclude=options.force_exclude)]
-        if not found and len(walker.excluded) == excluded:
-            raise PtxError(
-                f"{named}: there is no LLVM IR, CUDA C++ or Python file in this directory"
-            )
-        for path in found:
-            if (
-                real := path.resolve() if path.is_symlink() and path.exists() else absolute(path)
-            ) not in seen:
-                seen.add(real)
-                yield path
-
-
 def _fix(report: FileReport, criteria: Criteria, outcome: Outcome, *, saves: bool) -> FileReport:
     """The report on the file as it is afterwards."""
     fixing = import_module("ptxasm.lint.files.fixing")  # Most runs do without it.
@@ -114,11 +80,11 @@ def _fix(report: FileReport, criteria: Criteria, outcome: Outcome, *, saves: boo
     if not saves:
         sys.stdout.flush()
         sys.stdout.buffer.write(fixing.difference(report.source, after.source))
-        return report
-    try:
-        fixing.save(report.source, after.source)
-    except PtxError as error:
-        outcome.unreadable.append(str(error))
-        return report
-    outcome.fixed += max(len(report.findings) - len(after.findings), 1)
-    return after
+    else:
+        try:
+            fixing.save(report.source, after.source)
+            outcome.fixed += max(len(report.findings) - len(after.findings), 1)
+            return after
+        except PtxError as error:
+            outcome.unreadable.append(str(error))
+    return report

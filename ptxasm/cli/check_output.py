@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ptxasm import __version__
+from ptxasm.cli import printable
 from ptxasm.lint.files.checking import FileReport
 from ptxasm.lint.files.sites import Skip
 from ptxasm.lint.findings import Finding, Severity
@@ -32,12 +33,11 @@ class Listed(NamedTuple):
 
 
 class Outcome:
-    def __init__(self) -> None:
+    def __init__(self, excluded: list[Path], unreadable: list[str]) -> None:
+        """`unreadable` has a message for each file that could not be read or saved."""
+        self.excluded, self.unreadable = excluded, unreadable
         self.entries: list[Listed] = []
         self.skipped: list[tuple[Path, int, Skip]] = []
-        self.excluded: list[Path] = []
-        #: A message for each file that could not be read or saved.
-        self.unreadable: list[str] = []
         self.files = self.statements = self.silenced = self.fixed = 0
 
     def add(self, report: FileReport, *, lists_advice: bool) -> None:
@@ -73,7 +73,7 @@ def print_outcome(outcome: Outcome, format: str, lists_skipped: bool, *, is_diff
     stream = sys.stderr if is_diff else sys.stdout
     encoding = stream.encoding or "utf-8"
     for line in lines:
-        print(_printable(line).encode(encoding, "replace").decode(encoding), file=stream)
+        print(printable(line).encode(encoding, "replace").decode(encoding), file=stream)
 
 
 def _described(entry: Listed, format: str) -> Iterator[str]:
@@ -88,18 +88,12 @@ def _described(entry: Listed, format: str) -> Iterator[str]:
         yield f"  {' ' * len(number)} | {' ' * width}^"
 
 
-def _printable(text: str) -> str:
-    """A file's text must not steer the terminal, or start a line of its own in a log."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
-
-
 def _summary(outcome: Outcome) -> Iterator[str]:
     hidden = [entry for entry in outcome.entries if not entry.is_listed]
+    hint = "; --advice lists the advice" if hidden else ""
     yield (
         f"{outcome.count('error')} error(s) and {outcome.count('advice')} piece(s) of advice in "
-        f"{outcome.statements} asm statement(s) of {outcome.files} file(s)"
-        + "; --advice lists the advice"
-        * bool(hidden)
+        f"{outcome.statements} asm statement(s) of {outcome.files} file(s){hint}"
     )
     if outcome.fixed:
         yield f"{outcome.fixed} fixed"

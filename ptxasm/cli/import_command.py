@@ -11,13 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ptxasm.builder.snippet import Asm
+from ptxasm.cli import printable
 from ptxasm.errors import PtxError
 from ptxasm.intrinsics import from_call
 from ptxasm.lint.files.converting import convert
 from ptxasm.lint.files.reading import read_sites
 from ptxasm.lint.files.sites import InlineAsm, IntrinsicCall, Skip
 from ptxasm.lint.files.source import Source
+
+_NOTHING = {"ops": (), "results": (), **dict.fromkeys(("ptx", "error", "text", "options", "code"))}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,55 +29,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     calls = list(_calls(Source.read(options.path)))
-    if options.json:
-        print(json.dumps(calls, indent=2))
-        return 0
-    for call in calls:
-        what = "; ".join(dict.fromkeys(call["ops"])) or "no instruction"
-        outcome = f"not known: {call['error']}" if call["error"] else what
-        _say(f"{options.path}:{call['line']}: {call['callee']}: {outcome}")
-        if call["code"]:
-            if call["results"][1:]:
-                _say(f"# It returns {', '.join(call['results'])}.")
-            print(call["code"], end="\n\n")
-        elif call["ptx"]:  # An intrinsic's constants are no part of the op.
-            _say(f"    {' '.join(call['ptx'].split())}")
-    unknown = sum(call["error"] is not None for call in calls)
-    _say(f"{len(calls)} call(s), {unknown} not known")
+    print(json.dumps(calls, indent=2) if options.json else "\n".join(_lines(options.path, calls)))
     return 0
 
 
-def _say(text: str) -> None:
-    print("".join(c if c.isprintable() else "?" for c in text))
+def _lines(path: Path, calls: list[dict[str, Any]]) -> Iterator[str]:
+    for call in calls:
+        what = "; ".join(dict.fromkeys(call["ops"])) or "no instruction"
+        outcome = f"not known: {call['error']}" if call["error"] else what
+        yield printable(f"{path}:{call['line']}: {call['callee']}: {outcome}")
+        if call["results"][1:]:
+            yield f"# It returns {', '.join(call['results'])}."
+        if call["code"]:
+            yield call["code"] + "\n"
+        elif call["ptx"]:  # An intrinsic's constants are no part of the op.
+            yield f"    {' '.join(call['ptx'].split())}"
+    yield f"{len(calls)} call(s), {sum(call['error'] is not None for call in calls)} not known"
 
 
 def _calls(source: Source) -> Iterator[dict[str, Any]]:
     for item in read_sites(source):
-        line = source.line_of(item.start)
-        if isinstance(item, IntrinsicCall):
-            yield {"line": line, "callee": item.name, **_described(item)}
-            continue
-        variants = [_described(asm) for _, asm in item.variants]
-        for index, variant in enumerate(variants):
-            if variant not in variants[:index]:
-                yield {"line": line, "callee": "asm", **variant}
+        forms = [item] if isinstance(item, IntrinsicCall) else [asm for _, asm in item.variants]
+        place = {"line": source.line_of(item.start), "callee": getattr(item, "name", "asm")}
+        calls = [place | _NOTHING | _described(form) for form in forms]
+        yield from (call for index, call in enumerate(calls) if call not in calls[:index])
 
 
 def _described(call: InlineAsm | Skip | IntrinsicCall) -> dict[str, Any]:
-    found: dict[str, Any] = {"ops": [], "results": []}
-    found |= dict.fromkeys(("ptx", "error", "text", "options", "code"))
     if isinstance(call, Skip):
-        return {**found, "error": f"it is {call.value}"}
+        return {"error": f"it is {call.value}"}
+    found: dict[str, Any] = {}
     try:
         if isinstance(call, IntrinsicCall):
-            return found | _ops(from_call(call.name, call.types, call.constants))
-        converted = convert(call)
+            snippet = from_call(call.name, call.types, call.constants)
+        else:
+            snippet, found = convert(call)
     except PtxError as error:
-        return {**found, "error": error.message}
-    text = {"text": converted.text, "options": converted.options, "code": converted.code}
-    return {**found, **_ops(converted.lifted), **text, "results": converted.results}
-
-
-def _ops(snippet: Asm) -> dict[str, Any]:
+        return {"error": error.message}
     ops = [repr(step.form.op) for step, _ in snippet.block.steps if step.form.op]
-    return {"ops": ops, "ptx": snippet.render("ptx").code}
+    return {"ops": ops, "ptx": snippet.render("ptx").code, **found}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from typing import Any, NamedTuple
+from typing import Any
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
@@ -24,27 +24,11 @@ _ZERO = "any_bits"
 _BETWEEN_ELEMENTS = r"(?:\s*,\s*|\};\n\.keep \{)"
 
 
-class Converted(NamedTuple):
-    #: The snippet as `lift` gives it.
-    lifted: Asm
-    text: str
-    #: What `ptxasm.asm` takes with the text.
-    options: dict[str, Any]
-    results: list[str]
+def convert(asm: InlineAsm) -> tuple[Asm, dict[str, Any]]:
+    """The snippet as `lift` gives it, and the `text`, `options`, `code` and `results` of a call.
 
-    @property
-    def code(self) -> str:
-        """The call, as Python."""
-        text = self.text.replace("\\", "\\\\").replace('"', '\\"')
-        options = [f"{key}={json.dumps(value)}" for key, value in self.options.items()]
-        if "\n" not in text:
-            return "ptxasm.asm(" + ", ".join([f'"{text}"', *options]) + ")"
-        lines = [f'"""\n{text}\n""",', *(f"{option}," for option in options)]
-        return "ptxasm.asm(\n" + textwrap.indent("\n".join(lines), "    ") + "\n)"
-
-
-def convert(asm: InlineAsm) -> Converted:
-    """Raises where the meaning is in doubt. What it gives has been read back by `ptxasm.asm`."""
+    That call has been read back by `ptxasm.asm`. This raises where the meaning is in doubt.
+    """
     for fault in asm.faults:
         raise PtxError(fault.cause, fault.correction)
     report, imported = examine(
@@ -79,10 +63,18 @@ def convert(asm: InlineAsm) -> Converted:
     order = _stems([o.tie or o for o in operands if o not in ties], names)
     parameters = " ".join(name for name in order if name in snippet.parameters)
     options = {"parameters": parameters, "types": stated, **options}
-    lifted = imported.build(asm.setting.side_effects)
-    return Converted(
-        lifted, text, {k: v for k, v in options.items() if v}, [*map(str, snippet.results)]
-    )
+    options = {key: value for key, value in options.items() if value}
+    call = {"text": text, "options": options, "code": _code(text, options)}
+    return imported.build(asm.setting.side_effects), call | {"results": [*snippet.results]}
+
+
+def _code(text: str, options: dict[str, Any]) -> str:
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    keywords = [f"{key}={json.dumps(value)}" for key, value in options.items()]
+    if "\n" not in text:
+        return "ptxasm.asm(" + ", ".join([f'"{text}"', *keywords]) + ")"
+    lines = [f'"""\n{text}\n""",', *(f"{keyword}," for keyword in keywords)]
+    return "ptxasm.asm(\n" + textwrap.indent("\n".join(lines), "    ") + "\n)"
 
 
 def _stems(operands: list[HostOperand], names: dict[HostOperand, str]) -> list[str]:

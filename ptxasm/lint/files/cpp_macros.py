@@ -151,12 +151,8 @@ def closing(tokens: Sequence[Token], opening: int) -> int:
     raise Unknown
 
 
-def parameter_names(macro: cpp.Macro) -> list[str]:
-    return [name.removesuffix("...") or "__VA_ARGS__" for name in macro.parameters or () if name]
-
-
 def _arguments(macro: cpp.Macro, call: Sequence[Token]) -> dict[str, list[Token]]:
-    names = parameter_names(macro)
+    names = macro.names
     is_variadic = any(name.endswith("...") for name in macro.parameters or ())
     given: list[list[Token]] = [[]]
     depth = 0

@@ -47,6 +47,10 @@ class Macro(NamedTuple):
     end: int
     is_undef: bool
 
+    @property
+    def names(self) -> list[str]:
+        return [p.removesuffix("...") or "__VA_ARGS__" for p in self.parameters or () if p]
+
 
 @lru_cache(maxsize=16)
 def _landmarks(keywords: tuple[str, ...]) -> re.Pattern[str]:
@@ -97,10 +101,8 @@ class Outline:
 
     def uses_of(self, macro: Macro) -> list[int]:
         """The offset just after the name, wherever this definition may be called."""
-        following = (
-            m.start for m in self.macros[macro.name] if m.start > macro.start and m.is_undef
-        )
-        end = next(following, len(self.text))
+        undefs = (other.start for other in self.macros[macro.name] if other.is_undef)
+        end = next((at for at in undefs if at > macro.start), len(self.text))
         return [
             at
             for at in self._calls.get(macro.name, ())

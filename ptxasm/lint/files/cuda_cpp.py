@@ -8,7 +8,7 @@ from functools import partial
 
 from ptxasm import limits
 from ptxasm.lint.files.choices import Choices, Unknown, each_way
-from ptxasm.lint.files.cpp_macros import Preprocessor, Token, parameter_names
+from ptxasm.lint.files.cpp_macros import Preprocessor, Token
 from ptxasm.lint.files.cpp_outline import MENTION, SETTLED, Outline
 from ptxasm.lint.files.cpp_statement import read_statement
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
@@ -67,7 +67,7 @@ class _Reader:
     def _chains(self, chain: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         """Each way from a statement in a macro, through the calls of macros, to plain code."""
         macro = self._outline.macro_around(chain[-1])
-        if macro is None or not parameter_names(macro):
+        if macro is None or not macro.names:
             yield from [chain] * (len(chain) > 1)
         elif len(chain) < 8:
             for use in self._outline.uses_of(macro)[: limits.VARIANTS if chain[1:] else None]:
@@ -117,5 +117,5 @@ class _Reader:
             assert macro is not None
             tokens = preprocessor.substituted(part, macro, tokens)
         outermost = self._outline.macro_around(chain[-1])
-        unknown = parameter_names(outermost) if outermost else []
+        unknown = outermost.names if outermost else []
         return preprocessor.expanded(tokens, tuple(unknown[: limits.NESTING // 2]), _VALUE_DEPTH)

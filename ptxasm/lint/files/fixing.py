@@ -8,7 +8,6 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,38 +22,29 @@ _ROUNDS = 20
 def fixed(report: FileReport, criteria: Criteria) -> FileReport:
     """The report on the file as it would be with all cures. Nothing is saved."""
     for _ in range(_ROUNDS):
-        after = _with_cures(report, [found for found in report.findings if found.edits], criteria)
-        if after is None:
+        cured = [found for found in report.findings if found.edits]
+        if not (after := _with_cures(report, cured, criteria) if cured else None):
             break
         report = after
     return report
 
 
-def _with_cures(
-    report: FileReport, cured: Sequence[Located], criteria: Criteria
-) -> FileReport | None:
+def _with_cures(report: FileReport, cured: list[Located], criteria: Criteria) -> FileReport | None:
     """An edit can harm other asm that shares its macro or string. Then fewer are tried."""
-    if not cured:
-        return None
     with suppress(PtxError):
         source = report.source.edited(edit for found in cured for edit in found.edits)
         if _is_better(after := check_source(source, criteria), report):
             return after
     half = len(cured) // 2
-    if not half:
-        return None
-    return _with_cures(report, cured[:half], criteria) or _with_cures(
-        report, cured[half:], criteria
-    )
+    halves = (cured[:half], cured[half:]) if half else ()
+    return next(filter(None, (_with_cures(report, part, criteria) for part in halves)), None)
 
 
 def _is_better(after: FileReport, before: FileReport) -> bool:
     old, new = (Counter(found.finding.kind for found in r.findings) for r in (before, after))
-    reads_the_same = after.statements == before.statements and len(after.skipped) == len(
-        before.skipped
-    )
+    reads_alike = (after.statements, len(after.skipped)) == (before.statements, len(before.skipped))
     # An output that has become read-write may need `&` next.
-    return reads_the_same and bool(old - new) and set(new - old) <= {"early-clobber"}
+    return reads_alike and bool(old - new) and set(new - old) <= {"early-clobber"}
 
 
 def save(before: Source, after: Source) -> None:

@@ -22,18 +22,15 @@ _OTHER_OPERAND = re.compile(r"[\s,{\[][qdsvxwz]\d{1,2}\b|#|%%?[re][a-d]x|%[a-zA-
 
 def without_foreign(site: AsmSite) -> AsmSite:
     """With each variant that is not PTX marked as skipped."""
-
-    def marked(asm: InlineAsm | Skip) -> InlineAsm | Skip:
-        if isinstance(asm, Skip) or not is_foreign(asm.template.text, asm.constraints.text):
-            return asm
-        return Skip.FOREIGN
-
-    return site._replace(variants=[(choices, marked(asm)) for choices, asm in site.variants])
+    marked = [(made, Skip.FOREIGN if _is_foreign(asm) else asm) for made, asm in site.variants]
+    return site._replace(variants=marked)
 
 
-def is_foreign(template: str, constraints: str) -> bool:
+def _is_foreign(asm: InlineAsm | Skip) -> bool:
     """Wrong PTX must not pass for foreign, so one sure sign of PTX outweighs all else."""
-    code = _COMMENT.sub("", template) if "/" in template else template
+    if isinstance(asm, Skip):
+        return False
+    code, constraints = _COMMENT.sub("", asm.template.text), asm.constraints.text
     words = []
     for match in _FIRST_WORD.finditer(code):
         words.append("".join(match[2].split()))

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.foreign import without_foreign
-from ptxasm.lint.files.sites import AsmSite, InlineAsm, IntrinsicCall, Skip
+from ptxasm.lint.files.sites import AsmSite, InlineAsm, IntrinsicCall, Skip, operand_items
 from ptxasm.lint.files.source import Edit, Source, from_extra
 from ptxasm.lint.files.traced import Stretch, Traced
 
@@ -26,7 +25,6 @@ _ASM = re.compile(
     rf'asm(?P<flags>[\sa-z]*)"(?P<template>[^"]*)"{_GAP},{_GAP}"(?P<constraints>[^"]*)"'
 )
 _PARENTHESIS = re.compile(r'"[^"]*"|;[^\n]*|[()]')
-_ADDRESS = "inttoptr (i64 {} to ptr)"
 #: No real code is at such an address.
 _FIRST_ADDRESS = 0x7A5A << 48
 _TAGGED_INTRINSIC = re.compile(r"ptr inttoptr \(i64 (\d+) to ptr\)")
@@ -46,7 +44,8 @@ def read_llvm(source: Source) -> list[AsmSite | IntrinsicCall]:
         raise source.broken(source.line_starts[:line][-1], cause) from None
     machine = (module.triple or "unknown").partition("-")[0]
     found: list[AsmSite | IntrinsicCall] = []
-    for call in _calls(module):
+    blocks = (block for function in module.functions for block in function.blocks)
+    for call in (item for block in blocks for item in block.instructions if item.opcode == "call"):
         *arguments, callee = call.operands
         kind = callee.value_kind.name
         if kind == "inline_asm" and (tag := _TAG.search(str(callee))):
@@ -74,14 +73,9 @@ def _tagged(text: str) -> tuple[str, dict[int, tuple[int, str]]]:
             return f"{match['asm']}{match.start()}:{match['rest']}"
         address = _FIRST_ADDRESS + len(intrinsics)
         intrinsics[address] = match.start(), match["intrinsic"]
-        return _ADDRESS.format(address)
+        return f"inttoptr (i64 {address} to ptr)"
 
     return _TO_TAG.sub(tag, text), intrinsics
-
-
-def _calls(module: Any) -> Iterator[Any]:
-    blocks = (block for function in module.functions for block in function.blocks)
-    return (item for block in blocks for item in block.instructions if item.opcode == "call")
 
 
 def _site(text: str, start: int, call: Any, arguments: list[Any]) -> AsmSite:
@@ -90,7 +84,7 @@ def _site(text: str, start: int, call: Any, arguments: list[Any]) -> AsmSite:
     template, constraints = (_unescaped(match, group) for group in ("template", "constraints"))
     kind = call.type.type_kind.name
     results = list(call.type.elements) if kind == "struct" else [call.type] * (kind != "void")
-    letters = [item for item in constraints.text.split(",") if item[:1] not in ("=", "~", "")]
+    letters = [item[1] for item in operand_items(constraints.text) if item[1][0] != "="]
     constants = {
         f"op{len(results) + position}": number
         for position, number in _constants(arguments).items()

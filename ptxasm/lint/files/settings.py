@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ptxasm.errors import PtxError, did_you_mean, listed, shown
 from ptxasm.lint.files.source import from_extra
@@ -22,31 +22,25 @@ _WORDS = {list: "a list of strings", dict: "a table", str: "a string", bool: "tr
 class Patterns:
     """Patterns as in .gitignore, for the paths below a directory."""
 
-    def __init__(self, root: Path, lines: Iterable[str]) -> None:
+    def __init__(self, root: Path, lines: Sequence[str]) -> None:
         self._root = root.as_posix().rstrip("/") + "/"
-        lines = list(lines)
         self._spec = from_extra("pathspec").GitIgnoreSpec.from_lines(lines) if lines else None
 
     def verdict(self, path: Path, is_directory: bool = False) -> bool | None:
         """True if an absolute path is matched, False if `!` takes it back, and else None."""
         if self._spec is None or not (name := path.as_posix()).startswith(self._root):
             return None
-        matched: bool | None = self._spec.check_file(
-            name[len(self._root) :] + "/" * is_directory
-        ).include
-        return matched
+        relative = name.removeprefix(self._root) + "/" * is_directory
+        return cast(bool | None, self._spec.check_file(relative).include)
 
 
 class ProjectSettings:
     def __init__(self, root: Path, table: dict[str, Any]) -> None:
         for key, value in table.items():
             if key not in _TYPES:
-                raise PtxError(
-                    f"{shown(key)} is no setting",
-                    did_you_mean(key, _TYPES) or f"use {listed(_TYPES)}",
-                )
+                correction = did_you_mean(key, _TYPES) or f"use {listed(_TYPES)}"
+                raise PtxError(f"{shown(key)} is no setting", correction)
             _check_type(key, value, _TYPES[key])
-        self.root = root
         self.target: str | None = table.get("target")
         self.ptx: str | None = table.get("ptx")
         require((), self.target, self.ptx)
@@ -67,25 +61,7 @@ class ProjectSettings:
         return self._ignore + [kind for kinds in lists for kind in kinds]
 
 
-class SettingsFinder:
-    """Each file gets the settings of the nearest directory above it that has some."""
-
-    def __init__(self, *, isolated: bool = False) -> None:
-        self._isolated = isolated
-        self._known: dict[Path, ProjectSettings] = {}
-
-    def of(self, directory: Path) -> ProjectSettings:
-        """`directory` is absolute."""
-        if directory not in self._known:
-            own = None if self._isolated else _settings_in(directory)
-            is_top = directory.parent == directory
-            self._known[directory] = own or (
-                ProjectSettings(directory, {}) if is_top else self.of(directory.parent)
-            )
-        return self._known[directory]
-
-
-def _settings_in(directory: Path) -> ProjectSettings | None:
+def settings_in(directory: Path) -> ProjectSettings | None:
     for path in (directory / "ptxasm.toml", directory / "pyproject.toml"):
         try:
             text = path.read_text("utf-8-sig", "replace")

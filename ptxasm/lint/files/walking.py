@@ -3,29 +3,51 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ptxasm.errors import PtxError
 from ptxasm.lint.files.reading import language_of
-from ptxasm.lint.files.settings import Patterns, SettingsFinder
+from ptxasm.lint.files.settings import Patterns, ProjectSettings, settings_in
 
 _NEVER = frozenset((".git", ".hg", ".svn", "__pycache__", "node_modules", "site-packages"))
 
 
 class Walker:
-    def __init__(self, settings: SettingsFinder, *, gitignore: bool = True) -> None:
-        self._settings, self._gitignore = settings, gitignore
+    def __init__(self, isolated: bool, gitignore: bool, force_exclude: bool) -> None:
+        self._isolated, self._gitignore, self._force_exclude = isolated, gitignore, force_exclude
+        self.settings_of = cache(self._settings_of)
         #: The source files and the directories that patterns have left out.
         self.excluded: list[Path] = []
         self.errors: list[str] = []
 
-    def files(self, path: Path, *, force_exclude: bool = False) -> Iterator[Path]:
+    def files(self, paths: Iterable[Path]) -> list[Path]:
+        """Each file once, under its first name."""
+        found: dict[str, Path] = {}
+        for named in paths:
+            excluded, own = len(self.excluded), [*self._files(named)]
+            if not own and len(self.excluded) == excluded:
+                cause = "there is no LLVM IR, CUDA C++ or Python file in this directory"
+                raise PtxError(f"{named}: {cause}")
+            for path in own:
+                real = os.path.realpath if path.is_symlink() else os.path.abspath
+                found.setdefault(real(path), path)
+        return [*found.values()]
+
+    def _settings_of(self, directory: Path) -> ProjectSettings:
+        """Those of the nearest directory, from this absolute one upwards, that has some."""
+        if own := None if self._isolated else settings_in(directory):
+            return own
+        is_top = directory.parent == directory
+        return ProjectSettings(directory, {}) if is_top else self.settings_of(directory.parent)
+
+    def _files(self, path: Path) -> Iterator[Path]:
         """A path that is named is taken whatever the patterns say, unless `force_exclude`."""
         whole, is_directory = absolute(path), path.is_dir()
-        exclude = self._settings.of(whole.parent).exclude
-        if force_exclude and exclude.verdict(whole, is_directory):
+        exclude = self.settings_of(whole.parent).exclude
+        if self._force_exclude and exclude.verdict(whole, is_directory):
             self.excluded.append(path)
         elif not is_directory:
             yield path
@@ -44,7 +66,7 @@ class Walker:
             return
         if "pyvenv.cfg" in entries and whole != self._named:
             return
-        settings = self._settings.of(whole)
+        settings = self.settings_of(whole)
         if ".gitignore" in entries:
             ignores = [*ignores, _gitignore_in(whole)]
         # The innermost .gitignore that says anything decides.

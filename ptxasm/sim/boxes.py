@@ -1,14 +1,12 @@
 """Where a tensor copy finds its box in global memory, and how it lays it out in shared memory."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from ptxasm.descriptors.tensor_layout import PACKED_BITS
-from ptxasm.sim.semantics import Array, NotModelledError
+from ptxasm.sim.semantics import Array, refuse
 from ptxasm.sim.tensor_maps import ELEMENT_TYPES, FIELDS, SWIZZLE_ATOMS, SWIZZLES
 from ptxasm.types import type_named
 
@@ -59,24 +57,19 @@ class Box:
         ):  # fmt: skip
             if is_wrong:
                 raise BadMapError(fault)
-        if atom is None or fields["interleave_layout"] or self.swizzle == 96 or "::w" in mode:
-            raise NotModelledError(
-                "the simulator lacks interleaved layouts, the 96-byte swizzle, the 8-byte flip "
-                "and the im2col::w modes"
-            )
-        if self.swizzle > self.shared_row:
-            raise NotModelledError(
-                f"the simulator lacks boxes whose rows ({self.shared_row} bytes) are shorter than "
-                f"the swizzle ({self.swizzle}), since the manual does not give their layout"
-            )
-        self.atom = atom
+        refuse("interleaved layouts", fields["interleave_layout"])
+        refuse("the 96-byte swizzle and the 8-byte flip", self.swizzle == 96 or atom is None)
+        refuse("the im2col::w modes", "::w" in mode)
+        # The manual does not give their layout.
+        refuse("boxes whose rows are shorter than the swizzle", self.swizzle > self.shared_row)
+        self.atom = atom or 0
         #: Each row's distance from the box's start: in pixels, or else along each outer axis.
         self._rows = np.arange(sizes[0]) if self.is_im2col else _grid(sizes, self.steps)
 
-    def locate(self, coords: Array, offsets: Array | None) -> tuple[Array, Array | None]:
+    def locate(self, coords: Array, offsets: Array | None) -> tuple[Array, Array]:
         """The address of each unit of each copy's box, and how many of its bytes are in the tensor.
 
-        `coords` has a row for each copy. The counts are None if all boxes lie wholly inside.
+        Both have a row for each copy, as `coords` has.
         """
         if self.is_im2col:
             rows = self._pixels(coords[:, 1:], offsets)
@@ -85,14 +78,11 @@ class Box:
         else:
             rows = coords[:, 1:, None]
         columns = coords[:, :1, None] * self.bits // 8 + np.arange(0, self.row, UNIT)
-        addresses = (rows @ self.strides + np.uint64(self.address).view(np.int64))[
-            ..., None
-        ] + columns
+        starts = rows @ self.strides + np.uint64(self.address).view(np.int64)
         is_inside = (rows.view(np.uint64) < self.shape[1:].view(np.uint64)).all(2, keepdims=True)
-        counts = np.minimum(self.shape[0] * self.bits // 8 - columns, UNIT) * (columns >= 0)
-        if counts.min() == UNIT and is_inside.all():
-            return addresses.ravel(), None
-        return addresses.ravel(), (np.maximum(counts, 0) * is_inside).ravel()
+        counts = np.minimum(self.shape[0] * self.bits // 8 - columns, UNIT).clip(0) * (columns >= 0)
+        shape = len(coords), -1
+        return (starts[..., None] + columns).reshape(shape), (counts * is_inside).reshape(shape)
 
     def _pixels(self, starts: Array, offsets: Array | None) -> Array:
         """Step through the window between the corners as digits count, and on to the next image."""

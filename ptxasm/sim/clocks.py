@@ -9,8 +9,6 @@ Through atomics and flags only two times are passed on, `NEAR` and `FAR`: what w
 that time, in the thread's own cluster or anywhere, counts as known.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -53,10 +51,22 @@ class Track(IntEnum):
     BARRIER = auto()
 
 
+#: How a thread learns that asynchronous work is done.
+WAITS = {
+    Track.COPY: "commit the copy, wait with cp.async.wait_group, and then meet at a barrier",
+    Track.BULK_READ: "commit the copy, and first wait with cp.async.bulk.wait_group.read",
+    Track.BULK_WRITE: "commit the copy, and first wait with cp.async.bulk.wait_group, not .read",
+    Track.MMA: "first wait for the product, with wgmma.wait_group or on tcgen05.commit's mbarrier",
+    Track.TMEM_LOAD: "first wait with tcgen05.wait::ld, and then meet at a barrier",
+    Track.TMEM_STORE: "first wait with tcgen05.wait::st, and then meet at a barrier",
+    Track.BARRIER: "first wait on the copy's mbarrier, for the right phase",
+}
 _SINGLE = (Track.NEAR, Track.FAR, Track.RELEASED)
 _FENCED = {Track.GENERIC: Track.FENCED, Track.COPY: Track.FENCED_COPY}
 _PUBLISHED = (Track.GENERIC, Track.BULK_WRITE)
 _ALWAYS = np.iinfo(np.int32).max
+#: How many of its commit groups a thread remembers.
+_GROUPS = 64
 
 
 class Manner(NamedTuple):
@@ -76,7 +86,7 @@ class Manner(NamedTuple):
     also_by: Track | None = None
 
 
-PLAIN, STRONG = Manner(), Manner(is_strong=True)
+PLAIN, STRONG, LENIENT = Manner(), Manner(is_strong=True), Manner(is_lenient=True)
 
 
 class Timeline:
@@ -85,7 +95,7 @@ class Timeline:
     def __init__(self, threads: int) -> None:
         self.events: list[tuple[Operation, Manner]] = [(None, PLAIN)]  # type: ignore[list-item]
         #: For each time: the track, that track as the async proxy sees it, and a barrier's column.
-        self.tracks = np.zeros((3, 1024), np.int32)
+        self.tracks = np.zeros((3, 256), np.intp)
         #: For each thread of the launch, the time up to which a release has covered its accesses,
         #: and the writes of its bulk copies.
         self.published = np.zeros((2, threads), np.int32)
@@ -96,13 +106,17 @@ class Timeline:
     def now(self) -> int:
         return len(self.events) - 1
 
-    def tick(self, operation: Operation, manner: Manner = PLAIN) -> int:
+    def tick(self, operation: Operation, manner: Manner) -> int:
         time = len(self.events)
         self.events.append((operation, manner))
         if time == self.tracks.shape[1]:
             self.tracks = np.concatenate([self.tracks, np.zeros_like(self.tracks)], 1)
-        track = manner.track
-        self.tracks[:, time] = track, _FENCED.get(track, track), manner.column
+        track, tracks = manner.track, self.tracks
+        tracks[0, time], tracks[1, time], tracks[2, time] = (
+            track,
+            _FENCED.get(track, track),
+            manner.column,
+        )
         return time
 
 
@@ -125,7 +139,7 @@ class Clocks:
     def __init__(self, timeline: Timeline, first: int, count: int, size: int) -> None:
         self.timeline, self.first, self.size = timeline, first, size
         #: Each thread's place in its cluster.
-        self.local = np.tile(np.arange(size), count // size)
+        self.local = np.arange(count) % size
         self.rows = np.zeros((16, len(_SINGLE)), np.int32)
         self.row_of = np.zeros(count, np.intp)
         self.own = np.zeros((len(Track), count), np.int32)
@@ -135,6 +149,10 @@ class Clocks:
         self._start_of = np.zeros(len(Track), np.intp)
         self._used, self.width = 1, len(_SINGLE)
         self._has_acquired = False
+        #: For each track, a time up to which all threads know all of their cluster's work on it.
+        self._settled = np.zeros(len(Track), np.intp)
+        #: For each track, the times of each thread's last commits, and how many it has made.
+        self._commits: dict[Track, tuple[Array, Array]] = {}
         self.columns(Track.GENERIC)
 
     def columns(self, track: Track) -> slice:
@@ -153,7 +171,7 @@ class Clocks:
         if track not in _SINGLE:
             self.columns(track)
         self._has_acquired |= track is Track.FAR
-        self.own[track, threads] = np.maximum(self.own[track, threads], times)
+        self.own[track][threads] = np.maximum(self.own[track][threads], times)
 
     def known(self, threads: Array, track: Track, others: Array | None = None) -> Array:
         """How far each thread knows a track: its own, or that of another of its cluster."""
@@ -167,18 +185,28 @@ class Clocks:
         for track in (Track.NEAR, Track.FAR) * self._has_acquired:
             self.note(threads, track, self.known(sources, track))
 
+    def are_settled(self, times: Array | int, in_proxy: bool) -> bool:
+        """Whether all threads are known to follow these accesses. That is the common case."""
+        tracks = self.timeline.tracks[int(in_proxy)][times]
+        return not np.count_nonzero(times > self._settled[tracks])
+
     def are_ordered(
-        self, times: Array | int, others: Array, threads: Array, *, in_proxy: bool, far: bool
+        self,
+        times: Array | int,
+        others: Array,
+        threads: Array,
+        in_proxy: bool = False,
+        far: bool = False,
     ) -> Array:
         """Whether the access of each of `others`, which count through the launch, is known."""
         tracks = self.timeline.tracks
         track, place = tracks[int(in_proxy)][times], others - self.first
-        is_near = place - place % self.size == threads - self.local[threads]
-        column = np.where(
-            track == Track.BARRIER, tracks[2][times], self._start_of[track] + place % self.size
-        )
+        local = place - threads + self.local[threads]
+        is_near = local.view(np.uint64) < self.size
+        column = np.where(track == Track.BARRIER, tracks[2][times], self._start_of[track] + local)
+        # A track without columns has never been learned of.
+        is_near &= (track == Track.BARRIER) | (self._start_of[track] > 0)
         ordered = (self.rows[self.row_of[threads], column * is_near] >= times) & is_near
-        ordered &= column > 0  # A track without columns has never been learned of.
         ordered |= (place == threads) & (self.own[track, threads] >= times)
         if self._has_acquired and not ordered.all():
             horizon = self.known(threads, Track.FAR if far else Track.NEAR)
@@ -186,6 +214,15 @@ class Clocks:
             is_published = times <= self.timeline.published[is_bulk * 1, others]
             ordered |= (times <= horizon) & (is_published | ~(is_plain | is_bulk))
         return ordered
+
+    def meet(self, threads: Array, groups: Array, *, settles: bool = False) -> None:
+        """The threads of each group learn all that any of them knows. `settles` if none is left."""
+        self.adopt(threads, rows := self.joined(threads, groups), groups)
+        if settles:
+            least = np.minimum.reduce(rows)
+            for track in self.starts.keys() - _SINGLE:
+                self._settled[track] = np.minimum.reduce(least[self.columns(track)])
+            self._settled[Track.GENERIC] = self.timeline.now
 
     def joined(
         self, threads: Array, groups: Array | None = None, *, relaxed: bool = False
@@ -199,11 +236,14 @@ class Clocks:
         rows = self.rows[pairs % self._used]
         if len(starts := runs(pairs // self._used)) < len(pairs):
             rows = np.maximum.reduceat(rows, starts) if starts[1:].size else rows.max(0)[None]
+        cells = groups * rows.shape[1] + local
         for track, start in self.starts.items():
             if track in (Track.GENERIC, Track.EXECUTED):
-                rows[groups, start + local] = now
-            elif (own := self.own[track, threads]).any():
-                np.maximum.at(rows, (groups, start + local * (track not in _SINGLE)), own)
+                rows.ravel()[cells + start] = now
+            elif np.count_nonzero(own := self.own[track][threads]) and track in _SINGLE:
+                np.maximum.at(rows[:, start], groups, own)
+            elif track not in _SINGLE:
+                np.maximum.at(rows.ravel(), cells + start, own)
         if relaxed:
             rows[:, self.columns(Track.GENERIC)] = rows[:, self.columns(Track.PUBLISHED)]
         return rows
@@ -213,14 +253,13 @@ class Clocks:
         keys = self.row_of[threads] + (0 if groups is None else groups * self._used)
         pairs = distinct(keys)
         learned = merged(self.rows[pairs % self._used], rows[pairs // self._used])
-        self.adopt(threads, learned, np.searchsorted(pairs, keys))
+        self.adopt(threads, learned, pairs.searchsorted(keys))
 
-    def learn(self, threads: Array, track: Track, others: Array, times: Array) -> None:
-        """Each thread learns how far a track of another is done, as a warpgroup's wait tells it."""
-        columns = self.columns(track).start + self.local[others]
-        facts, groups = grouped(columns << 32 | times)
-        rows = np.zeros((len(facts), self.width), np.int32)
-        rows[np.arange(len(facts)), facts >> 32] = facts & 0xFFFFFFFF
+    def learn(self, threads: Array, track: Track, times: Array | int, size: int) -> None:
+        """Each `size` threads in a row learn how far a track of each of them is done."""
+        groups, start = np.arange(len(threads)) // size, self.columns(track).start
+        rows = np.zeros((len(threads) // size, self.width), np.int32)
+        rows[groups, start + self.local[threads]] = times
         self.acquire(threads, rows, groups)
 
     def adopt(self, threads: Array, rows: Array, groups: Array) -> None:
@@ -244,6 +283,8 @@ class Clocks:
         np.maximum(rows[:, targets], rows[:, sources], out=rows[:, targets])
         self.adopt(threads, rows, np.searchsorted(old, row_of))
         self.note(threads, target, np.minimum(self.own[source, threads], self.timeline.now))
+        if len(threads) == len(self.row_of):
+            self._settled[target] = max(self._settled[target], self._settled[source])
 
     def proxy_fence(self, threads: Array) -> None:
         for source, target in _FENCED.items():
@@ -260,21 +301,19 @@ class Clocks:
                 published = times.reshape(-1, self.size)
                 published[clusters] = np.maximum(published[clusters], known[:, self.columns(track)])
 
+    def commit(self, threads: Array, track: Track) -> None:
+        """Close each thread's group of the asynchronous work on a track."""
+        times, counts = self._groups(track)
+        times[counts[threads] % _GROUPS, threads] = self.timeline.now
+        counts[threads] += 1
 
-class Groups:
-    """The commit groups of one sort of asynchronous work, for each of `count` threads."""
-
-    _KEPT = 64
-
-    def __init__(self, count: int) -> None:
-        self._times = np.zeros((self._KEPT, count), np.int32)
-        self._commits = np.zeros(count, np.intp)
-
-    def commit(self, threads: Array, time: int) -> None:
-        self._times[self._commits[threads] % self._KEPT, threads] = time
-        self._commits[threads] += 1
-
-    def done(self, threads: Array, pending: int) -> Array:
+    def committed(self, threads: Array, track: Track, pending: int) -> Array:
         """The time of each thread's last commit but `pending`, or 0."""
-        last = self._commits[threads] - 1 - min(pending, self._KEPT - 1)
-        return np.where(last < 0, 0, self._times[last % self._KEPT, threads])
+        times, counts = self._groups(track)
+        return times[(counts[threads] - 1 - min(pending, _GROUPS - 1)) % _GROUPS, threads]
+
+    def _groups(self, track: Track) -> tuple[Array, Array]:
+        if track not in self._commits:
+            count = len(self.row_of)
+            self._commits[track] = np.zeros((_GROUPS, count), np.int32), np.zeros(count, np.intp)
+        return self._commits[track]

@@ -1,7 +1,5 @@
 """`evaluate`: a snippet on NumPy arrays, with an element to a thread."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import prod
@@ -13,25 +11,16 @@ import numpy as np
 from ptxasm.boundary.arguments import Invocation
 from ptxasm.boundary.binding import Binding, stated_elements
 from ptxasm.boundary.common import Bindable, as_snippet, naming
-from ptxasm.boundary.elements import (
-    Arguments,
-    Element,
-    Held,
-    Host,
-    Piece,
-    lane_of,
-    whole,
-)
+from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece, lane_of, whole
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.errors import LimitError, OperandError, PtxError, listed, shown
 from ptxasm.model.effects import Effect
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant, Symbol
 from ptxasm.sim.formats import bits_of, split, unsigned
-from ptxasm.sim.layout import Variables
-from ptxasm.sim.machine import STEPS, Kernel, Machine
-from ptxasm.sim.memory import GlobalMemory
-from ptxasm.sim.program import Program
+from ptxasm.sim.machine import STEPS, Launch, Machine
+from ptxasm.sim.memory import Region
+from ptxasm.sim.program import EXIT, Program
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import Shape
 from ptxasm.types import Type, imm, pred, type_named
@@ -78,69 +67,46 @@ def evaluate(what: Bindable, /, *args: Any, **named: Any) -> Any:
     given = binding.matched(args, named)
     given |= {p: tuple(given[p]) for p in snippet.parameters if p.count and type(given[p]) is list}
     arguments = binding.arguments(given, _pieces_of)
-    results = evaluated(binding, arguments, steps=steps)
-    # A format that NumPy lacks comes back in its own dtype only for one who used that.
-    used = {p.value.dtype for pieces in arguments.values() for p in pieces if isinstance(p, Held)}
-    for name, element in binding.result_elements(arguments).items():
-        if element.name in _LACKING and DTYPES[element.name] not in used and name not in stated:
-            results[name] = list(map(bits_of, results[name]))
-    return binding.returned(results, tuple)
-
-
-def evaluated(
-    binding: Binding,
-    arguments: Arguments,
-    steps: int | None = None,
-) -> dict[str, list[Array]]:
-    """Each result's values, by the rules of the binding's host. Nothing is packed."""
-    snippet, elements = binding.snippet, binding.result_elements(arguments)
-    pieces = Invocation(snippet, binding.provenance, binding.host, arguments, 1).pieces
-    shape = _common_shape(arguments)
-    constants = {p.name: pieces[p][0] for p in snippet.parameters if p.type is imm}
-    snippet = snippet.specialize(constants) if constants else snippet  # type: ignore[arg-type]
-    registers = {}
+    shape, elements = _common_shape(arguments), binding.result_elements(arguments)
+    pieces = Invocation(snippet, binding.provenance, HOST, arguments, 1).pieces
+    constants: Any = {p.name: pieces[p][0] for p in snippet.parameters if p.type is imm}
+    snippet, registers = snippet.specialize(constants) if constants else snippet, {}
     for p in snippet.parameters:
         with naming(p):
             registers[p.name] = _registers(p, pieces[p], arguments[p], shape)
-    written = run_snippet(snippet, registers, prod(shape), steps=steps)
-    return {
-        result.name: [
-            np.array(lane).view(DTYPES[elements[result].name]).reshape(shape)
-            for register in written[result]
-            for lane in _lanes(register, result.type, elements[result].bits)
-        ]
-        for result in snippet.results
-    }
+    written, results = run_snippet(snippet, registers, prod(shape), steps=steps), {}
+    used = {p.value.dtype for pieces in arguments.values() for p in pieces if isinstance(p, Held)}
+    for result in snippet.results:
+        name, bits = elements[result][:2]
+        # A format that NumPy lacks comes back in its own dtype only for one who used that.
+        is_bits = name in _LACKING and DTYPES[name] not in used and result not in stated
+        lanes = (lane for own in written[result] for lane in _lanes(own, result.type, bits))
+        dtype = unsigned(bits) if is_bits else DTYPES[name]
+        results[result.name] = [np.array(lane).view(dtype).reshape(shape) for lane in lanes]
+    return binding.returned(results, tuple)
 
 
 def run_snippet(
     snippet: Asm,
     registers: Mapping[str, Sequence[Array]],
     count: int,
-    spaces: Any = None,
+    regions: Sequence[Region] = (),
     specials: Mapping[str, int] | None = None,
     steps: int | None = None,
 ) -> dict[str, list[Array]]:
-    """From the registers of each parameter to those of each result, in `count` threads.
-
-    There is no memory, unless `spaces` stands in for the machine's own.
-    """
-    program = _program(snippet, has_memory=spaces is not None)
-    memory, shape = GlobalMemory(), Shape((1, 1, 1), (max(count, 1), 1, 1))
+    """From the registers of each parameter to those of each result, in `count` threads."""
     # A step takes longer with many elements, and an endless loop should still end soon.
     steps = max(STEPS * 4096 // (count + 4096), STEPS // 100) if steps is None else steps
-    kernel = Kernel(program, shape, memory, Variables(program, memory), steps=steps)
-    kernel.keeps_registers, kernel.specials = True, dict(specials or {})
-    machine = Machine(kernel, 0, 1)
-    machine.spaces = spaces or machine.spaces
+    launch = Launch(program_of(snippet), Shape((1, 1, 1), (count or 1, 1, 1)), regions, steps=steps)
+    machine = Machine(launch, 0, 1)
+    machine.keeps_registers, machine.specials = True, machine.specials | dict(specials or {})
     numbers = {operand.name: operand.ref.numbers for operand in snippet.operands}
     for name, values in registers.items():
         for number, value in zip(numbers[name], values, strict=True):
-            is_whole = len(value) in (1, machine.count)
-            own = machine.count, *value.shape[1:]
+            is_whole, own = len(value) in (1, machine.count), (machine.count, *value.shape[1:])
             machine.registers[number] = value if is_whole else np.resize(value, own)
     if count:
-        kernel.run(machine)
+        launch.run(machine)
     return {
         result.name: [_cut(machine.registers[number], count) for number in result.ref.numbers]
         for result in snippet.results
@@ -156,23 +122,23 @@ def element_of(dtype: Any) -> Element:
 
 
 @lru_cache(maxsize=256)
-def _binding(snippet: Asm, stated: tuple[tuple[str, Element], ...]) -> Binding:
-    _program(snippet, has_memory=False)
-    return Binding(snippet, HOST, dict(stated))
+def program_of(snippet: Asm) -> Program:
+    """Its statements, on registers with the block's own numbers."""
+    program = Program([ref.type for ref in snippet.block.declared for _ in ref.numbers])
+    for statement, guard in (*snippet.block.steps, (EXIT, None)):
+        program.add(statement, guard, lambda: "the snippet")
+    return program
 
 
 @lru_cache(maxsize=256)
-def _program(snippet: Asm, *, has_memory: bool) -> Program:
-    program = Program.of_block(snippet.block)
-    for operation in program.operations:
+def _binding(snippet: Asm, stated: tuple[tuple[str, Element], ...]) -> Binding:
+    for operation in program_of(snippet).operations:
         form, atoms = operation.statement.form, operation.atoms.values()
         touches = any(slot.address for slot in form.slots) or Effect.LOADS in operation.effects
-        if (touches and not has_memory) or any(isinstance(a, Symbol) for own in atoms for a in own):
-            raise PtxError(
-                f"{form.opcode} needs memory, and evaluate has only registers",
-                "run a kernel that holds it, with ptxasm.sim.launch or your host's simulate",
-            )
-    return program
+        if touches or any(isinstance(atom, Symbol) for own in atoms for atom in own):
+            cure = "run a kernel that holds it, with ptxasm.sim.launch or your host's simulate"
+            raise PtxError(f"{form.opcode} needs memory, and evaluate has only registers", cure)
+    return Binding(snippet, HOST, dict(stated))
 
 
 def _pieces_of(argument: Any, type: Type) -> list[Piece]:
@@ -198,10 +164,8 @@ def _pieces_of(argument: Any, type: Type) -> list[Piece]:
     return [Held(array, element)]
 
 
-def _common_shape(arguments: Arguments) -> tuple[int, ...]:
-    shapes = [
-        (n, p.value.shape) for n, own in arguments.items() for p in own if isinstance(p, Held)
-    ]
+def _common_shape(given: Arguments) -> tuple[int, ...]:
+    shapes = [(n, p.value.shape) for n, own in given.items() for p in own if isinstance(p, Held)]
     try:
         shape = np.broadcast_shapes(*(shape for _, shape in shapes))
     except ValueError:

@@ -5,8 +5,6 @@ float64 that `formats.encode` rounds as it would the exact result. Operands of s
 most 24 bits, so their products are exact, and their quotients and roots are near enough.
 """
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

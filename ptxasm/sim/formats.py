@@ -4,8 +4,6 @@
 register's type, such as "e4m3x2" or "f32", and add or remove a last axis of lanes, lowest first.
 """
 
-from __future__ import annotations
-
 from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 

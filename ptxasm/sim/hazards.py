@@ -1,7 +1,5 @@
 """The faults of a kernel that the simulator reports."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Literal, get_args
 

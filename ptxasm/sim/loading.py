@@ -1,8 +1,7 @@
 """A kernel of a module as a program, with its calls inlined."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from functools import partial
 
 from ptxasm import limits
@@ -13,19 +12,21 @@ from ptxasm.model.form import FormKind, plain_form
 from ptxasm.model.operands import Argument, Atom, Ref, Special, Symbol
 from ptxasm.model.statement import Statement
 from ptxasm.ops import control, sreg
-from ptxasm.sim.module import Module, Routine, Storage, declared, parameters_of
-from ptxasm.sim.operation import Operation
-from ptxasm.sim.program import Program
+from ptxasm.sim.layout import GRID_BARRIER, RESERVED, Layout
+from ptxasm.sim.module import Module, Routine, Storage, declared
+from ptxasm.sim.operation import Operation, reader
+from ptxasm.sim.program import EXIT, Program
 from ptxasm.text.matching import fits_types, readings
 from ptxasm.text.parser import Parser, Slip
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
-from ptxasm.types import b8, label, pred
+from ptxasm.types import label, pred, u32
 
 #: Functions of the CUDA runtime that stop the kernel, and those that only print.
 _TRAPS, _PRINTS = ("__assertfail",), ("vprintf",)
-#: The part of the system's shared memory where cooperative groups keep their barriers.
-_RESERVED = Storage("the reserved part", "shared", b8, 288, 16)
+_TRAP = Statement(control.Trap().form, {})
+#: The variables of the system to which special registers lead.
+_SYSTEM = {sreg.reserved_smem_offset_1: RESERVED, sreg.envreg[1]: GRID_BARRIER}
 
 
 def load(module: Module, name: str | None) -> tuple[Routine, Program]:
@@ -37,28 +38,36 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
     chosen = next(iter(kernels)) if name is None else module.shortened.get(name, name)
     if chosen not in kernels:
         raise OperandError(f"the module has no kernel {name}", did_you_mean(str(name), kernels))
-    kernel, program = kernels[chosen], Program()
-    program.parameters, program.functions = parameters_of(kernel.parameters), module.pointed_to()
-    _Body(module, program, kernel, {p.name: p for p in program.parameters}, ()).add()
-    return kernel, program
+    loader, kernel = _Loader(module), kernels[chosen]
+    _Body(loader, kernel, kernel.parameters, ()).add()
+    pending = list(({own.name: own for own in kernel.parameters} | loader.used).values())
+    for variable in pending:  # A first value can name another variable.
+        for word in re.findall(r"(?<!\w)[A-Za-z_$][\w$]*", " ".join(variable.values)):
+            if word in module.variables and word not in loader.used:
+                pending.append(loader.used.setdefault(word, module.variables[word]))
+    loader.program.layout = Layout(pending, loader.functions)
+    return kernel, loader.program
+
+
+class _Loader:
+    def __init__(self, module: Module) -> None:
+        self.module, self.program, self.functions = module, Program(), module.pointed_to()
+        self.used: dict[str, Storage] = {}
 
 
 class _Body:
     """One inlined copy of a function. It is the parser's resolver of names and sink for faults."""
 
     def __init__(
-        self,
-        module: Module,
-        program: Program,
-        routine: Routine,
-        variables: Mapping[str, Storage],
-        callers: Sequence[str],
-    ) -> None:
+        self, loader: _Loader, routine: Routine, given: Sequence[Storage], callers: Sequence[str]
+    ):
         assert routine.body
-        self.module, self.program, self.start = module, program, routine.body.start
-        self.variables, self.callers = dict(variables), [*callers, routine.name]
-        self.text = module.text[routine.body]
-        self.end = program.new_ref(label)
+        self.loader, self.module, self.program = loader, loader.module, loader.program
+        self.variables = {
+            own.name: actual for own, actual in zip(routine.parameters, given, strict=True)
+        }
+        self.text, self.start = self.module.text[routine.body], routine.body.start
+        self.callers, self.end = [*callers, routine.name], self.program.new_ref(label)
         self.refs: dict[Entity, Ref] = {}
         self.names: dict[int, str] = {}
         #: The calls and the lists of branch targets, by the token where they start.
@@ -78,11 +87,13 @@ class _Body:
             if error.text is not self.module.source:
                 self.module.located(error, self.start + (error.offset or 0))
             raise
-        self.emit(Statement(PLACE, {"label": self.end}), None, 0)
+        self.place(self.end)
+        if not self.callers[1:]:
+            self.emit(EXIT, None, len(self.tokens.items) - 1)
 
     def resolve(self, word: str, at: int) -> Symbol:
         if variable := self.variables.get(word) or self.module.variables.get(word):
-            self.program.variables[variable.name] = variable
+            self.loader.used[variable.name] = variable
             return Symbol(variable.name)
         if word in self.module.routines:
             return Symbol(word)
@@ -130,13 +141,12 @@ class _Body:
             raise OperandError("a guard is a predicate register")
         root = line.opcode.partition(".")[0]
         if line.kind == "label":
-            self.emit(Statement(PLACE, {"label": self.atom(line.operands[0])}), None, line.at)  # type: ignore[arg-type]
+            self.place(self.atom(line.operands[0]))  # type: ignore[arg-type]
         elif line.at in self.calls:
             condition, negated, callee, given = self.calls[line.at]
             guard = self.ref(condition)._replace(negated=negated) if condition else None
-            if callee not in self.module.routines and (
-                pointer := self.parser.scopes.find(callee, line.at)
-            ):
+            pointer = self.parser.scopes.find(callee, line.at)
+            if pointer and callee not in self.module.routines:
                 self.call_through(self.ref(pointer), given, guard, line.at)
             else:
                 self.call(callee, given, guard, line.at)
@@ -145,7 +155,8 @@ class _Body:
         elif root == "call":
             self.call("".join(map(str, line.operands)), [], guard, line.at)
         elif root == "ret":
-            self.jump(self.end, guard, line.at)
+            leave = Statement(JUMP, {"label": self.end}) if self.callers[1:] else EXIT
+            self.emit(leave, guard, line.at)
         elif root == "brx":
             self.branch_by_index(line, guard)
         else:
@@ -170,22 +181,20 @@ class _Body:
             raise OperandError("brx.idx takes a register and a list of .branchtargets")
         operation = self.jump(self.end, guard, line.at)
         operation.labels = [self.ref(entity).first for entity in table if entity]
-        operation.index = self.ref(names[0].entity)
+        operation.index = reader(self.ref(names[0].entity), u32)
 
     def call(self, name: str, given: Sequence[Storage], guard: Ref | None, at: int) -> None:
         callee = self.module.routines.get(name)
         if name in _TRAPS:
-            self.emit(Statement(control.Trap().form, {}), guard, at)
+            self.emit(_TRAP, guard, at)
         elif callee and callee.body and name not in self.callers:
-            formal = parameters_of(callee.results) + parameters_of(callee.parameters)
-            if len(formal) != len(given):
-                raise OperandError(f"{name} has {len(formal)} results and parameters in .param")
+            if len(given) != (count := len(callee.parameters)):
+                raise OperandError(f"{name} has {count} results and parameters in .param")
             after = self.program.new_ref(label)
             if guard:
                 self.jump(after, guard._replace(negated=not guard.negated), at)
-            variables = {own.name: actual for own, actual in zip(formal, given, strict=True)}
-            _Body(self.module, self.program, callee, variables, self.callers).add()
-            self.emit(Statement(PLACE, {"label": after}), None, at)
+            _Body(self.loader, callee, given, self.callers).add()
+            self.place(after)
         elif name not in _PRINTS:
             sort = "a recursive" if callee and callee.body else "an external"
             form = plain_form(FormKind.UNCHECKED, f"{sort} call of {name}", (), VOLATILE)
@@ -197,21 +206,23 @@ class _Body:
         """A branch by the function's address to an inlined copy of each whose parameters fit."""
         after, wrong = self.program.new_ref(label), self.program.new_ref(label)
         branch = self.jump(after, guard, at)
-        branch.labels, branch.index = [wrong.first], pointer
+        branch.labels, branch.index = [wrong.first], reader(pointer, u32)
         self.jump(after, None, at)
-        for name in self.program.functions:
-            callee = self.module.routines[name]
-            formal = parameters_of(callee.results) + parameters_of(callee.parameters)
+        for name in self.loader.functions:
+            formal = self.module.routines[name].parameters
             fits = [own.size for own in formal] == [actual.size for actual in given]
             start = self.program.new_ref(label) if fits else wrong
             branch.labels.append(start.first)
             if fits:
-                self.emit(Statement(PLACE, {"label": start}), None, at)
+                self.place(start)
                 self.call(name, given, None, at)
                 self.jump(after, None, at)
-        self.emit(Statement(PLACE, {"label": wrong}), None, at)
-        self.emit(Statement(control.Trap().form, {}), None, at)
-        self.emit(Statement(PLACE, {"label": after}), None, at)
+        self.place(wrong)
+        self.emit(_TRAP, None, at)
+        self.place(after)
+
+    def place(self, own: Ref) -> None:
+        self.emit(Statement(PLACE, {"label": own}), None, 0)
 
     def jump(self, target: Ref, guard: Ref | None, at: int) -> Operation:
         return self.emit(Statement(JUMP, {"label": target}), guard, at)
@@ -224,9 +235,9 @@ class _Body:
         return self.module.place_of(self.start + offset)
 
     def atom(self, leaf: Leaf) -> Atom:
-        if isinstance(leaf, Special) and leaf == sreg.reserved_smem_offset_1:
-            self.program.variables[_RESERVED.name] = _RESERVED
-            return Symbol(_RESERVED.name)
+        if isinstance(leaf, Special) and (variable := _SYSTEM.get(leaf)):
+            self.loader.used[variable.name] = variable
+            return Symbol(variable.name) if variable is RESERVED else leaf
         if not isinstance(leaf, Name):
             return leaf
         if not isinstance(leaf.offset, int):

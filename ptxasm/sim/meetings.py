@@ -1,24 +1,14 @@
-"""Parking the threads at a collective until all that it waits for are there."""
-
-from __future__ import annotations
-
-from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING
+"""The threads at a collective sleep until all that it waits for are there."""
 
 import numpy as np
 
 from ptxasm.model.effects import Effect
+from ptxasm.sim.grouping import first
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.operation import Operation
-from ptxasm.sim.run import Run
+from ptxasm.sim.run import HELD, Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
-
-if TYPE_CHECKING:
-    from ptxasm.sim.machine import Machine
-
-#: Threads at each of the program's operations.
-Party = dict[int, Array]
 
 _BARRIER = Effect.ACQUIRES | Effect.RELEASES | Effect.MEETS_WARPS
 _ALL_LANES = np.uint32(0xFFFFFFFF)
@@ -29,99 +19,79 @@ def lane_bits(flags: Array) -> Array:
     return np.packbits(flags, bitorder="little").view(np.uint32)
 
 
-def _mask_of(operation: Operation) -> str | None:
-    return next((slot.name for slot in operation.statement.form.slots if slot.members), None)
+def are_all_there(run: Run) -> bool:
+    """If not, the threads sleep, and the collective is run for them when the last has come."""
+    return run.state(_meeting_at, run.operation).arrive(run)
 
 
-def _needs_every_lane(operation: Operation) -> bool:
-    """A barrier, or a collective with a mask, does not wait for lanes that have exited."""
-    is_loose = _mask_of(operation) or _BARRIER & operation.effects
-    return bool(operation.meaning.together) or not is_loose
+def _meeting_at(run: Run, operation: Operation) -> "Meeting":
+    own = Meeting(run)
+    if own.needs_every_lane and not operation.meaning.is_scattered:
+        return own
+    return run.state(Meeting, operation.op, *operation.readers)
 
 
-class Meetings:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._parked: dict[Hashable, Party] = {}
+class Meeting:
+    """Of one operation, or of all that are `alike`: any copy of a barrier or a shuffle will do."""
 
-    def __bool__(self) -> bool:
-        return bool(self._parked)
+    def __init__(self, run: Run, *alike: object) -> None:
+        self._machine, self._meaning = run.machine, run.operation.meaning
+        self._size, slots = self._meaning.together or WARP, run.operation.statement.form.slots
+        self._mask = next((slot.name for slot in slots if slot.members), None)
+        #: A barrier, or a collective with a mask, does not wait for lanes that have exited.
+        self.needs_every_lane = self._meaning.together or not (
+            self._mask or _BARRIER & run.operation.effects
+        )
+        self._masks = np.empty(run.machine.count, np.uint32)
 
-    def arrive(self, pc: int, threads: Array) -> Party:
-        """The threads that can now run the collective, perhaps from several places."""
-        operation = self._machine.program.operations[pc]
-        in_one_place = _needs_every_lane(operation) and not operation.meaning.is_scattered
-        key = pc if in_one_place else operation.op
-        size = operation.meaning.together or WARP
-        if key not in self._parked and len(threads) % size == 0:
-            first, last = threads[::size], threads[size - 1 :: size]
-            ends = last % self._machine.shape.width + 1
-            if not (ends % size).any() and (last - first == size - 1).all():
-                self._check_masks(operation, threads)
-                return {pc: threads}
-        self._check_masks(operation, threads)
-        party = self._parked.setdefault(key, {})
-        party[pc] = np.union1d(party[pc], threads) if pc in party else threads
-        return self._release(key)
-
-    def complete(self) -> Iterator[Party]:
-        """Those for whom nobody is missing any more, since others have exited."""
-        return filter(None, map(self._release, list(self._parked)))
-
-    def stuck(self) -> Iterator[Hazard]:
-        machine = self._machine
-        for party in self._parked.values():
-            pc, threads = next(iter(party.items()))
-            operation, missing = machine.program.operations[pc], self._missing(party)[pc]
-            thread, lanes = threads[0], int(missing[0])
-            size = operation.meaning.together
-            whom = (
-                f"lanes {lanes:#010x} of its warp"
-                if size <= WARP
-                else f"all {size} threads of its warpgroup"
-            )
-            cure = (
-                "let all of them reach it: take it out of the branch or guard, or narrow its mask"
-            )
-            yield Run(machine, operation, threads).error(
-                "collective", thread, f"waits for {whom}, which never come", cure
-            )
-
-    def _check_masks(self, operation: Operation, threads: Array) -> None:
-        if name := _mask_of(operation):
-            masks = operation.readers[name](self._machine, threads)
-            if (masks != _ALL_LANES).any() and not (inside := masks >> threads % WARP & 1).all():
-                run, at = Run(self._machine, operation, threads), inside.argmin()
+    def arrive(self, run: Run) -> bool:
+        machine, threads, masks = self._machine, run.threads, _ALL_LANES
+        if self._mask:
+            masks = run.operation.readers[self._mask](machine.registers, threads)
+            for at in first(~masks >> run.lanes & 1) if first(~masks) else ():
                 what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
-                run.fail("collective", threads[at], what, "name each lane that runs it")
+                run[at].fail("collective", what, "name each lane that runs it")
+        if self not in machine.scheduler.sleepers and self._are_whole(threads):
+            return True
+        self._masks[threads] = masks
+        machine.scheduler.sleep(run, self)
+        return False
 
-    def _missing(self, party: Party) -> Party:
-        """For each thread, the lanes that it still waits for."""
+    def is_over(self, threads: Array) -> Array:
+        return self._missing(threads) == 0
+
+    def wake(self, threads: Array) -> None:
         machine = self._machine
-        flags = np.zeros(machine.count, bool)
-        flags[np.concatenate(list(party.values()))] = True
-        operations, missing = machine.program.operations, {}
-        for pc, threads in party.items():
-            absent = ~lane_bits(flags)
-            if not _needs_every_lane(operations[pc]):
-                absent &= lane_bits(machine.is_live)
-            if (size := operations[pc].meaning.together) > WARP:
-                # Warpgroups count from the start of their block, which may end in part of one.
-                warps, each = absent.reshape(machine.blocks, -1), size // WARP
-                padding = (0, 0), (0, -warps.shape[1] % each)
-                # CUTLASS gives `setmaxnreg` to a last warpgroup of one warp.
-                beyond = 0 if operations[pc].meaning.is_scattered else _ALL_LANES
-                groups = np.pad(warps, padding, constant_values=beyond)
-                groups = np.bitwise_or.reduce(groups.reshape(machine.blocks, -1, each), 2)
-                absent = groups.repeat(each, 1)[:, : warps.shape[1]].ravel()
-            name = _mask_of(operations[pc])
-            masks = operations[pc].readers[name](machine, threads) if name else _ALL_LANES
-            missing[pc] = absent[threads // WARP] & masks
-        return missing
+        if (returned := machine.execute(machine.scheduler.runs_of(threads))) is not HELD:
+            machine.resume(threads, returned)
 
-    def _release(self, key: Hashable) -> Party:
-        party = self._parked.pop(key)
-        missing = self._missing(party)
-        if left := {pc: party[pc][lanes != 0] for pc, lanes in missing.items() if lanes.any()}:
-            self._parked[key] = left
-        return {pc: party[pc][lanes == 0] for pc, lanes in missing.items() if not lanes.all()}
+    def fault(self, run: Run) -> Hazard:
+        lanes = f"lanes {self._missing(run.threads)[0]:#010x} of its warp"
+        whom = lanes if self._size == WARP else f"all {self._size} threads of its warpgroup"
+        cure = "let all of them reach it: take it out of the branch or guard, or narrow its mask"
+        return run.error("collective", f"waits for {whom}, which never come", cure)
+
+    def _are_whole(self, threads: Array) -> bool:
+        size, width = self._size, self._machine.shape.width
+        if len(threads) % size or (len(threads) == self._machine.count and width % size == 0):
+            return len(threads) % size == 0
+        starts, lasts = threads[::size], threads[size - 1 :: size]
+        return not first((lasts - starts != size - 1) | (lasts % width + 1) % size)
+
+    def _missing(self, threads: Array) -> Array:
+        """For each of all the sleepers, the lanes that it still waits for."""
+        machine, each = self._machine, self._size // WARP
+        is_absent = (
+            np.ones(machine.count, bool) if self.needs_every_lane else machine.is_live.copy()
+        )
+        is_absent[threads] = False
+        warps = lane_bits(is_absent).reshape(machine.blocks, -1)
+        if each > 1:
+            # Warpgroups count from the start of their block, which may end in part of one.
+            count = warps.shape[1]
+            warps = np.bitwise_or.reduceat(warps, range(0, count, each), 1).repeat(each, 1)[
+                :, :count
+            ]
+            if not self._meaning.is_scattered:  # CUTLASS gives `setmaxnreg` to such a part.
+                warps[:, count - count % each :] = _ALL_LANES
+        return warps.ravel()[threads // WARP] & self._masks[threads]

@@ -1,136 +1,148 @@
-"""The memories of a launch, and which of them an address names.
+"""A region of memory, and one instruction's accesses to it."""
 
-A kernel works on copies of its arrays, so no address can lead to anything else of the host's.
-"""
-
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ptxasm.errors import LimitError
+from ptxasm.sim.clocks import Manner, Track
+from ptxasm.sim.grouping import Index, distinct, first
+from ptxasm.sim.layout import BASES, WINDOW
+from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
-from ptxasm.sim.shadow import Shadow
-
-#: Generic addresses are cut into windows, one for each array and one for each other space.
-WINDOW_BITS = 36
-WINDOWS = {"shared": 0x7F0, "local": 0x7F1, "const": 0x7F2, "param": 0x7F3}
-#: An array starts in the middle of its window, so that an address below it still names it.
-_MIDDLE = 1 << WINDOW_BITS - 1
-#: It is moved on by up to this many pages, which its place on the host picks. So an address
-#: that was kept from another launch misses whatever array has that window now.
-_PAGES, _PAGE = 4_194_301, 4096
-#: Bits 24 and up of a shared address are the rank of its block in the cluster.
-RANK_SHIFT = 24
-#: Marks a variable's local address, since `ld.param` reads a call's parameters from there too.
-LOCAL_MARK = 1 << 24
-#: What memory holds before it is written: a NaN in every float format.
-UNWRITTEN = 0xFF
+from ptxasm.sim.shadow import Shadow, Touch
 
 
 class Region:
-    """Bytes, and unless one thread owns them or they never change, their shadow."""
+    """`copies` of the bytes from a generic `address` on. Only their `spans` may be touched."""
 
-    def __init__(
-        self, size: int, describe: Callable[[int], str], *, is_shared: bool, is_global: bool = False
-    ) -> None:
-        self.data = np.zeros(-(-size // 32) * 32, np.uint8)
-        if not is_global:
-            self.data[:] = UNWRITTEN
-        self.describe, self.is_global, self.is_writable = describe, is_global, True
-        self.shadow = Shadow(self) if is_shared else None
+    def __init__(self, space: str, address: int, spans: Mapping[str, range], copies: int = 1):
+        self.space, self.address, self.spans = space, address, spans
+        #: The lowest address that is taken for one of this region.
+        self.window = address - address % WINDOW
+        self._starts, self._stops = zip(*((s.start, s.stop) for s in spans.values()), strict=True)
+        self.stride = self._stops[-1] + -self._stops[-1] % 32
+        self.data, self.is_writable = (
+            np.zeros(copies * self.stride, np.uint8),
+            space not in ("const", "param"),
+        )
+        #: Which bytes belong to an array, where not all of a span do.
+        self.belongs: Array | None = None
+        is_watched, is_global = space in ("global", "shared"), space == "global"
+        self.shadow = Shadow(len(self.data), self.describe, is_global) if is_watched else None
         #: For each word, the time of its last release, above the cluster that made it.
         self.releases: Array | None = None
 
-    def units(self, size: int) -> Array:
-        """The bytes as elements of `size`, which is a power of two up to 32."""
-        return self.data.view(f"u{size}" if size <= 8 else f"V{size}")
+    def fill(self, name: str, data: bytes) -> None:
+        self.data[self.spans[name].start :][: len(data)] = np.frombuffer(data, np.uint8)
+
+    def describe(self, offset: int, *, is_placed: bool = True) -> str:
+        offset = offset % self.stride if is_placed else offset
+        name, span = list(self.spans.items())[max(bisect_right(self._starts, offset) - 1, 0)]
+        address, size = (
+            self.address + offset - BASES[self.space],
+            f", which has {len(span)}" * (offset not in span),
+        )
+        return f"{self.space} memory at {address:#x} (byte {offset - span.start} of {name}{size})"
+
+    def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
+        """From offsets into a thread's own copy, which are checked, to those into `data`."""
+        self.check(run, offsets, size)
+        return offsets + run.threads * self.stride if self.space == "local" else offsets
+
+    def check(self, run: Run, offsets: Array, size: int) -> None:
+        low, high = int(np.minimum.reduce(offsets)), int(np.maximum.reduce(offsets))
+        if not (span := bisect_right(self._starts, low)) or high + size > self._stops[span - 1]:
+            spans = np.searchsorted(self._starts, offsets, "right")
+            for at in first((spans == 0) | (offsets > np.take(self._stops, spans - 1) - size)):
+                out_of_bounds(run[at], size, self.describe(int(offsets[at]), is_placed=False))
+        if self.belongs is not None:
+            for at in first(~(self.belongs[offsets] & self.belongs[offsets + size - 1])):
+                out_of_bounds(run[at], size, f"{self.describe(offsets[at])}, between its elements")
 
 
-class Allocation(Region):
-    """Global memory for arrays that overlap on the host. Only `low` to `high` may be touched."""
-
-    def __init__(self, address: int, low: int, high: int, name: str) -> None:
-        def describe(offset: int) -> str:
-            return f"byte {offset - low} of {name}, at {address + offset:#x}"
-
-        super().__init__(high, describe, is_shared=True, is_global=True)
-        self.address, self.low, self.high, self.name = address, low, high, name
-        #: Which bytes belong to an array, where some between `low` and `high` do not.
-        self.belongs: Array | None = None
-        #: Each array with its copy.
-        self.arrays: list[tuple[Array, Array]] = []
+def out_of_bounds(run: Run, size: int, place: str) -> None:
+    also = ", and the launch's shared_bytes" * place.startswith("shared")
+    run.fail(
+        "out-of-bounds", f"accesses {size} bytes of {place}", f"check the index and its guard{also}"
+    )
 
 
-def owner_of(array: Array) -> Array:
-    """The array that a view is part of."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
+class Access(NamedTuple):
+    """Each thread of `run` touches `size` bytes, at an offset that is known to be good."""
+
+    run: Run
+    region: Region
+    offsets: Array
+    size: int
+    #: Which of the instruction's addresses these are.
+    at: Index
+
+    def touch(self, manner: Manner, *, is_write: bool = False) -> Touch:
+        run, shift = self.run, self.size.bit_length() - 1
+        threads = run.threads + run.clocks.first if run.clocks.first else run.threads
+        return Touch(run.tick(manner), manner, threads, self.offsets >> shift, shift, is_write)
+
+    @property
+    def units(self) -> Array:
+        """All of the region, in elements of `size`."""
+        return self.region.data.view(f"u{self.size}" if self.size <= 8 else f"V{self.size}")
+
+    def read(self, manner: Manner) -> Array:
+        """A row of bytes for each thread."""
+        touch = self.touch(manner)
+        if self.region.shadow:
+            self.region.shadow.read(self.run, touch)
+        if manner.is_strong:
+            self.acquire()
+        return self.units.take(touch.cells).view(np.uint8).reshape(-1, self.size)
+
+    def write(self, data: Array, manner: Manner) -> None:
+        run, region, units, touch = (
+            self.run,
+            self.region,
+            self.units,
+            self.touch(manner, is_write=True),
+        )
+        if not region.is_writable:
+            what = f"writes {region.describe(self.offsets[0])}, which is read-only"
+            run.fail("out-of-bounds", what, "give a writable array in global memory")
+        values = np.ascontiguousarray(data).view(units.dtype).ravel()
+        changed = _differ(units.take(touch.cells), values)
+        units[touch.cells] = values
+        run.timeline.progress += bool(np.count_nonzero(changed))
+        if region.shadow and region.shadow.write(run, touch, changed) and not manner.is_strong:
+            for loser in first(_differ(units.take(touch.cells), values)):
+                other = run.machine.shape.name(touch.threads[touch.cells == touch.cells[loser]][-1])
+                what = f"writes {region.describe(self.offsets[loser])}, and {other} writes another value there"
+                cure = "let one thread write it, or use an atomic"
+                run[loser].report(region.shadow.race, what, cure, touch.time)
+
+    def release(self, *, now: bool) -> None:
+        """For a strong write: leave the time of this release, or else of the last fence."""
+        region, clocks, threads = self.region, self.run.clocks, self.run.threads
+        if now:
+            clocks.publish(distinct(threads))
+        times = clocks.timeline.now if now else clocks.known(threads, Track.RELEASED).astype(int)
+        if np.any(times):
+            if region.releases is None:
+                region.releases = np.zeros(len(region.data) // 4, np.int64)
+            clusters = (threads + clocks.first) // clocks.size
+            np.maximum.at(region.releases, self.offsets >> 2, times << 32 | clusters)
+
+    def acquire(self) -> None:
+        """For a strong read, which may be part of a spin: learn of the last release there."""
+        clocks, threads = self.run.clocks, self.run.threads
+        self.run.machine.scheduler.note_poll(self.run)
+        if self.region.releases is not None:
+            times, clusters = np.divmod(self.region.releases[self.offsets >> 2], 1 << 32)
+            is_near = clusters == (threads + clocks.first) // clocks.size
+            clocks.note(threads, Track.FAR, times)
+            clocks.note(threads, Track.NEAR, times * is_near)
 
 
-def bounds(array: Array) -> tuple[int, int]:
-    spans = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
-    start = array.ctypes.data
-    low = start + sum(span for span in spans if span < 0)
-    return low, start + sum(
-        span for span in spans if span > 0
-    ) + array.itemsize if array.size else low
-
-
-class GlobalMemory:
-    """Copies of `arrays`, which alias one another as they do on the host."""
-
-    def __init__(self, arrays: Sequence[tuple[str, Array]] = ()) -> None:
-        self.allocations: list[Allocation] = []
-        self._addresses: dict[int, int] = {}
-        groups: list[list[tuple[str, Array]]] = []
-        end = 0
-        for name, array in sorted(arrays, key=lambda named: bounds(named[1])):
-            low, high = bounds(array)
-            groups += [[]] * (low >= end or not groups)
-            groups[-1].append((name, array))
-            end = max(end, high)
-        for group in groups:
-            self._copy(group)
-
-    def allocate(self, name: str, size: int, skew: int = 0, host_address: int = 0) -> Allocation:
-        """`size` bytes that start `skew` past a multiple of 256."""
-        if (window := len(self.allocations) + 1) >= min(WINDOWS.values()):
-            raise LimitError(f"a launch has at most {window - 1} arrays and global variables")
-        address = (window << WINDOW_BITS) + _MIDDLE + host_address % _PAGES * _PAGE
-        self.allocations.append(Allocation(address, skew, skew + size, name))
-        return self.allocations[-1]
-
-    def address_of(self, array: Array) -> int:
-        """Of the first element of one of the arrays."""
-        return self._addresses[id(array)]
-
-    def copy_back(self) -> None:
-        for allocation in self.allocations:
-            if allocation.shadow and allocation.shadow.is_written:
-                for array, copy in allocation.arrays:
-                    if array.flags.writeable:
-                        array[...] = copy
-
-    def _copy(self, group: Sequence[tuple[str, Array]]) -> None:
-        arrays = [array for _, array in group]
-        low, high = bounds(arrays[0])[0], max(bounds(array)[1] for array in arrays)
-        # A slice is as far from alignment as it would be in a copy of the whole on a device.
-        skew = (low - bounds(owner_of(arrays[0]))[0]) % 256
-        name = " and ".join(dict.fromkeys(name for name, _ in group))
-        allocation = self.allocate(name, high - low, skew, low)
-        allocation.is_writable = any(array.flags.writeable for array in arrays)
-        if not all(array.flags.forc for array in arrays):
-            allocation.belongs = np.zeros(len(allocation.data), bool)
-        for array in arrays:
-            start = allocation.low + array.ctypes.data - low
-            self._addresses[id(array)] = allocation.address + start
-            if array.size:
-                copy = np.ndarray(array.shape, array.dtype, allocation.data, start, array.strides)
-                copy[...] = array
-                allocation.arrays.append((array, copy))
-            if array.size and allocation.belongs is not None:
-                shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
-                np.ndarray(shape, bool, allocation.belongs, start, strides)[...] = True
+def _differ(one: Array, other: Array) -> Array:
+    if one.itemsize <= 8:
+        return one != other
+    return (one.view(np.uint64) != other.view(np.uint64)).view(f"u{one.itemsize // 8}") != 0

@@ -1,7 +1,5 @@
 """A PTX module's directives: its variables, its functions, and where their lines come from."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -20,11 +18,11 @@ _ATTRIBUTE = r"(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?"
 _NOISE = re.compile(r'^[ \t]*\.(loc|file)\s[^\n]*|"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.M | re.S)
 _LOCATION = re.compile(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
 _TOP_LEVEL = re.compile(
-    rf"""\s*(?:\.target\s+(?P<target>\w+)(?:\s*,\s*\w+)*|\.address_size\s+(?P<bits>\d+)
+    rf"""\.target\s+\w+(?:\s*,\s*\w+)*|\.address_size\s+(?P<bits>\d+)
     |\.version\s+\S+|\.section\s+\S+\s*\{{[^}}]*\}}|\.(?:pragma|alias)\s[^;]*;
     |{_LINKAGE}\.(?P<kind>entry|func)\b\s*{_ATTRIBUTE}(?:\((?P<results>[^)]*)\))?\s*(?P<name>{_NAME})
         \s*(?:\((?P<parameters>[^)]*)\))?(?P<options>(?:\.pragma[^;]*;|[^{{;])*)(?P<opens>[{{;])
-    |(?P<variable>{_LINKAGE}\.(?:global|const|shared)\b[^;]*);|\Z)""",
+    |(?P<variable>{_LINKAGE}\.(?:global|const|shared)\b[^;]*);""",
     re.VERBOSE,
 )
 _VARIABLE = re.compile(
@@ -52,9 +50,9 @@ class Routine(NamedTuple):
 
     name: str
     is_kernel: bool
-    #: The text of its results and parameters, and of the directives before its body.
-    results: str
-    parameters: str
+    #: With the results first.
+    parameters: list[Storage]
+    #: The directives before its body.
     options: str
     #: Where its body lies in the module. None for a function that is only declared.
     body: slice | None
@@ -72,7 +70,7 @@ class Module:
             raise ParseError(f"a module is PTX text, not {shown(source)}")
         if len(source) > limits.FILE_LENGTH:
             raise LimitError(f"a module has at most {limits.FILE_LENGTH} characters")
-        self.source, self.target = source, ""
+        self.source = source
         self.routines: dict[str, Routine] = {}
         self.variables: dict[str, Storage] = {}
         #: The stand-in for each name that is longer than the parser takes.
@@ -83,16 +81,17 @@ class Module:
         self._inlined_at: dict[tuple[str, ...], tuple[str, ...]] = {}
         text = _NOISE.sub(self._blanked, source.replace("\ufeff", " ").rstrip("\0"))
         self.text = re.sub(rf"(?<![\w$])[\w$]{{{limits.TOKEN_LENGTH - 8},}}", self._short, text)
-        self._read_top_level()
+        at = 0
+        while item := re.compile(r"\S").search(self.text, at):
+            try:
+                at = self._read_item(item.start())
+            except PtxError as error:
+                raise self.located(error, item.start()) from None
 
     def pointed_to(self) -> list[str]:
         """The functions whose address is taken: no `(` follows them, as it does in a call."""
-        functions = [
-            n for n, routine in self.routines.items() if routine.body and not routine.is_kernel
-        ]
-        named = set(
-            re.findall(rf"(?<![\w$])({_NAME})(?![\w$]|[\s,]*\()", self.text) if functions else ()
-        )
+        functions = [name for name, own in self.routines.items() if own.body and not own.is_kernel]
+        named = functions and {*re.findall(rf"(?<![\w$])({_NAME})(?![\w$]|[\s,]*\()", self.text)}
         return [name for name in functions if name in named]
 
     def located(self, error: PtxError, offset: int) -> PtxError:
@@ -126,30 +125,22 @@ class Module:
         name = self.shortened.setdefault(match[0], f"{match[0][:100]}${len(self.shortened)}")
         return name.ljust(len(match[0]))
 
-    def _read_top_level(self) -> None:
-        text, at = self.text, 0
-        while at < len(text):
-            start = len(text) - len(text[at:].lstrip()) if at == 0 else at
-            if not (match := _TOP_LEVEL.match(text, at)):
-                start = re.compile(r"\s*").match(text, start).end()  # type: ignore[union-attr]
-                error = ParseError("expected a module's directive, a variable or a function")
-                raise self.located(error, start)
-            at, self.target = match.end(), match["target"] or self.target
-            if match["bits"] not in (None, "64"):
-                raise self.located(
-                    ParseError("only .address_size 64 is taken"), match.start("bits")
-                )
-            if match["variable"]:
-                try:
-                    self.variables.update((v.name, v) for v in declared(match["variable"]))
-                except PtxError as error:
-                    raise self.located(error, match.start("variable")) from None
-            elif name := match["name"]:
-                body = slice(at, self._closing(at)) if match["opens"] == "{" else None
-                at = body.stop + 1 if body else at
-                if body or name not in self.routines:
-                    texts = (match[part] or "" for part in ("results", "parameters", "options"))
-                    self.routines[name] = Routine(name, match["kind"] == "entry", *texts, body)  # type: ignore[call-arg,arg-type]
+    def _read_item(self, at: int) -> int:
+        """Returns where the next one starts."""
+        if not (match := _TOP_LEVEL.match(self.text, at)):
+            raise ParseError("expected a module's directive, a variable or a function")
+        if match["bits"] not in (None, "64"):
+            raise ParseError("only .address_size 64 is taken")
+        if match["variable"]:
+            self.variables.update((own.name, own) for own in declared(match["variable"]))
+        body = slice(match.end(), self._closing(match.end())) if match["opens"] == "{" else None
+        if (name := match["name"]) and (body or name not in self.routines):
+            texts = f"{match['results'] or ''},{match['parameters'] or ''}".split(",")
+            formal = [own for text in texts if body and text.strip() for own in declared(text)]
+            self.routines[name] = Routine(
+                name, match["kind"] == "entry", formal, match["options"], body
+            )
+        return body.stop + 1 if body else match.end()
 
     def _closing(self, start: int) -> int:
         depth = 1
@@ -157,11 +148,7 @@ class Module:
             depth += 1 if brace[0] == "{" else -1
             if not depth:
                 return brace.start()
-        raise self.located(ParseError("this function's { is never closed"), start - 1)
-
-
-def parameters_of(text: str) -> list[Storage]:
-    return [variable for part in text.split(",") if part.strip() for variable in declared(part)]
+        raise ParseError("this function's { is never closed")
 
 
 def declared(text: str) -> Iterator[Storage]:

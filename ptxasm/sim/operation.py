@@ -1,10 +1,8 @@
 """One statement made ready to run: how its operands are read and its results written."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,29 +15,25 @@ from ptxasm.model.operands import Atom, Constant, Ref, Special, Symbol
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
 from ptxasm.sim.semantics import Array, Meaning, NotModelledError, dtype_of, meaning_of
-from ptxasm.types import Type, pred, u64
+from ptxasm.types import Type, pred, u32, u64
 
-if TYPE_CHECKING:
-    from ptxasm.sim.machine import Machine
-
-#: The threads whose values are wanted, or None for all of a machine's.
-Selection = Array | None
-Reader = Callable[["Machine", Selection], Any]
+#: Takes the values by register, special register or symbol, and some threads or None for all.
+Reader = Callable[[Mapping[Any, Array], Array | None], Any]
 
 _CARRY = Ref(0, None, pred, "temp")
 _MOVE = Meaning(lambda op, a: a, is_pure=True)
 
 
 class Operation:
-    """`place` tells where it is in the source. The rest is worked out when it first runs."""
+    """`place` tells where it is in the source. Most is worked out when it first runs."""
 
-    def __init__(self, statement: Statement, guard: Ref | None, place: Callable[[], str]) -> None:
-        self.statement, self.guard, self.place = statement, guard, place
+    def __init__(self, pc: int, statement: Statement, guard: Ref | None, place: Callable[[], str]):
+        self.pc, self.statement, self.place = pc, statement, place
         self.op: Any = statement.form.op
-        self.effects = statement.traits.effects
+        self.effects, self.guard = statement.traits.effects, guard and reader(guard, pred)
         #: The labels to which it can jump, and for `brx.idx` the register that picks one.
         self.labels = [statement.jump.first] if statement.jump else []
-        self.index: Ref | None = None
+        self.index: Reader | None = None
 
     def __str__(self) -> str:
         return f"{self.statement.form.opcode} at {self.place()}"
@@ -53,19 +47,21 @@ class Operation:
         raise NotModelledError("the simulator lacks this instruction")
 
     @cached_property
+    def is_collective(self) -> bool:
+        return bool(self.effects & (Effect.MEETS_WARP | Effect.ALIGNED))
+
+    @cached_property
     def atoms(self) -> dict[str, list[Atom]]:
         """What stands in each slot that is filled."""
         return {slot.name: atoms for slot, atoms in operands(self.statement)}
 
     @cached_property
-    def registers(self) -> frozenset[int]:
-        """The numbers of all that it reads or writes."""
-        atoms = (atom for atoms in self.atoms.values() for atom in atoms)
-        return frozenset(atom.first for atom in atoms if isinstance(atom, Ref))
-
-    @cached_property
-    def condition(self) -> Reader | None:
-        return self.guard and reader(self.guard, pred)
+    def registers(self) -> dict[str, set[int]]:
+        """Their numbers, by the direction of their slot."""
+        found: dict[str, set[int]] = {"read": set(), "write": set(), "read-write": set()}
+        for slot, atoms in operands(self.statement):
+            found[slot.direction].update(atom.first for atom in atoms if isinstance(atom, Ref))
+        return found | {"any": set().union(*found.values())}
 
     @cached_property
     def readers(self) -> dict[str, Reader]:
@@ -81,101 +77,75 @@ class Operation:
         return readers
 
     @cached_property
-    def _destinations(self) -> list[tuple[bool, Sequence[Atom]]]:
-        """For each written slot, whether it is a vector, and its registers."""
-        slots = [slot for slot in self.statement.form.slots if slot.direction != "read"]
-        found = [(slot.count is not None, self.atoms.get(slot.name, ())) for slot in slots]
-        return [*found, *[(False, [_CARRY])] * (Effect.WRITES_CARRY in self.effects)]
-
-    def read(self, machine: Machine, threads: Selection) -> dict[str, Any]:
-        return {name: read(machine, threads) for name, read in self.readers.items()}
-
-    def results(self, returned: Any) -> list[tuple[int, Array]]:
-        """What a meaning returned, as the new value of each register."""
-        destinations = self._destinations
-        parts = returned if len(destinations) > 1 else [returned]
+    def _destinations(self) -> list[tuple[int, int, int | None, int | None]]:
+        """Each written register and its bits, with its place among the results and in a vector."""
+        slots = (slot for slot in self.statement.form.slots if slot.direction != "read")
+        written = [(slot.count, self.atoms.get(slot.name, [])) for slot in slots]
+        written += [(None, [_CARRY])] * (Effect.WRITES_CARRY in self.effects)
         return [
-            (atom.first, value if _fits(value, atom.type) else _extended(value, atom.type))
-            for (is_vector, atoms), part in zip(destinations, parts, strict=False)
-            for atom, value in zip(atoms, part if is_vector else (part,), strict=False)
+            (atom.first, atom.type.bits, at if written[1:] else None, element if count else None)
+            for at, (count, atoms) in enumerate(written)
+            for element, atom in enumerate(atoms)
             if isinstance(atom, Ref)
         ]
 
+    def results(self, returned: Any) -> dict[int, Array]:
+        """What a meaning returned, as the new value of each register."""
+        results = {}
+        for number, bits, at, element in self._destinations:
+            value = returned if at is None else returned[at]
+            value = value if element is None else value[element]
+            fits = 8 * value.itemsize >= bits or value.ndim > 1
+            results[number] = value if fits else _extended(value, bits)
+        return results
 
-def _fits(value: Array, type: Type) -> bool:
-    return value.itemsize * 8 >= type.bits or value.ndim > 1
 
-
-def _extended(value: Array, type: Type) -> Array:
+def _extended(value: Array, bits: int) -> Array:
     """In a wider register a signed integer keeps its sign, and anything else gets zeros."""
     kind = "i" if value.dtype.kind == "i" else "u"
-    wide = value.view(f"{kind}{value.itemsize}").astype(f"{kind}{min(type.bits, 64) // 8}")
-    high = wide >> 63 if kind == "i" else np.zeros_like(wide)
-    return np.stack([wide, high], 1).view(np.uint64) if type.bits == 128 else wide
+    wide = value.view(f"{kind}{value.itemsize}").astype(f"{kind}{min(bits, 64) // 8}")
+    return np.stack([wide, wide >> 64], 1).view(np.uint64) if bits == 128 else wide
 
 
 def _slot_reader(slot: Slot, atoms: Sequence[Atom]) -> Reader:
     assert slot.type is not None
-    if slot.address:
-        return _address_reader(atoms[0])
-    each = [reader(atom, slot.type) for atom in atoms]
+    if slot.address and isinstance(atoms[0], Ref) and atoms[0].type.bits < 64:
+        # The offset is added in the register's width, so that the address wraps.
+        narrow = reader(atoms[0], u32)
+        return lambda registers, threads: narrow(registers, threads).astype(np.uint64)
+    each = [reader(atom, u64 if slot.address else slot.type) for atom in atoms]
     if slot.count is None:
         return each[0]
-    return lambda machine, threads: [read(machine, threads) for read in each]
-
-
-def _address_reader(atom: Atom) -> Reader:
-    if not isinstance(atom, Ref):
-        return reader(atom, u64)
-    # The offset is added in the register's width, so that a 32-bit address wraps.
-    read = reader(atom, u64 if atom.type.bits == 64 else atom.type)
-    if atom.type.bits == 64:
-        return read
-    return lambda machine, threads: read(machine, threads).view(np.uint32).astype(np.uint64)
+    return lambda registers, threads: [read(registers, threads) for read in each]
 
 
 def reader(atom: Atom, type: Type) -> Reader:
     """Reads an operand as `type`. A value that all threads share may have length 1."""
-    dtype = dtype_of(type)
-    if isinstance(atom, Ref):
-        return _register_reader(atom, type)
-    if isinstance(atom, Special | Symbol):
-        return lambda machine, threads: taken(machine.value_of(atom), threads).astype(dtype)
-    bits = content(atom, atom.type or type) if isinstance(atom, Constant) else 0
-    if type is pred:
-        constant = np.array([bits != 0])
-    else:
-        raw = np.frombuffer((bits % (1 << type.bits)).to_bytes(type.bits // 8, "little"), dtype)
-        constant = raw[None] if type.bits == 128 else raw
-    return lambda machine, threads: constant
+    dtype, key = dtype_of(type), atom.first if isinstance(atom, Ref) else atom
+    if not isinstance(atom, Ref | Special | Symbol):
+        bits = content(atom, atom.type or type) if isinstance(atom, Constant) else 0
+        words = np.array([[bits % 2**64, bits % 2**128 >> 64]], np.uint64)
+        constant = words if type.bits == 128 else words.view(dtype)[:, 0]
+        constant = np.array([bits != 0]) if type is pred else constant
+        return lambda registers, threads: constant
+    ref = atom if isinstance(atom, Ref) else Ref(0, None, u64, "temp")
+    is_plain = ref.type.bits == type.bits and not ref.offset
+    own = dtype if is_plain else np.dtype(f"u{min(ref.type.bits, 64) // 8 or 1}")
 
+    def plain(registers: Mapping[Any, Array], threads: Array | None) -> Array:
+        value = registers[key]
+        value = value if threads is None or len(value) == 1 else value[threads]
+        return value if value.dtype is own else value.view(own)
 
-def taken(values: Array, threads: Selection) -> Array:
-    return values if threads is None or len(values) == 1 else values[threads]
-
-
-def _register_reader(ref: Ref, type: Type) -> Reader:
-    number, dtype = ref.first, dtype_of(type)
-
-    def plain(machine: Machine, threads: Selection) -> Array:
-        value = machine.registers[number]
-        if threads is not None and len(value) > 1:
-            value = value[threads]
-        return value if value.dtype is dtype else value.view(dtype)
-
-    if ref.type.bits == type.bits and not (ref.negated or ref.offset):
-        return plain
-    if ref.negated:
-        return lambda machine, threads: ~plain(machine, threads)
-    unsigned, narrow = (np.dtype(f"u{min(t.bits, 64) // 8 or 1}") for t in (ref.type, type))
-    offset = ref.offset
+    if is_plain:
+        return (lambda registers, threads: ~plain(registers, threads)) if ref.negated else plain
+    offset, narrow = ref.offset, np.dtype(f"u{dtype.itemsize}")
     added = reader(offset if isinstance(offset, Ref) else Constant(offset, str(offset)), u64)
 
-    def converted(machine: Machine, threads: Selection) -> Array:
-        value = taken(machine.registers[number], threads).view(unsigned)
+    def converted(registers: Mapping[Any, Array], threads: Array | None) -> Array:
+        value = plain(registers, threads)
         value = value[:, 0] if value.ndim > 1 else value
-        if offset:
-            value = value + added(machine, threads).astype(unsigned, copy=False)
+        value = value + added(registers, threads).astype(own, copy=False) if offset else value
         return value != 0 if type is pred else value.astype(narrow, copy=False).view(dtype)
 
     return converted

@@ -1,50 +1,38 @@
 """Statements in the order in which a machine runs them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from ptxasm.flow.block import Block
+from ptxasm.model.effects import COPY, Effect
 from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Statement
-from ptxasm.sim.module import Storage
+from ptxasm.ops import control
+from ptxasm.sim.layout import Layout
 from ptxasm.sim.operation import Operation
 from ptxasm.types import Type, pred
 
+EXIT = Statement(control.Exit().form, {})
+
 
 class Program:
-    """A thread that runs past the last operation exits."""
+    """Its last operation is an exit."""
 
-    def __init__(self) -> None:
+    def __init__(self, types: Sequence[Type] = ()) -> None:
         self.operations: list[Operation] = []
         #: The type of each register and label. Register 0 is the carry.
-        self.types: list[Type] = [pred]
+        self.types: list[Type] = [pred, *types]
         #: The operation that each label stands before.
         self.labels: dict[int, int] = {}
-        #: Each variable that it names, and a kernel's parameters in their order.
-        self.variables: dict[str, Storage] = {}
-        self.parameters: list[Storage] = []
-        #: The functions that a pointer can name. Their addresses count from 1.
-        self.functions: list[str] = []
-
-    @classmethod
-    def of_block(cls, block: Block) -> Program:
-        """A snippet's statements, on registers with the block's own numbers."""
-        program = cls()
-        program.types += [ref.type for ref in block.declared for _ in ref.numbers]
-        for statement, guard in block.steps:
-            program.add(statement, guard, lambda: "the snippet")
-        return program
+        self.layout = Layout()
 
     def new_ref(self, type: Type) -> Ref:
         self.types.append(type)
         return Ref(len(self.types) - 1, None, type, "label" if type.kind == "label" else "temp")
 
     def add(self, statement: Statement, guard: Ref | None, place: Callable[[], str]) -> Operation:
-        operation = Operation(statement, guard, place)
+        operation = Operation(len(self.operations), statement, guard, place)
         if statement.jump and statement.form.kind is FormKind.LABEL:
             self.labels[statement.jump.first] = len(self.operations)
         elif statement.form.kind not in (FormKind.KEEP, FormKind.PRAGMA):
@@ -56,10 +44,9 @@ class Program:
         """Where each operation can jump."""
         return [[self.labels[label] for label in o.labels] for o in self.operations]
 
-    def exits_at(self, pc: int) -> bool:
-        """Whether a thread that gets there has nothing left to do, as at a kernel's `ret`."""
-        end = len(self.operations)
-        return pc == end or (self.operations[pc].guard is None and self.targets[pc] == [end])
+    @cached_property
+    def has_bulk_copies(self) -> bool:
+        return any(COPY in operation.effects for operation in self.operations)
 
     @cached_property
     def starts(self) -> frozenset[int]:
@@ -72,17 +59,17 @@ class Program:
         """For each operation, when its basic block runs: a loop comes before what it leads to.
 
         Threads come together again if the lowest rank always runs first. The order of the text
-        will not do, as compilers put joins before the blocks that lead to them.
+        will not do, as compilers put joins before the blocks that lead to them. An exit comes first,
+        with -1, so that nobody waits for its threads.
         """
-        starts = sorted(self.starts)
-        successors: dict[int, list[int]] = {starts[-1]: []}
-        for start, following in pairwise(starts):
+        spans, successors = list(pairwise(sorted(self.starts))), {}
+        stops = [Effect.STOPS in o.effects and not o.guard for o in self.operations]
+        for start, following in spans:
             last = self.operations[following - 1]
-            goes_on = not last.labels or last.guard is not None
-            successors[start] = [following] * goes_on + self.targets[following - 1]
+            goes_on = last.guard or not (last.labels or stops[last.pc])
+            successors[start] = [following] * bool(goes_on) + self.targets[last.pc]
         ranks = {start: n for n, start in enumerate(_loops_first(successors, [0], {*successors}))}
-        spans = pairwise([*starts, starts[-1] + 1])
-        return [ranks.get(start, 0) for start, following in spans for _ in range(start, following)]
+        return [-1 if stops[pc] else ranks.get(a, 0) for a, b in spans for pc in range(a, b)]
 
 
 def _loops_first(

@@ -2,204 +2,153 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
-from ptxasm.sim.clocks import PLAIN, Manner, Track
-from ptxasm.sim.grouping import distinct
+from ptxasm.sim.clocks import PLAIN, Manner
+from ptxasm.sim.grouping import ALL, Index, first
 from ptxasm.sim.hazards import Hazard, Kind, hazard
-from ptxasm.sim.memory import Region
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.semantics import Array
-from ptxasm.sim.shadow import Touch
 from ptxasm.sim.shape import WARP
 
 if TYPE_CHECKING:
     from ptxasm.sim.machine import Machine
+    from ptxasm.sim.memory import Access
 
 T = TypeVar("T")
+#: What a meaning returns, in place of its results, if its threads have exited or gone to sleep.
+HELD: Any = object()
 
 
-class Wait(NamedTuple):
-    """What a meaning returns, in place of its results, to block its threads."""
+class Wait(Protocol):
+    """Something for which threads sleep."""
 
-    #: Tells which of some threads may go on.
-    is_over: Callable[[Array], Array]
-    #: Gives the results of those that do.
-    then: Callable[[Array], Any]
-    #: Says what one thread waits for, for a deadlock.
-    describe: Callable[[int], str]
+    def is_over(self, threads: Array) -> Array:
+        """Which of its sleepers may go on."""
+
+    def wake(self, threads: Array) -> None:
+        """End their instruction, with `Machine.resume`."""
+
+    def fault(self, run: Run) -> Hazard:
+        """Say what the first of the sleepers waits for in vain."""
 
 
 class Run:
-    """`threads` are in ascending order, and count from the first of the machine.
-
-    Where a method takes `threads`, they are those who make each access: by default, these.
-    """
+    """`threads` are in ascending order, and count from the first of the machine."""
 
     __slots__ = ("clocks", "machine", "operation", "threads", "timeline")
 
     def __init__(self, machine: Machine, operation: Operation, threads: Array) -> None:
         self.machine, self.operation, self.threads = machine, operation, threads
-        self.clocks, self.timeline = machine.clocks, machine.kernel.timeline
+        self.clocks, self.timeline = machine.clocks, machine.clocks.timeline
+
+    def __len__(self) -> int:
+        return len(self.threads)
+
+    def __getitem__(self, at: Index | int) -> Run:
+        return self if at is ALL else self.by(self.threads[at])
+
+    def by(self, threads: Array | int) -> Run:
+        """The same instruction in other threads."""
+        return Run(self.machine, self.operation, np.asarray(threads).ravel())
+
+    def over(self, items: Array) -> Run:
+        """With a thread for each item. Each thread has an equal share of them, in their order."""
+        return (
+            self
+            if len(items) == len(self)
+            else self.by(self.threads.repeat(len(items) // len(self)))
+        )
 
     @property
     def lanes(self) -> Array:
         return self.threads % WARP
 
-    def state(self, kind: Callable[[Machine], T]) -> T:
-        """What a family keeps for this machine, made on first use."""
-        states = self.machine.states
-        return states[kind] if kind in states else states.setdefault(kind, kind(self.machine))
+    @property
+    def blocks(self) -> Array:
+        return self.machine.block_of[self.threads]
 
-    def error(self, kind: Kind, thread: int, what: str, cure: str, *earlier: Operation) -> Hazard:
-        who = self.machine.shape.name(self.clocks.first + int(thread))
-        return hazard(kind, f"{who} {what}", cure, self.operation, *earlier)
+    def state(self, kind: Callable[..., T], *key: Hashable) -> T:
+        """What a family keeps for this machine. `kind(run, *key)` makes it on first use."""
+        if (kind, key) not in (states := self.machine.states):
+            states[kind, key] = kind(self, *key)
+        return states[kind, key]
 
-    def fail(self, kind: Kind, thread: int, what: str, cure: str, *earlier: Operation) -> NoReturn:
-        """`what` follows the thread's name, as in "reads ..."."""
-        raise self.error(kind, thread, what, cure, *earlier)
+    @contextmanager
+    def as_warps(self) -> Iterator[Run]:
+        """For an access that is a whole warp's: they meet, the first lanes act, they meet again."""
+        self.clocks.meet(self.threads, warps := np.arange(len(self)) // WARP)
+        yield self[::WARP]
+        self.clocks.meet(self.threads, warps)
 
-    def report(self, kind: Kind, thread: int, what: str, cure: str, *earlier: Operation) -> None:
+    def tick(self, manner: Manner = PLAIN) -> int:
+        return self.timeline.tick(self.operation, manner)
+
+    def error(self, kind: Kind, what: str, cure: str, *earlier: int) -> Hazard:
+        """`what` follows the first thread's name. `earlier` is the time of another instruction."""
+        who = self.machine.shape.name(self.clocks.first + self.threads[0])
+        others = (self.timeline.events[time][0] for time in earlier)
+        return hazard(kind, f"{who} {what}", cure, self.operation, *others)
+
+    def fail(self, kind: Kind, what: str, cure: str, *earlier: int) -> NoReturn:
+        raise self.error(kind, what, cure, *earlier)
+
+    def report(self, kind: Kind, what: str, cure: str, *earlier: int) -> None:
         """As `fail`, unless the launch ignores this kind."""
-        if kind not in self.machine.kernel.ignored:
-            self.fail(kind, thread, what, cure, *earlier)
+        if kind not in self.machine.launch.ignored:
+            self.fail(kind, what, cure, *earlier)
 
-    def load(
-        self,
-        space: str | None,
-        addresses: Array,
-        size: int,
-        manner: Manner = PLAIN,
-        threads: Array | int | None = None,
-    ) -> Array:
-        """A row of `size` bytes, a power of two up to 32, from each address, which that divides.
+    def agreed(self, name: str, values: Array, size: int = WARP) -> Array:
+        """An operand that each `size` threads must give alike, once for each of those groups."""
+        groups = values.reshape(-1, size)
+        for at in first(groups != groups[:, :1]):
+            what = f"gives {name} {values[at]:#x}, and thread 0 of its {size} gives "
+            self[at].fail(
+                "collective", f"{what}{groups[at // size, 0]:#x}", f"give one {name} in all of them"
+            )
+        return groups[:, 0]
 
-        `space` is spelled as in an opcode, and None is generic.
+    def check_alignment(self, addresses: Array, size: int) -> None:
+        if int(np.bitwise_or.reduce(addresses)) % size:
+            at = (addresses % size).argmax()
+            what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
+            self[at].fail("misaligned", what, "align the address, or access less at once")
+
+    def locate(self, space: str | None, addresses: Array, size: int) -> list[Access]:
+        """The accesses of `size` bytes, a power of two up to 32, in each memory that is named.
+
+        `space` is spelled as in an opcode, and None is generic. The threads share the addresses.
         """
-        threads = self.each(threads, addresses)
+        return self.machine.spaces.locate(self.over(addresses), space, addresses, size)
+
+    def load(self, space: str | None, addresses: Array, size: int, manner: Manner = PLAIN) -> Array:
+        """A row of bytes from each address."""
+        if len(parts := self.locate(space, addresses, size)) == 1:
+            return parts[0].read(manner)
         loaded = np.empty((len(addresses), size), np.uint8)
-        for region, offsets, at in self.locate(space, addresses, size, threads):
-            if at is None:
-                return self.read(region, offsets, size, manner, threads)
-            loaded[at] = self.read(region, offsets, size, manner, threads[at])
+        for part in parts:
+            loaded[part.at] = part.read(manner)
         return loaded
 
     def store(
-        self,
-        space: str | None,
-        addresses: Array,
-        data: Array,
-        manner: Manner = PLAIN,
-        threads: Array | int | None = None,
+        self, space: str | None, addresses: Array, data: Array, manner: Manner = PLAIN
     ) -> None:
-        """As `load`, of a row of bytes to each address."""
-        threads = self.each(threads, addresses)
-        for region, offsets, at in self.locate(space, addresses, data.shape[1], threads):
-            chosen = slice(None) if at is None else at
-            self.write(region, offsets, data[chosen], manner, threads[chosen])
-
-    def locate(
-        self, space: str | None, addresses: Array, size: int, threads: Array | int | None = None
-    ) -> list[tuple[Region, Array, Array | None]]:
-        """Each memory that is named, the offsets into it, and which addresses: None for all."""
-        threads = self.each(threads, addresses)
-        return (
-            [*self.machine.spaces.locate(self, space, addresses, threads, size)]
-            if len(threads)
-            else []
-        )
-
-    def read(
-        self, region: Region, offsets: Array, size: int, manner: Manner, threads: Array
-    ) -> Array:
-        """As `load`, of offsets that are known to be good."""
-        if region.shadow:
-            region.shadow.read(self, self.touch(offsets, size, manner, threads))
-        if manner.is_strong:
-            self.acquire(region, offsets, threads)
-        units = region.units(size)[offsets >> size.bit_length() - 1]
-        return units.view(np.uint8).reshape(-1, size)
-
-    def write(
-        self, region: Region, offsets: Array, data: Array, manner: Manner, threads: Array
-    ) -> None:
-        """As `store`, of offsets that are known to be good."""
-        size = data.shape[1]
-        if not region.is_writable:
-            what = f"writes {region.describe(int(offsets[0]))}, which is read-only"
-            self.fail("out-of-bounds", threads[0], what, "give a writable array in global memory")
-        units, at = region.units(size), offsets >> size.bit_length() - 1
-        values = np.ascontiguousarray(data).view(units.dtype).ravel()
-        changed = _differ(units[at], values)
-        units[at] = values
-        self.timeline.progress += bool(changed.any())
-        touch = self.touch(offsets, size, manner, threads)._replace(is_write=True)
-        if region.shadow and region.shadow.write(self, touch, changed) and not manner.is_strong:
-            for loser in np.flatnonzero(_differ(units[at], values))[:1]:
-                winner = threads[np.flatnonzero(at == at[loser])[-1]]
-                other = self.machine.shape.name(self.clocks.first + winner)
-                place = region.describe(int(offsets[loser]))
-                what = f"writes {place}, and {other} writes another value there"
-                kind: Kind = "global-race" if region.is_global else "race"
-                self.report(
-                    kind,
-                    threads[loser],
-                    what,
-                    "let one thread write it, or use an atomic",
-                    self.operation,
-                )
-
-    def touch(self, offsets: Array, size: int, manner: Manner, threads: Array) -> Touch:
-        time = self.timeline.tick(self.operation, manner)
-        return Touch(time, manner, threads, self.clocks.first, offsets, size)
-
-    def release(self, region: Region, offsets: Array, threads: Array, *, now: bool) -> None:
-        """For a strong write: leave the time of this release, or else of the last fence."""
-        clocks = self.clocks
-        if now:
-            clocks.publish(distinct(threads))
-        times = self.timeline.now if now else clocks.known(threads, Track.RELEASED).astype(int)
-        if np.any(times):
-            if region.releases is None:
-                region.releases = np.zeros(len(region.data) // 4, np.int64)
-            clusters = (threads + clocks.first) // clocks.size
-            np.maximum.at(region.releases, offsets >> 2, times << 32 | clusters)
-
-    def acquire(self, region: Region, offsets: Array, threads: Array) -> None:
-        """For a strong read, which may be part of a spin: learn of the last release there."""
-        clocks = self.clocks
-        self.machine.scheduler.note_poll(threads)
-        if region.releases is not None:
-            times, clusters = np.divmod(region.releases[offsets >> 2], 1 << 32)
-            clocks.note(threads, Track.FAR, times)
-            clocks.note(
-                threads, Track.NEAR, times * (clusters == (threads + clocks.first) // clocks.size)
-            )
-
-    def each(self, threads: Array | int | None, addresses: Array) -> Array:
-        if threads is None:
-            return self.threads
-        return threads if isinstance(threads, np.ndarray) else np.full(len(addresses), threads)
-
-
-def _differ(one: Array, other: Array) -> Array:
-    if one.itemsize <= 8:
-        return one != other
-    words = (one.view(np.uint64) != other.view(np.uint64)).view(f"u{one.itemsize // 8}")
-    return words != 0
+        for part in self.locate(space, addresses, data.shape[1]):
+            part.write(data[part.at], manner)
 
 
 def to_bytes(values: Array | list[Array]) -> Array:
     """A register, or a vector of them, as a row of bytes for each thread."""
-    joined = np.stack(values, 1) if isinstance(values, list) else np.ascontiguousarray(values)
-    return joined.view(np.uint8).reshape(len(joined), -1)
+    joined = np.array(values).swapaxes(0, 1) if isinstance(values, list) else values
+    return np.ascontiguousarray(joined).view(np.uint8).reshape(len(joined), -1)
 
 
 def from_bytes(data: Array, dtype: np.dtype[Any], count: int | None) -> Array | list[Array]:
     """The reverse of `to_bytes`, for `count` registers or a single one."""
-    values = data.view(dtype).reshape(len(data), count or 1, -1)
-    parts = [part[:, 0] if part.shape[1] == 1 else part for part in values.swapaxes(0, 1)]
+    values = data.view(dtype).reshape(len(data), count or 1, -1).swapaxes(0, 1)
+    parts = list(values[..., 0] if values.shape[2] == 1 else values)
     return parts if count else parts[0]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxasm.sim.hazards import Hazard, hazard
+from ptxasm.sim.formats import bits_of
+from ptxasm.sim.grouping import ALL, Index, each
+from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.run import Run, Wait
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
@@ -17,34 +19,35 @@ if TYPE_CHECKING:
 
 #: After this many turns of its loops, a group lets the others run.
 _TURNS = 1024
+#: How often a spin on an mbarrier may fail while nothing else happens.
+_ROUNDS = 200
 _PRIORITIES = 3
 
 
-class _Sleeper(NamedTuple):
-    pc: int
-    threads: Array
-    wait: Wait
+class _Round:
+    """What has happened since the spinners were last started."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.progress, self.registers = machine.clocks.timeline.progress, dict(machine.registers)
+        #: Threads that polled, at the top of their loop. They run when no others can.
+        self.spinners: list[tuple[int, Array]] = []
+        self.has_polled, self.anyone_polled = np.zeros(machine.count, bool), False
+        #: For each instruction that polled in vain, what to report if it never succeeds.
+        self.faults: dict[object, Callable[[], Hazard]] = {}
 
 
 class Scheduler:
     """Threads at one place run together. With a seed, warps also get fixed, random priorities."""
 
-    def __init__(self, machine: Machine, seed: int) -> None:
-        self._machine, self._ranks = machine, machine.program.ranks
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._ranks, seed = machine, machine.program.ranks, machine.launch.seed
         self._queue: dict[tuple[int, int, int], list[Array]] = {}
-        self._sleepers: list[_Sleeper] = []
-        #: Threads that polled, at the top of their loop. They run when no others can.
-        self._spinners: list[tuple[int, Array]] = []
-        self._has_polled = np.zeros(machine.count, bool)
-        self._anyone_polled, self._turns = False, 0
-        #: For each instruction that polled in vain, what to report if it never succeeds.
-        self.vain_polls: dict[object, Callable[[], Hazard]] = {}
-        #: How many rounds of the spinners have changed no memory, and whether any register either.
-        self.idle_rounds, self.repeats = 0, False
-        #: The spinners and the vain polls of the last round.
-        self._spinning: list[tuple[int, Array]] = []
-        self._polls: dict[object, Callable[[], Hazard]] = {}
-        self._round: tuple[int, list[Array], list[int]] = (-1, [], [])
+        self.sleepers: dict[Wait, Array] = {}
+        #: The operation at which each sleeper is, and -1 for other threads.
+        self._places = np.full(machine.count, -1)
+        self._last = self._round = _Round(machine)
+        #: How many rounds have changed no memory, and whether the last changed nothing at all.
+        self._idle_rounds, self._repeats, self._turns = 0, False, 0
         self.random = np.random.default_rng(seed) if seed else None
         warps = machine.count // WARP
         self._priority = self.random.integers(0, _PRIORITIES, warps) if self.random else None
@@ -53,98 +56,96 @@ class Scheduler:
         """Whether other threads are ready to run."""
         return bool(self._queue)
 
-    def add(self, pc: int, threads: Array) -> None:
-        rank = self._ranks[pc]
-        if self._priority is None:
-            self._queue.setdefault((0, rank, pc), []).append(threads)
-            return
-        priorities = self._priority[threads // WARP]
-        for priority in range(_PRIORITIES):
-            if len(own := threads[priorities == priority]):
-                self._queue.setdefault((priority, rank, pc), []).append(own)
+    def add(self, pc: int, threads: Array | None) -> None:
+        if threads is not None:
+            parts = [(0, ALL)] if self._priority is None else each(self._priority[threads // WARP])
+            for priority, at in parts:
+                self._queue.setdefault((priority, self._ranks[pc], pc), []).append(threads[at])
 
     def jump(self, source: int, pc: int, threads: Array) -> None:
-        if self._ranks[pc] <= self._ranks[source]:
-            self._turns += 1
-            if self._turns % _TURNS == 0 or (
-                self._anyone_polled and self._has_polled[threads].any()
-            ):
-                return self._spinners.append((pc, threads))
+        if 0 <= self._ranks[pc] <= self._ranks[source]:
+            self._turns, own = self._turns + 1, self._round
+            if self._turns % _TURNS == 0 or (own.anyone_polled and own.has_polled[threads].any()):
+                return own.spinners.append((pc, threads))
         self.add(pc, threads)
 
-    def note_poll(self, threads: Array) -> None:
-        self._has_polled[threads] = self._anyone_polled = True
-
-    def sleep(self, pc: int, threads: Array, wait: Wait) -> Array:
-        """Returns the threads that need not."""
-        is_over = wait.is_over(threads)
-        if not is_over.all():
-            self._sleepers.append(_Sleeper(pc, threads[~is_over], wait))
-            threads = threads[is_over]
-        if len(threads):
-            self._machine.deliver(pc, threads, wait.then(threads))
-        return threads
-
     def next(self) -> tuple[int, Array] | None:
-        """None if all threads have exited, are blocked or spin."""
-        if not self._queue:
-            sleepers, self._sleepers = self._sleepers, []
-            for pc, threads, wait in sleepers:
-                if len(woken := self.sleep(pc, threads, wait)):
-                    self.add(pc + 1, woken)
-        if not self._queue:
-            self._machine.finish_meetings()
+        """None if all threads have exited, sleep or spin."""
+        for wait in () if self._queue else list(self.sleepers):
+            self._wake(wait)
         if not self._queue:
             return None
         key = min(self._queue)
-        groups = self._queue.pop(key)
-        return key[2], groups[0] if len(groups) == 1 else np.sort(
-            np.concatenate(groups), kind="stable"
-        )
+        return key[2], _united(self._queue.pop(key))
+
+    def note_poll(self, run: Run, fault: Callable[[], Hazard] | None = None) -> None:
+        """The threads may be in a spin. If this poll has failed, it has a `fault`."""
+        self._round.has_polled[run.threads] = self._round.anyone_polled = True
+        if fault:
+            self._round.faults[run.operation] = fault
+
+    def sleep(self, run: Run, wait: Wait) -> None:
+        places, others = self._places[run.threads], self.sleepers.get(wait)
+        self._places[run.threads] = np.where(places < 0, run.operation.pc, places)
+        self.sleepers[wait] = run.threads if others is None else _united([others, run.threads])
+        self._wake(wait)
+
+    def runs_of(self, sleepers: Array) -> list[Run]:
+        machine, places = self._machine, each(self._places[sleepers])
+        return [Run(machine, machine.program.operations[pc], sleepers[at]) for pc, at in places]
+
+    def take_places(self, sleepers: Array) -> list[tuple[int, Index]]:
+        """Each place from which some of them now go on."""
+        places, self._places[sleepers] = each(self._places[sleepers]), -1
+        return places
 
     def spin(self) -> bool:
         """Start another round of the spinners. Returns whether that is likely to be of use."""
-        machine, (progress, registers, places) = self._machine, self._round
-        self._round = (
-            machine.kernel.timeline.progress,
-            [*machine.registers],
-            sorted(pc for pc, _ in self._spinners),
-        )
-        is_idle = progress == self._round[0]
-        self.idle_rounds = self.idle_rounds + 1 if is_idle else 0
-        pairs = zip(registers, machine.registers, strict=False)
-        self.repeats = (
-            is_idle
-            and places == self._round[2]
-            and all(a is b or _are_equal(a, b) for a, b in pairs)
-        )
-        is_stalled = self.repeats or (self._anyone_polled and self.idle_rounds > 2)
-        self._spinning, self._spinners, self._anyone_polled = self._spinners, [], False
-        self._has_polled[:] = False
-        self._polls, self.vain_polls = self.vain_polls, {}
-        for pc, threads in self._spinning:
-            self.add(pc, threads)
-        return not is_stalled
-
-    def is_hopeless(self, rounds: int) -> bool:
-        """A spin that counts its turns never repeats, so one on an mbarrier gets only `rounds`."""
-        return self.repeats or (bool(self._polls) and self.idle_rounds > rounds)
-
-    def stuck(self) -> Iterator[Hazard]:
-        """What each group of threads waits for."""
-        machine, operations = self._machine, self._machine.program.operations
-        yield from sorted((poll() for poll in self._polls.values()), key=lambda h: h.kind)
-        yield from machine.meetings.stuck()
-        for pc, threads, wait in self._sleepers:
-            cure = "let every thread that it counts reach the barrier, or correct its count"
-            yield Run(machine, operations[pc], threads).error(
-                "deadlock", threads[0], wait.describe(threads[0]), cure
+        before, last, new = self._last, self._round, _Round(self._machine)
+        self._last, self._round = last, new
+        self._idle_rounds = self._idle_rounds + 1 if last.progress == new.progress else 0
+        places = [sorted(pc for pc, _ in own.spinners) for own in (before, last)]
+        pairs = ((last.registers.get(key), value) for key, value in new.registers.items())
+        self._repeats = (
+            self._idle_rounds > 0
+            and before is not last
+            and places[0] == places[1]
+            and all(
+                old is value or (old is not None and (bits_of(old) == bits_of(value)).all())
+                for old, value in pairs
             )
-        for pc, threads in self._spinning * (not self._polls):
-            who = machine.shape.name(machine.clocks.first + threads[0])
-            cause = f"{who} is in a loop that never ends, as no register or memory changes"
-            yield hazard("deadlock", cause, "check what the loop waits for", operations[pc])
+        )
+        for pc, threads in last.spinners:
+            self.add(pc, threads)
+        return not (self._repeats or (last.anyone_polled and self._idle_rounds > 2))
+
+    def is_hopeless(self) -> bool:
+        """A spin that counts its turns never repeats, so one on an mbarrier has a limit."""
+        return self._repeats or (bool(self._last.faults) and self._idle_rounds > _ROUNDS)
+
+    def faults(self) -> list[Hazard]:
+        """What each group of threads waits for."""
+        polls = [fault() for fault in self._last.faults.values()]
+        waits = [
+            wait.fault(self.runs_of(own[:1])[0].by(own)) for wait, own in self.sleepers.items()
+        ]
+        faults = [f for own in (polls, waits) for f in sorted(own, key=lambda fault: fault.kind)]
+        for pc, threads in self._last.spinners * (not polls):
+            run = Run(self._machine, self._machine.program.operations[pc], threads)
+            what = "is in a loop that never ends, as no register or memory changes"
+            faults.append(run.error("deadlock", what, "check what the loop waits for"))
+        return faults
+
+    def _wake(self, wait: Wait) -> None:
+        if (threads := self.sleepers.get(wait)) is None or not (
+            over := wait.is_over(threads)
+        ).any():
+            return
+        self.sleepers[wait] = threads[~over]
+        if over.all():
+            del self.sleepers[wait]
+        wait.wake(threads[over])
 
 
-def _are_equal(one: Array, other: Array) -> bool:
-    return bool((one.view(f"u{one.itemsize}") == other.view(f"u{other.itemsize}")).all())
+def _united(groups: list[Array]) -> Array:
+    return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups), kind="stable")

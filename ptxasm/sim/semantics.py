@@ -6,8 +6,6 @@ optional operand that is left out is not passed. The function returns the result
 slot, in the order of the PTX: nothing, one, or a tuple. It never changes an array that it is given.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
@@ -26,6 +24,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class NotModelledError(PtxError):
     """An instruction or qualifier that the simulator lacks."""
+
+
+def refuse(what: str, when: object = True) -> None:
+    if when:
+        raise NotModelledError(f"the simulator lacks {what}")
 
 
 class Meaning(NamedTuple):
@@ -58,6 +61,11 @@ def executes(*classes: type[Op], together: int = 0, is_scattered: bool = False) 
     added. A collective is called once the threads that it waits for are there.
     """
     return _registering(classes, is_pure=False, together=together, is_scattered=is_scattered)
+
+
+def ignores(*classes: type[Op]) -> None:
+    """For hints and the like, which change nothing that a kernel computes."""
+    computes(*classes)(lambda op, **operands: None)
 
 
 def _registering(classes: tuple[type[Op], ...], **traits: Any) -> Callable[[F], F]:

@@ -1,16 +1,16 @@
 """The threads of a launch: how they are numbered, and their special registers."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptxasm.sim.semantics import Array
+from ptxasm.sim.semantics import Array, NotModelledError
 
 WARP = 32
 Sizes = tuple[int, int, int]
+_FIXED = {"smid": 0, "nsmid": 1, "nwarpid": 64, "gridid": 1, "clock_hi": 0, "globaltimer_hi": 0}
 
 
 class Shape(NamedTuple):
@@ -34,54 +34,55 @@ class Shape(NamedTuple):
         x, y, z = (size // each for size, each in zip(self.grid, self.cluster, strict=True))
         return x, y, z
 
-    def special(self, name: str, threads: Array) -> Array | int | None:
-        """A register that tells where each thread is, or None for any other."""
-        base, _, letter = name[1:].partition(".")
-        block, thread = np.divmod(threads, self.width)
-        sizes = {
-            "ntid": self.block, "nctaid": self.grid, "nclusterid": self.clusters,
-            "cluster_nctaid": self.cluster,
-        }  # fmt: skip
-        if letter == "w":
-            return 0
-        axis = "xyz".find(letter)
-        if base in sizes:
-            return sizes[base][axis]
+    @property
+    def threads(self) -> int:
+        return prod(self.grid) * self.width
 
-        def coordinate(index: Array, of: Sizes) -> Array | int:
+    def special(self, name: str, threads: Array) -> Any:
+        """A special register in each of these threads, or one number for all."""
+        base, _, letter = name[1:].partition(".")
+        axis, count, (block, thread) = (
+            "xyz".find(letter),
+            self.cluster_size,
+            np.divmod(threads, self.width),
+        )
+
+        def coordinate(index: Array, of: Sizes) -> Any:
             return index // prod(of[:axis]) % of[axis] if of[axis] > 1 else 0
 
-        count = self.cluster_size
-        match base:
-            case "tid":
-                return coordinate(thread, self.block)
-            case "clusterid":
-                return coordinate(block // count, self.clusters)
-            case "cluster_ctaid":
-                return coordinate(block % count, self.cluster)
-            case "ctaid":
-                first = coordinate(block // count, self.clusters) * self.cluster[axis]
-                return first + coordinate(block % count, self.cluster)
-            case "cluster_ctarank":
-                return block % count
-            case "cluster_nctarank":
-                return count
-            case "is_explicit_cluster":
-                return int(count > 1)
-            case "warpid":
-                return thread // WARP
-            case "laneid":
-                return thread % WARP
-        own = 1 << thread % WARP
-        masks = {"eq": own, "lt": own - 1, "le": 2 * own - 1, "ge": -own, "gt": -2 * own}
-        return masks[base[9:]] & 0xFFFFFFFF if base.startswith("lanemask_") else None
+        registers: dict[str, Callable[[], Any]] = {
+            "tid": lambda: coordinate(thread, self.block),
+            "clusterid": lambda: coordinate(block // count, self.clusters),
+            "cluster_ctaid": lambda: coordinate(block % count, self.cluster),
+            "ctaid": lambda: (
+                registers["clusterid"]() * self.cluster[axis] + registers["cluster_ctaid"]()
+            ),
+            "cluster_ctarank": lambda: block % count,
+            "warpid": lambda: thread // WARP,
+            "laneid": lambda: thread % WARP,
+            "lanemask_eq": lambda: 1 << thread % WARP,
+            "lanemask_lt": lambda: (1 << thread % WARP) - 1,
+            "lanemask_le": lambda: (2 << thread % WARP) - 1,
+            "lanemask_ge": lambda: (1 << WARP) - (1 << thread % WARP),
+            "lanemask_gt": lambda: (1 << WARP) - (2 << thread % WARP),
+        }
+        sizes = {
+            "ntid": self.block,
+            "nctaid": self.grid,
+            "nclusterid": self.clusters,
+            "cluster_nctaid": self.cluster,
+        }
+        numbers = _FIXED | {"cluster_nctarank": count, "is_explicit_cluster": int(count > 1)}
+        numbers |= {register: own[axis] for register, own in sizes.items()}
+        if base not in registers and base not in numbers:
+            raise NotModelledError(f"the simulator lacks the special register {name}")
+        return 0 if letter == "w" else numbers[base] if base in numbers else registers[base]()
 
     def name(self, thread: int) -> str:
         """One of the launch's threads, for a message."""
 
         def spelled(register: str, sizes: Sizes) -> str:
-            threads = np.array([thread])
-            parts = [int(np.max(self.special(f"%{register}.{a}", threads) or 0)) for a in "xyz"]
+            parts = [int(self.special(f"%{register}.{a}", np.array(thread))) for a in "xyz"]
             return str(parts[0]) if sizes[1:] == (1, 1) else str(tuple(parts))
 
         return f"thread {spelled('tid', self.block)} of block {spelled('ctaid', self.grid)}"

@@ -2,211 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, NoReturn
+from bisect import bisect_right
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ptxasm.sim.clocks import Track
-from ptxasm.sim.grouping import distinct, grouped
-from ptxasm.sim.memory import LOCAL_MARK, RANK_SHIFT, WINDOW_BITS, WINDOWS, Region
+from ptxasm.sim.grouping import ALL, each, first, grouped
+from ptxasm.sim.layout import BASES, DYNAMIC, RANK_BITS, RANK_SHIFT, STARTS, WINDOW
+from ptxasm.sim.memory import Access, Region, out_of_bounds
+from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 
 if TYPE_CHECKING:
     from ptxasm.sim.machine import Machine
-    from ptxasm.sim.run import Run
 
-#: A memory, the offsets into it, and which of the addresses they are: None for all.
-Part = tuple[Region, Array, Array | None]
-
-_IN_WINDOW = (1 << WINDOW_BITS) - 1
-_SPACE_OF = {window: space for space, window in WINDOWS.items()}
-
-
-class Spaces:
-    """Turns addresses into offsets, and refuses those that lead nowhere."""
-
-    def __init__(self, machine: Machine) -> None:
-        self._machine, self._variables = machine, machine.kernel.variables
-        #: The bytes from one block's shared memory to the next, and one thread's local memory.
-        self.shared_stride = -(-self._variables.shared.size // 1024) * 1024
-        self._local_stride = -(-self._variables.local.size // 32) * 32
-        self._size = machine.shape.cluster_size
-        if self._size > 1:
-            machine.clocks.columns(Track.EXECUTED)
-            shape = machine.blocks, machine.clocks.size
-            #: For each block, when each thread of the cluster last reached into its shared memory,
-            #: and what its own threads had learned of that when they exited.
-            self._visits, self._seen = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-            machine.on_exit.append(self._check_visits)
-
-    @cached_property
-    def shared(self) -> Region:
-        def describe(offset: int) -> str:
-            return self._variables.shared.describe(offset % self.shared_stride)
-
-        region = Region(self._machine.blocks * self.shared_stride, describe, is_shared=True)
-        region.data[:] = self._machine.kernel.garbage
-        return region
-
-    @cached_property
-    def _local(self) -> Region:
-        return Region(self._machine.count * self._local_stride, str, is_shared=False)
-
-    def locate(
-        self, run: Run, space: str | None, addresses: Array, threads: Array, size: int
-    ) -> Iterator[Part]:
-        """`space` is spelled as in an opcode, and None is generic."""
-        addresses = addresses.view(np.int64) if addresses.itemsize == 8 else addresses.astype(int)
-        low, high = int(addresses.min()), int(addresses.max())
-        check_alignment(run, addresses, threads, size)
-        if space in (None, "global"):
-            if low >> WINDOW_BITS == high >> WINDOW_BITS:
-                yield *self._in_window(run, space, addresses, threads, size, low, high), None
-                return
-            windows = addresses >> WINDOW_BITS
-            for window in distinct(windows):
-                at = np.flatnonzero(windows == window)
-                for region, offsets, _ in self.locate(run, space, addresses[at], threads[at], size):
-                    yield region, offsets, at
-        else:
-            yield *self._in_space(run, space, addresses, threads, size, low, high), None
-
-    def _in_window(
-        self,
-        run: Run,
-        space: str | None,
-        addresses: Array,
-        threads: Array,
-        size: int,
-        low: int,
-        high: int,
-    ) -> tuple[Region, Array]:
-        window, allocations = low >> WINDOW_BITS, self._machine.kernel.memory.allocations
-        if space is None and (own := _SPACE_OF.get(window)):
-            own = "shared::cluster" if own == "shared" else own
-            return self._in_space(
-                run, own, addresses & _IN_WINDOW, threads, size, low & _IN_WINDOW, high & _IN_WINDOW
-            )
-        if not 0 < window <= len(allocations):
-            where = f"{_SPACE_OF[window]} memory" if window in _SPACE_OF else "no array"
-            what = f"accesses the {space or 'generic'} address {low % (1 << 64):#x}, in {where}"
-            run.fail(
-                "out-of-bounds",
-                threads[addresses.argmin()],
-                what,
-                "check the pointer and its space",
-            )
-        array = allocations[window - 1]
-        offsets = addresses - array.address
-        if low - array.address < array.low or high - array.address + size > array.high:
-            outside = (offsets < array.low) | (offsets + size > array.high)
-        elif (
-            array.belongs is None
-            or not (outside := ~(array.belongs[offsets] & array.belongs[offsets + size - 1])).any()
-        ):
-            return array, offsets
-        at = int(outside.argmax())
-        is_within = array.low <= offsets[at] <= array.high - size
-        where = "between its elements" if is_within else f"past its {array.high - array.low} bytes"
-        what = f"{array.describe(int(offsets[at]))}, {where}"
-        _out_of_bounds(run, threads[at], size, what)
-
-    def _in_space(
-        self, run: Run, space: str, addresses: Array, threads: Array, size: int, low: int, high: int
-    ) -> tuple[Region, Array]:
-        name = space.partition(":")[0]
-        if name == "shared":
-            return self.shared, self._in_shared(run, space, addresses, threads, size, low, high)
-        if name == "local" or (name == "param" and low >= LOCAL_MARK):
-            name, addresses, low, high = (
-                "local",
-                addresses - LOCAL_MARK,
-                low - LOCAL_MARK,
-                high - LOCAL_MARK,
-            )
-        own = getattr(self._variables, name)
-        if low < 0 or high + size > own.size:
-            at = int(addresses.argmin() if low < 0 else addresses.argmax())
-            what = f"{name} memory at {addresses[at]:#x}, outside its {own.size} bytes"
-            _out_of_bounds(run, threads[at], size, what)
-        if name == "local":
-            return self._local, threads * self._local_stride + addresses
-        return self._variables.regions[name], addresses
-
-    def _in_shared(
-        self, run: Run, space: str, addresses: Array, threads: Array, size: int, low: int, high: int
-    ) -> Array:
-        machine, shared, belongs = (
-            self._machine,
-            self._variables.shared,
-            self._variables.shared_belongs,
-        )
-        blocks, offsets = machine.block_of[threads], addresses
-        if self._size > 1:
-            own, ranks = blocks % self._size, addresses >> RANK_SHIFT
-            if space != "shared::cluster":
-                ranks = np.where(ranks == 0, own, np.where(ranks == own, own, -1))
-            # An address of no block keeps its rank, and so lies past the end.
-            offsets = np.where(
-                (ranks >= 0) & (ranks < self._size), addresses & (1 << RANK_SHIFT) - 1, addresses
-            )
-            low, high, blocks = int(offsets.min()), int(offsets.max()), blocks - own + ranks
-        if low < shared.start or high + size > shared.size:
-            outside = (offsets < shared.start) | (offsets + size > shared.size)
-        elif (
-            belongs is None
-            or not (outside := ~(belongs[offsets] & belongs[offsets + size - 1])).any()
-        ):
-            if self._size > 1 and (remote := ranks != own).any():
-                self._visit(run, blocks[remote], threads[remote])
-            return blocks * self.shared_stride + offsets
-        at = int(outside.argmax())
-        spans = ", ".join(f"{n} from {s.start:#x} to {s.stop:#x}" for n, s in shared.spans.items())
-        what = f"{space} memory at {addresses[at]:#x}, outside its variables ({spans or 'none'})"
-        _out_of_bounds(run, threads[at], size, what, ", and the launch's shared_bytes")
-
-    def _visit(self, run: Run, blocks: Array, threads: Array) -> None:
-        machine = self._machine
-        self._visits[blocks, machine.clocks.local[threads]] = run.timeline.tick(run.operation)
-        gone = ~machine.is_live.reshape(machine.blocks, -1)[distinct(blocks)].any(1)
-        if gone.any():
-            run.report(
-                "pending-exit",
-                threads[0],
-                "accesses the shared memory of a block that has exited",
-                _STAY,
-            )
-
-    def _check_visits(self, run: Run) -> None:
-        machine, clocks = self._machine, self._machine.clocks
-        blocks, groups = grouped(machine.block_of[run.threads])
-        seen = clocks.joined(run.threads, groups)[:, clocks.columns(Track.EXECUTED)]
-        self._seen[blocks] = np.maximum(self._seen[blocks], seen)
-        ended = blocks[~machine.is_live.reshape(machine.blocks, -1)[blocks].any(1)]
-        for index, local in np.argwhere(self._visits[ended] > self._seen[ended])[:1]:
-            block = ended[index]
-            other = machine.shape.name(clocks.first + block // self._size * clocks.size + local)
-            what = f"ends its block, whose shared memory {other} may still access"
-            earlier = run.timeline.events[self._visits[block, local]][0]
-            run.report("pending-exit", block * machine.shape.width, what, _STAY, earlier)
-
-
+#: What memory holds before it is written: a NaN in every float format.
+UNWRITTEN = 0xFF
 _STAY = "let all blocks meet at barrier.cluster before any of them exits"
 
 
-def check_alignment(run: Run, addresses: Array, threads: Array, size: int) -> None:
-    if int(np.bitwise_or.reduce(addresses)) & size - 1:
-        at = int((addresses & size - 1).argmax())
-        what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
-        run.fail("misaligned", threads[at], what, "align the address, or access less at once")
+def in_ranks(addresses: Array, ranks: Array) -> Array:
+    """Shared or generic addresses, moved to other blocks of the cluster."""
+    return addresses - (addresses & RANK_BITS) + (ranks.astype(addresses.dtype) << RANK_SHIFT)
 
 
-def _out_of_bounds(run: Run, thread: int, size: int, what: str, also: str = "") -> NoReturn:
-    run.fail(
-        "out-of-bounds",
-        thread,
-        f"accesses {size} bytes at {what}",
-        f"check the index and its guard{also}",
-    )
+class Spaces:
+    """Finds the region that each address names."""
+
+    def __init__(self, machine: Machine) -> None:
+        launch, layout = machine.launch, machine.program.layout
+        regions, shared = list(launch.regions), dict(layout.spans["shared"])
+        shared[DYNAMIC] = range(
+            layout.sizes["shared"], layout.sizes["shared"] + launch.shared_bytes
+        )
+        if shared := {name: span for name, span in shared.items() if span}:
+            regions.append(SharedMemory(machine, shared))
+        if local := layout.spans["local"]:
+            regions.append(Region("local", BASES["local"] + STARTS["local"], local, machine.count))
+            regions[-1].data[:] = UNWRITTEN
+        self._regions = sorted(regions, key=lambda region: (region.window, region.stride))
+        self._windows = [region.window for region in self._regions]
+
+    def locate(self, run: Run, space: str | None, addresses: Array, size: int) -> list[Access]:
+        if not len(addresses):
+            return []
+        run.check_alignment(addresses, size)
+        name = space and space.partition(":")[0]
+        name = "local" if name == "param" and addresses[0] >= STARTS["local"] else name
+        addresses, base = addresses.view(np.int64), BASES[name or "global"]
+        low, high = int(np.minimum.reduce(addresses)), int(np.maximum.reduce(addresses))
+        parts = [(bisect_right(self._windows, low + base), ALL)]
+        if parts[0][0] != bisect_right(self._windows, high + base):
+            parts = each(np.searchsorted(self._windows, addresses + base, "right"))  # type: ignore[assignment]
+        accesses = []
+        for index, at in parts:
+            own, address = run[at], int(addresses[at][0])
+            region = self._regions[index - 1] if index else None
+            region = region if region and address + base - region.window < WINDOW else None
+            if not region or name not in (None, region.space):
+                where = f"{region.space} memory" if region else "no array or variable"
+                out_of_bounds(
+                    own,
+                    size,
+                    f"{space or 'generic'} memory at {address % 2**64:#x}, which is in {where}",
+                )
+            assert region
+            offsets = region.placed(own, space, addresses[at] - (region.address - base), size)
+            accesses.append(Access(own, region, offsets, size, at))
+        return accesses
+
+
+class SharedMemory(Region):
+    """That of each block. A block must not end while another may still reach into it."""
+
+    def __init__(self, machine: Machine, spans: Mapping[str, range]) -> None:
+        super().__init__("shared", BASES["shared"] + STARTS["shared"], spans, machine.blocks)
+        self.data[:], self._size = machine.launch.garbage, machine.shape.cluster_size
+        if self._size > 1:
+            machine.clocks.columns(Track.EXECUTED)
+            #: For each block, when each thread of the cluster last reached into it, and what its
+            #: own threads had learned of that when they exited.
+            self._visits, self._seen = np.zeros((2, machine.blocks, machine.clocks.size), np.int32)
+            machine.on_exit.append(self._check_visits)
+
+    def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
+        blocks = run.blocks
+        if self._size > 1:
+            own, ranks = blocks % self._size, offsets >> RANK_SHIFT
+            if is_own := space not in (None, "shared::cluster"):
+                ranks = np.where(ranks == own, own, 0)
+            # An address of no block keeps its rank, and so lies past the end.
+            offsets = offsets - (ranks * ((ranks > 0) & (ranks < self._size)) << RANK_SHIFT)
+        self.check(run, offsets, size)
+        if self._size > 1 and not is_own and (remote := ranks != own).any():
+            blocks = blocks - own + ranks
+            self._visits[blocks[remote], run.clocks.local[run.threads[remote]]] = run.tick()
+            for at in first(run.machine.ended_blocks()[blocks]):
+                what = "accesses the shared memory of a block that has exited"
+                run[at].report("pending-exit", what, _STAY)
+        return blocks * self.stride + offsets
+
+    def _check_visits(self, run: Run, ended: Array) -> None:
+        shape, clocks, (blocks, groups) = run.machine.shape, run.clocks, grouped(run.blocks)
+        seen = clocks.joined(run.threads, groups)[:, clocks.columns(Track.EXECUTED)]
+        self._seen[blocks] = np.maximum(self._seen[blocks], seen)
+        blocks = blocks[ended[blocks]]
+        for at in first(self._visits[blocks] > self._seen[blocks]):
+            block, local = blocks[at // clocks.size], at % clocks.size
+            other = shape.name(clocks.first + block // self._size * clocks.size + local)
+            what = f"ends its block, whose shared memory {other} may still access"
+            run.by(block * shape.width).report(
+                "pending-exit", what, _STAY, self._visits[block, local]
+            )

@@ -1,7 +1,5 @@
 """How tensor copies and tensor cores permute shared memory."""
 
-from __future__ import annotations
-
 from ptxasm.sim.semantics import Array
 
 
@@ -11,7 +9,4 @@ def swizzled(addresses: Array, span: int, atom: int = 16) -> Array:
     Pieces of `atom` bytes change places within each `span` bytes, by the number of their 128-byte
     line. That number is the address's own, wherever the tile starts. A span of 0 moves nothing.
     """
-    if span <= atom:
-        return addresses
-    moved: Array = addresses ^ (addresses >> 7 & span // atom - 1) * atom
-    return moved
+    return addresses ^ (addresses >> 7 & max(span // atom - 1, 0)) * atom

@@ -1,18 +1,15 @@
 """Tensor maps as 128 bytes, which a kernel may copy and edit. The layout is not a GPU's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 import attrs
 import numpy as np
 
 from ptxasm.descriptors.tensor_layout import TensorLayout, tensor_layout
 from ptxasm.errors import PtxError
-from ptxasm.sim.memory import owner_of
+from ptxasm.sim.arrays import owner_of
 from ptxasm.sim.semantics import Array
-from ptxasm.types import Type
 
 #: The fields have the names and codes of `tensormap.replace`, and list the innermost axis first.
 FIELDS = np.dtype(
@@ -74,19 +71,7 @@ class SimulatedTensorMap:
         return fields.tobytes()
 
 
-def tensor_map(
-    array: Array,
-    box: Sequence[int],
-    *,
-    dtype: Type | str | None = None,
-    swizzle: Literal[0, 32, 64, 128] | None = 0,
-    l2_promotion: Literal[64, 128, 256] | None = 128,
-    fill: Literal["zero", "nan"] = "zero",
-    loads_only: bool = False,
-    swizzle_atom: Literal[16, 32, 64] = 16,
-    element_strides: Sequence[int] | None = None,
-    corners: tuple[Sequence[int], Sequence[int]] | None = None,
-) -> SimulatedTensorMap:
+def tensor_map(array: Array, box: Sequence[int], **options: Any) -> SimulatedTensorMap:
     """Describe a NumPy array for copies of one `box` at a time, as `hosts.numba.tensor_map` does.
 
     All sizes are in the array's own axis order. With `element_strides`, a copy takes every n-th
@@ -100,10 +85,7 @@ def tensor_map(
         raise PtxError(f"a simulated tensor map needs a NumPy array, not {type(array).__name__}")
     # An allocation is aligned on a GPU, so what counts is where a view starts in its owner.
     start = array.ctypes.data - owner_of(array).ctypes.data
-    layout = tensor_layout(
-        {**array.__array_interface__, "data": (start, False)}, box,
-        dtype=dtype or _PTX_NAMES.get(array.dtype.name), swizzle=swizzle, l2_promotion=l2_promotion,
-        fill=fill, loads_only=loads_only, swizzle_atom=swizzle_atom,
-        element_strides=element_strides, corners=corners,
-    )  # fmt: skip
+    interface = array.__array_interface__ | {"data": (start, False)}
+    options["dtype"] = options.get("dtype") or _PTX_NAMES.get(array.dtype.name)
+    layout = tensor_layout(interface, box, **options)
     return SimulatedTensorMap(array, layout.box, layout.box_bytes, layout)

@@ -51,6 +51,7 @@ bar.sync 2, 128;
 """
 KERNELS = {"hopper": module(HOPPER, "sm_90a"), "blackwell": module(BLACKWELL, "sm_100a")}
 ALLOC = "@leads tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot]"
+LATE_WAIT = "@first st.shared.b32 [tiles], 0; wgmma.wait_group.sync.aligned 0;"
 LOAD = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {d0}"
 MMA = "tcgen05.mma.cta_group::1.kind::f16"
 
@@ -59,7 +60,7 @@ FAULTS = {
     "hopper": [
         ("fence.proxy", "", "proxy-fence", "wgmma.mma.*after st.shared.*fence.proxy.async"),
         ("bar.sync 0", "", "race uninitialized", "wgmma.mma.*barrier"),
-        ("aligned 0", "", "in-flight", "writes shared.*st.shared.*after wgmma.mma.*wait_group"),
+        ("aligned 0", LATE_WAIT, "in-flight", "writes shared.*st.*after wgmma.mma.*wait_group"),
         ("aligned 1", "", "in-flight", "an accumulator.*add.f32.*after wgmma.mma.*wait_group"),
         ("first commit", "", "in-flight", "reads an accumulator.*first commit the product"),
         ("idle", "add.f32 d9, d8, d8;", "in-flight", "reads an accumulator"),
@@ -69,7 +70,7 @@ FAULTS = {
         ("second fence", "", "wgmma-fence", "wgmma.mma.*after add.f32.*put wgmma.fence"),
         ("second fence", "@leads wgmma.fence.sync.aligned;", "collective", "all 128 threads"),
         ("idle", "@leads add.u64 a, a, 8;", "collective", "gives descriptor.*one descriptor"),
-        ("idle", "add.u64 a, a, 2048;", "out-of-bounds", "outside.* its variables"),
+        ("idle", "add.u64 a, a, 2048;", "out-of-bounds", "of tiles, which has 32768"),
     ],
     "blackwell": [
         ("fence.proxy", "", "proxy-fence", "tcgen05.mma.*after st.shared.*fence.proxy.async"),

@@ -77,7 +77,8 @@ class _Values(Values):
             name: [p._replace(value=np.array([p.value])) if isinstance(p, Held) else p for p in own]
             for name, own in arguments.items()
         }
-        results = simulator("interpreting").interpret(plan, arrays, _memory().spans, _specials())
+        regions = list(_memory().regions.values())
+        results = simulator("interpreting").interpret(plan, arrays, regions, _specials())
         return {name: [array[0] for array in own] for name, own in results.items()}
 
     def opaque(self, element: Element, text: str, constraint: str) -> Any:

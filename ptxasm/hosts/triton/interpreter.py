@@ -73,13 +73,9 @@ class InterpretedSite(Site):
             name: [flat(piece) if isinstance(piece, Held) else piece for piece in pieces]
             for name, pieces in arguments.items()
         }
-        spans = [
-            sim.Span(space, storage.data_ptr(), storage.data_ptr(), storage.nbytes())
-            for storage in _storages(launch.arguments)
-            for space in ("global", None)
-        ]
+        regions = [sim.Borrowed(s.data_ptr(), s.nbytes()) for s in _storages(launch.arguments)]
         specials = dict(zip(_SPECIALS, (*launch.program, *launch.grid), strict=True))
-        results = sim.interpret(plan, arrays, spans, specials)
+        results = sim.interpret(plan, arrays, regions, specials)
         return {name: [tensor(array, name) for array in own] for name, own in results.items()}
 
 

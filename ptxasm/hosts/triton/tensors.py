@@ -56,7 +56,7 @@ class ArrayTensor:
 
     def data_ptr(self) -> int:
         """Only its alignment counts. That is a slice's own, as a GPU aligns every allocation."""
-        owner: NDArray[Any] = simulator("memory").owner_of(self.array)
+        owner: NDArray[Any] = simulator("arrays").owner_of(self.array)
         return self.array.ctypes.data - owner.ctypes.data % 256
 
     def element_size(self) -> int:

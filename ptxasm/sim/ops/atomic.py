@@ -1,7 +1,5 @@
 """Atomics. Threads that name one address take their turns in order, or as the seed says."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,10 +8,11 @@ import ml_dtypes
 import numpy as np
 
 from ptxasm.boundary.elements import lane_of
+from ptxasm.model.effects import Effect
 from ptxasm.ops import atomic
-from ptxasm.sim.clocks import STRONG, Manner
+from ptxasm.sim.clocks import STRONG, Manner, Track
 from ptxasm.sim.grouping import runs
-from ptxasm.sim.ops.mbarrier import Mbarriers
+from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run, from_bytes, to_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
 from ptxasm.types import type_named
@@ -69,106 +68,83 @@ def _swapping(values: Array, starts: Array, b: Array, c: Array) -> tuple[Array, 
         left = left[left > last[group[left]]]
 
 
-def update(
-    run: Run,
-    space: str | None,
-    addresses: Array,
-    turns: Turns,
-    *operands: Array,
-    manner: Manner = STRONG,
-    threads: Array | int | None = None,
-    sem: str | None = None,
+def _update(
+    run: Run, space: str | None, a: Array, turns: Turns, manner: Manner, *operands: Array
 ) -> Array:
-    """Change an element at each address, and return the old ones. `sem` is None for a copy."""
-    dtype, found = operands[0].dtype, np.empty_like(operands[0])
-    everyone = run.each(threads, addresses)
-    for region, offsets, at in run.locate(space, addresses, dtype.itemsize, everyone):
-        random = run.machine.scheduler.random
-        order = random.permutation(len(offsets)) if random else np.arange(len(offsets))
-        order = order[np.argsort(offsets[order], kind="stable")]
-        offsets, order = offsets[order], order if at is None else at[order]
-        starts, own = runs(offsets), everyone[order]
-        if region.shadow and turns is not _exchanging:
-            region.shadow.read(run, run.touch(offsets, dtype.itemsize, STRONG, own))
-        first = region.data.view(dtype)[offsets[starts] // dtype.itemsize]
+    """Change an element at each address, and return the old ones."""
+    dtype, found, random = (
+        operands[0].dtype,
+        np.empty_like(operands[0]),
+        run.machine.scheduler.random,
+    )
+    for access in run.locate(space, a, dtype.itemsize):
+        order = random.permutation(len(access.run)) if random else np.arange(len(access.run))
+        order = order[access.offsets[order].argsort(kind="stable")]
+        own = access._replace(run=access.run[order], offsets=access.offsets[order])
+        starts, order = runs(own.offsets), np.arange(len(a))[access.at][order]
+        if own.region.shadow and turns is not _exchanging:
+            own.region.shadow.read(own.run, own.touch(STRONG))
+        first = own.units[own.offsets[starts] // own.size].view(dtype)
         found[order], last = turns(first, starts, *(operand[order] for operand in operands))
-        data = to_bytes(last).repeat(np.diff(starts, append=len(offsets)), 0)
-        run.write(region, offsets, data, manner, own)
-        if sem:
-            run.release(region, offsets, own, now=sem in ("release", "acq_rel"))
-        if sem and run.operation.statement.writes:
-            run.acquire(region, offsets, own)
+        own.write(to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
+        if manner.track is Track.GENERIC:
+            own.release(now=Effect.RELEASES in run.operation.effects)
+        if run.operation.statement.writes:
+            own.acquire()
     return found
 
 
 def reduce(
-    run: Run, space: str | None, a: Array, op: str, type: str, data: Array, **options: Any
+    run: Run,
+    space: Any,
+    a: Array,
+    op: str,
+    type: str,
+    data: Array,
+    manner: Manner = STRONG,
+    flush: bool = False,
 ) -> Array:
-    """Combine each row of bytes with memory, element by element, and return the old bytes.
-
-    `flush=True` flushes subnormal `f32`. The other options are those of `update`.
-    """
-    lane = lane_of(type_named(type))
-    name = lane.name if lane else type
+    """Combine each row of bytes with memory, element by element, and return the old bytes."""
+    name = (lane_of(type_named(type)) or type_named(type)).name
     values = data.view(ml_dtypes.bfloat16 if name == "bf16" else dtype_of(type_named(name)))
-    threads = run.each(options.pop("threads", None), a)
-    run.locate(space, a, data.shape[1], threads)  # The whole is aligned.
-    count, combine = values.shape[1], _COMBINED[op]
-    if options.pop("flush", False) and (_flushed(values) != values).any():
-        combine = lambda old, b: _flushed(_flushed(old) + _flushed(b))  # noqa: E731
-    each = (a[:, None] + np.arange(count, dtype=a.dtype) * values.itemsize).ravel()
-    turns = partial(_combining, combine)
-    old = update(run, space, each, turns, values.ravel(), threads=threads.repeat(count), **options)
+    run.over(a).check_alignment(a, data.shape[1])
+    is_tiny = flush and (_flushed(values) != values).any()
+    combine = (lambda old, b: _flushed(_flushed(old) + _flushed(b))) if is_tiny else _COMBINED[op]
+    each = (a[:, None] + np.arange(0, data.shape[1], values.itemsize, a.dtype)).ravel()
+    old = _update(run, space, each, partial(_combining, combine), manner, values.ravel())
     return old.view(np.uint8).reshape(data.shape)
 
 
 @executes(atomic.Atom, atomic.Red)
-def atom(
-    run: Run,
-    op: atomic.Atom | atomic.Red,
-    a: Array,
-    b: Array | list[Array],
-    cache_policy: Array | None = None,
-) -> Array | list[Array] | None:
+def atom(run: Run, op: atomic.Atom | atomic.Red, a: Array, b: Any, **hints: Array) -> Any:
     flush = op.type == "f32" and not op.noftz and not (op.space or "").startswith("shared")
-    old = reduce(
-        run, op.space, a, op.op, op.type, to_bytes(b), flush=flush, sem=op.sem or "relaxed"
-    )
-    return (
-        from_bytes(old, dtype_of(type_named(op.type)), op.vec)
-        if isinstance(op, atomic.Atom)
-        else None
-    )
+    old = reduce(run, op.space, a, op.op, op.type, to_bytes(b), flush=flush)
+    return from_bytes(old, dtype_of(type_named(op.type)), op.vec)
 
 
 @executes(atomic.RedAsyncRelease)
 def red_release(run: Run, op: atomic.RedAsyncRelease, a: Array, b: Array) -> None:
-    reduce(run, op.space, a, "add", op.type, to_bytes(b), sem="release")
+    reduce(run, op.space, a, "add", op.type, to_bytes(b))
 
 
 @executes(atomic.RedAsync)
 def red_async(run: Run, op: atomic.RedAsync, a: Array, b: Array, mbar: Array) -> None:
-    for barrier, at in run.state(Mbarriers).each(run, op.space, mbar):
-        manner, threads = barrier.manner(in_proxy=False)._replace(is_strong=True), run.threads[at]
-        reduce(
-            run, op.space, a[at], op.op, op.type, to_bytes(b[at]), manner=manner, threads=threads
-        )
-        barrier.complete(run, threads, b[at].nbytes)
+    for barrier, part, at in barriers_at(run, op.space, mbar):
+        manner = barrier.manner._replace(is_strong=True)
+        reduce(part, op.space, a[at], op.op, op.type, to_bytes(b[at]), manner)
+        barrier.complete(part, b[at].nbytes)
 
 
-def _whole(values: Array) -> Array:
-    return values if values.ndim == 1 else np.ascontiguousarray(values).view("V16")[:, 0]
-
-
-@executes(atomic.Exch)
-def exch(run: Run, op: atomic.Exch, a: Array, b: Array, cache_policy: Array | None = None) -> Array:
-    old = update(run, op.space, a, _exchanging, _whole(b), sem=op.sem or "relaxed")
-    return old.view(b.dtype).reshape(b.shape)
-
-
-@executes(atomic.Cas)
-def cas(run: Run, op: atomic.Cas, a: Array, b: Array, c: Array) -> Array:
+@executes(atomic.Exch, atomic.Cas)
+def swap(run: Run, op: atomic.Exch | atomic.Cas, a: Array, b: Array, **given: Array) -> Array:
     # Compilers start a loop around `cas` with a plain load.
-    manner, sem = STRONG._replace(is_lenient=True), op.sem or "relaxed"
-    old = update(run, op.space, a, _swapping, _whole(b), _whole(c), manner=manner, sem=sem)
-    return old.view(b.dtype).reshape(b.shape)
+    turns, manner = (
+        (_swapping if "c" in given else _exchanging),
+        STRONG._replace(is_lenient="c" in given),
+    )
+    operands = (
+        x if x.ndim == 1 else to_bytes(x).view("V16")[:, 0]
+        for x in (b, given.get("c"))
+        if x is not None
+    )
+    return _update(run, op.space, a, turns, manner, *operands).view(b.dtype).reshape(b.shape)

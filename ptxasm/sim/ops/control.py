@@ -1,30 +1,21 @@
 """Exits and traps. The machine itself takes branches."""
 
-from __future__ import annotations
-
-from ptxasm.model.op import Op
 from ptxasm.ops import control
-from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import Array, computes, executes
+from ptxasm.sim.run import HELD, Run
+from ptxasm.sim.semantics import executes, ignores
 
-executes(control.Bra)(lambda run, op, tgt: None)
+ignores(control.Bra, control.Nanosleep, control.Pmevent)
+# Registers are not counted. Triton has a copy of it in each partition of a warpgroup.
+_SETMAXNREG = control.SetmaxnregInc, control.SetmaxnregDec
+executes(*_SETMAXNREG, together=128, is_scattered=True)(lambda run, op, reg_count: None)
 
 
 @executes(control.Exit)
-def exit(run: Run, op: control.Exit) -> None:
+def exit(run: Run, op: control.Exit) -> object:
     run.machine.exit(run)
+    return HELD
 
 
 @executes(control.Trap, control.Brkpt)
-def trap(run: Run, op: Op) -> None:
-    run.fail("trap", run.threads[0], "stops the kernel", "see which check or assertion leads there")
-
-
-@computes(control.Nanosleep, control.Pmevent)
-def pause(op: Op, **operands: Array) -> None:
-    """Neither changes what a kernel computes."""
-
-
-@executes(control.SetmaxnregInc, control.SetmaxnregDec, together=128, is_scattered=True)
-def setmaxnreg(run: Run, op: Op, reg_count: Array) -> None:
-    """Registers are not counted. Triton has a copy of it in each partition of a warpgroup."""
+def trap(run: Run, op: object) -> None:
+    run.fail("trap", "stops the kernel", "see which check or assertion leads there")

@@ -1,14 +1,16 @@
 """Fences. Their scopes are not told apart."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ptxasm.ops import fence
 from ptxasm.sim.clocks import Track
 from ptxasm.sim.ops import tensormap
 from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import Array, computes, executes
+from ptxasm.sim.semantics import executes, ignores
+
+ignores(fence.ProxyAlias)  # Here no location has two addresses.
+executes(fence.ProxyTensormapRelease)(lambda run, op: tensormap.release(run))
+executes(fence.ProxyTensormapAcquire)(lambda run, op, addr, size: tensormap.acquire(run, addr))
 
 
 @executes(fence.Fence, fence.Membar, fence.MbarrierInit, fence.SyncRestrict)
@@ -21,24 +23,8 @@ def order(run: Run, op: Any) -> None:
         run.clocks.publish(run.threads)
 
 
-@executes(
-    fence.ProxyAsync, fence.MembarProxy, fence.ProxyAsyncSyncRestrict, fence.ProxyAsyncReleaseReads
-)
+@executes(fence.ProxyAsync, fence.MembarProxy)
+@executes(fence.ProxyAsyncSyncRestrict, fence.ProxyAsyncReleaseReads)
 def proxy(run: Run, op: Any) -> None:
     if getattr(op, "space", None) != "global" and getattr(op, "proxykind", "async") == "async":
         run.clocks.proxy_fence(run.threads)
-
-
-@executes(fence.ProxyTensormapRelease)
-def release_maps(run: Run, op: fence.ProxyTensormapRelease) -> None:
-    tensormap.release(run)
-
-
-@executes(fence.ProxyTensormapAcquire)
-def acquire_map(run: Run, op: fence.ProxyTensormapAcquire, addr: Array, size: Array) -> None:
-    tensormap.acquire(run, addr)
-
-
-@computes(fence.ProxyAlias)
-def alias(op: fence.ProxyAlias) -> None:
-    """Here no location has two addresses."""

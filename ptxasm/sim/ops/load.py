@@ -1,11 +1,11 @@
 """Loads. Caches and hints change no value."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ptxasm.ops import load
 from ptxasm.sim.clocks import PLAIN, STRONG
+from ptxasm.sim.grouping import first
+from ptxasm.sim.layout import STARTS
 from ptxasm.sim.run import Run, from_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
 from ptxasm.types import type_named
@@ -13,13 +13,15 @@ from ptxasm.types import type_named
 
 @executes(load.Ld, load.LdGlobalNc, load.LdReadonly, load.Ldu)
 def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array | list[Array]:
-    type, count = type_named(op.type), getattr(op, "vec", None)
-    space = getattr(op, "space", "global")
+    type, count, space = (
+        type_named(op.type),
+        getattr(op, "vec", None),
+        getattr(op, "space", "global"),
+    )
     manner = PLAIN if getattr(op, "sem", None) in (None, "weak") else STRONG
     # All threads read a kernel's parameter at one address, and then share the value.
-    is_uniform = (
-        space and space.startswith(("param", "const")) and a[0] < 1 << 16 and (a == a[0]).all()
+    is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
+    run, a = (run[:1], a[:1]) if is_fixed and not first(a != a[0]) else (run, a)
+    return from_bytes(
+        run.load(space, a, type.bits // 8 * (count or 1), manner), dtype_of(type), count
     )
-    each = 1 if is_uniform else len(a)
-    data = run.load(space, a[:each], type.bits // 8 * (count or 1), manner, run.threads[:each])
-    return from_bytes(data, dtype_of(type), count)

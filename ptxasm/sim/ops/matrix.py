@@ -1,12 +1,10 @@
 """`ldmatrix`, `stmatrix` and `movmatrix`."""
 
-from __future__ import annotations
-
 from ptxasm.fragments import Fragment
 from ptxasm.ops import matrix
 from ptxasm.sim.formats import unsigned
 from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import Array, NotModelledError, executes
+from ptxasm.sim.semantics import Array, executes, refuse
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor.products import SOURCE_BITS, unpadded
 from ptxasm.sim.tensor.registers import gathered, layouts_of, scattered
@@ -21,10 +19,9 @@ def _of_rows(fragment: Fragment, values: Array) -> Array:
 
 @executes(matrix.Ldmatrix, together=WARP)
 def ldmatrix(run: Run, op: matrix.Ldmatrix, p: Array) -> list[Array]:
-    if op.src_fmt == "s4":
-        raise NotModelledError("the simulator lacks the source format .s4")
+    refuse("the source format .s4", op.src_fmt == "s4")
     r = layouts_of(op)["r"]
-    rows = run.load(op.space, _of_rows(r, p), _ROW_BYTES, threads=_of_rows(r, run.threads))
+    rows = run.by(_of_rows(r, run.threads)).load(op.space, _of_rows(r, p), _ROW_BYTES)
     if op.src_fmt:
         rows = unpadded(rows, SOURCE_BITS[op.src_fmt])
     return scattered(r, rows.view(unsigned(r.bits)).reshape(-1, r.rows, r.columns))
@@ -34,7 +31,7 @@ def ldmatrix(run: Run, op: matrix.Ldmatrix, p: Array) -> list[Array]:
 def stmatrix(run: Run, op: matrix.Stmatrix, p: Array, r: list[Array]) -> None:
     layout = layouts_of(op)["r"]
     rows = gathered(layout, r).view("u1").reshape(-1, _ROW_BYTES)
-    run.store(op.space, _of_rows(layout, p), rows, threads=_of_rows(layout, run.threads))
+    run.by(_of_rows(layout, run.threads)).store(op.space, _of_rows(layout, p), rows)
 
 
 @executes(matrix.Movmatrix, together=WARP)

@@ -1,35 +1,31 @@
 """The products of one warp."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from ptxasm.fragments import Fragment
 from ptxasm.ops import mma
+from ptxasm.sim.grouping import first
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
-from ptxasm.sim.tensor.products import fused, kept, multiplied, numbers, rounded, scaled
-from ptxasm.sim.tensor.registers import agreed, gathered, layouts_of, scattered
+from ptxasm.sim.tensor.products import accumulated, kept, numbers, scaled
+from ptxasm.sim.tensor.registers import gathered, layouts_of, scattered
 
 
 def _scales(run: Run, layout: Fragment, data: Array, selector: list[Array]) -> Array:
     """A row of scales for each row of A or column of B."""
-    byte, thread = (agreed(run, "selector", part, WARP).astype(int) for part in selector)
+    byte, thread = (run.agreed("selector", part).astype(int) for part in selector)
     count, lanes = layout.columns, WARP // layout.rows
-    if (is_bad := (byte % count > 0) | (byte > 3) | (thread >= lanes)).any():
-        at = is_bad.argmax()
+    for at in first((byte % count > 0) | (byte > 3) | (thread >= lanes)):
         cure = f"give a byte below 4 that {count} divides, and a thread below {lanes}"
-        run.fail("operand", run.threads[at * WARP], f"selects {byte[at]}, {thread[at]}", cure)
+        run[at * WARP].fail("operand", f"selects {byte[at]}, {thread[at]}", cure)
     return gathered(layout, [data], (4 * thread + byte) // count)
 
 
 @executes(mma.Mma, mma.MmaSparse, mma.MmaBlockScale, mma.MmaSparseBlockScale, together=WARP)
-def product(
-    run: Run, op: Any, a: list[Array], b: list[Array], c: list[Array], **more: Any
-) -> list[Array]:
+def product(run: Run, op: Any, a: Any, b: Any, c: Any, **more: Any) -> list[Array]:
     layouts, columns = layouts_of(op), None
     bits = layouts["a"].bits
     x = numbers(gathered(layouts["a"], a), op.atype, in_bytes=bits == 8)
@@ -42,12 +38,9 @@ def product(
     if isinstance(op, mma.MmaSparse | mma.MmaSparseBlockScale):
         metadata = gathered(layouts["e"], [more["e"]], more["f"][::WARP])
         is_rising = getattr(op, "variant", None) != "sp"
-        columns = kept(run, run.threads[::WARP], metadata, bits, rising=is_rising)
+        columns = kept(run[::WARP], metadata, bits, rising=is_rising)
     if x.shape[1] > 16:  # Four products of 8 rows.
         x, y, sums = (np.reshape(part, (-1, 8, part.shape[2])) for part in (x, y, sums))
-    if op.dtype == "f64":
-        sums = fused(x, y, sums, op.rnd)
-    else:
-        sums = sums + multiplied(x, y, columns, getattr(op, "bit_op", None))
-    d = rounded(sums, op.dtype, getattr(op, "satfinite", False))
-    return scattered(layouts["d"], d.reshape(len(run.threads) // WARP, -1))
+    return scattered(
+        layouts["d"], accumulated(op, x, y, sums, columns).reshape(len(run) // WARP, -1)
+    )

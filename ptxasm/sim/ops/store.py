@@ -1,50 +1,40 @@
 """Stores."""
 
-from __future__ import annotations
+from typing import Any
 
 import numpy as np
 
 from ptxasm.model.operands import sink
 from ptxasm.ops import store
 from ptxasm.sim.clocks import PLAIN, STRONG
-from ptxasm.sim.ops.mbarrier import Mbarriers
+from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
 
 
 @executes(store.St, store.StAsyncRelease)
-def st(
-    run: Run,
-    op: store.St | store.StAsyncRelease,
-    a: Array,
-    b: Array | list[Array],
-    cache_policy: Array | None = None,
-) -> None:
-    sem = op.sem if isinstance(op, store.St) else "release"
-    parts = [(a, to_bytes(b))]
-    if sink in (atoms := run.operation.atoms["b"]):
-        parts = [
-            (a + at * b[0].itemsize, to_bytes(b[at])) for at, x in enumerate(atoms) if x is not sink
-        ]
-    for addresses, data in parts:
-        run.store(op.space, addresses, data, PLAIN if sem in (None, "weak") else STRONG)
-    if sem not in (None, "weak"):
-        for region, offsets, at in run.locate(op.space, a, 1):
-            threads = run.threads if at is None else run.threads[at]
-            run.release(region, offsets, threads, now=sem == "release")
+def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -> None:
+    sem, parts = op.sem or "weak" if isinstance(op, store.St) else "release", [(a, b)]
+    if any(atom is sink for atom in run.operation.atoms["b"]):
+        kept = (at for at, atom in enumerate(run.operation.atoms["b"]) if atom is not sink)
+        parts = [(a + at * b[0].itemsize, b[at]) for at in kept]
+    for addresses, values in parts:
+        run.store(op.space, addresses, to_bytes(values), PLAIN if sem == "weak" else STRONG)
+    for access in run.locate(op.space, a, 1) if sem != "weak" else ():
+        access.release(now=sem == "release")
 
 
 @executes(store.StAsync)
 def st_async(run: Run, op: store.StAsync, a: Array, b: Array | list[Array], mbar: Array) -> None:
     data = to_bytes(b)
-    for barrier, at in run.state(Mbarriers).each(run, op.space, mbar):
-        run.store(op.space, a[at], data[at], barrier.manner(in_proxy=False), run.threads[at])
-        barrier.complete(run, run.threads[at], data[at].size)
+    for barrier, part, at in barriers_at(run, op.space, mbar):
+        part.store(op.space, a[at], data[at], barrier.manner)
+        barrier.complete(part, data[at].size)
 
 
 @executes(store.StBulk)
 def st_bulk(run: Run, op: store.StBulk, a: Array, size: Array, initval: Array) -> None:
-    for thread, start, count in zip(run.threads, a, size, strict=True):
-        run.locate(op.space, np.array([start + count - 8] * bool(count), np.uint64), 8, thread)
-        addresses = start + np.arange(0, count, 8, dtype=np.uint64)
-        run.store(op.space, addresses, np.zeros((len(addresses), 8), np.uint8), PLAIN, thread)
+    for at in np.flatnonzero(size):
+        run[at].locate(op.space, a[[at]] + size[[at]] - 8, 8)  # The end, before any work is done.
+        addresses = a[at] + np.arange(0, size[at], 8, dtype=np.uint64)
+        run[at].store(op.space, addresses, np.zeros((len(addresses), 8), np.uint8))

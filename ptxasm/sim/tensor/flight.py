@@ -1,142 +1,149 @@
-"""The registers that `wgmma` has in flight, and those written since its last fence."""
+"""The registers that `wgmma` and `tcgen05.ld` have in flight."""
 
-from __future__ import annotations
-
-from enum import IntEnum
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Set
 
 import numpy as np
 
-from ptxasm.model.operands import Ref
 from ptxasm.ops import floating, mov, wgmma
-from ptxasm.sim.clocks import Groups
+from ptxasm.sim.clocks import Track
+from ptxasm.sim.grouping import distinct, first
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
 
-if TYPE_CHECKING:
-    from ptxasm.sim.machine import Machine
-
 _PRODUCTS = wgmma.MmaAsync, wgmma.MmaAsyncSparse
 #: Compilers put these anywhere, and ptxas removes them.
-MOVES = mov.Mov, mov.Vector, mov.Pack, mov.Unpack, type(None)
-_FP8 = "e4m3", "e5m2"
+_MOVES = mov.Mov, mov.Vector, mov.Pack, mov.Unpack, type(None)
 _FENCE = "put wgmma.fence after the last use of its registers, and before the product"
+#: A register's role, as a bit: A, which may be read; sums; and sums that a move has put into two
+#: registers, of which either may be dropped.
+_FACTOR, _SUMS, _COPIED = 1, 2, 4
 
 
-class _Role(IntEnum):
-    #: A, which may be read.
-    FACTOR = 0
-    SUMS = 1
-    #: Sums that a move has put into two registers, of which either may be dropped.
-    COPIED = 2
-
-
-def registers_in(operation: Operation, *directions: str) -> list[int]:
-    slots = (slot for slot in operation.statement.form.slots if slot.direction in directions)
-    atoms = (atom for slot in slots for atom in operation.atoms.get(slot.name, ()))
-    return [atom.first for atom in atoms if isinstance(atom, Ref)]
-
-
-def _fragments(product: Operation) -> tuple[list[int], list[int]]:
+def _fragments(run: Run, product: Operation) -> tuple[set[int], set[int]]:
     factors = product.atoms["a"] if product.op.a_in_registers else ()
-    return registers_in(product, "read-write"), [a.first for a in factors if isinstance(a, Ref)]
+    return product.registers["read-write"], {getattr(atom, "first", 0) for atom in factors} - {0}
 
 
-def _by(registers: list[int], warps: Array) -> tuple[Array, Array]:
-    return np.array(registers, int)[:, None], warps
+def _by(registers: Set[int], warps: Array) -> tuple[Array, Array]:
+    return np.fromiter(registers, int)[:, None], warps
 
 
-class Flight:
-    def __init__(self, machine: Machine) -> None:
-        self._machine, machine.watch = machine, self._watch
-        self.groups = Groups(machine.count)
-        warps = machine.count // WARP
+class Products:
+    """The registers that `wgmma` has, and those written since its last fence."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, run.machine.watch, warps = run, self._watch, run.machine.count // WARP
         #: For each register and warp, the time of the last product with it, above its role.
-        self._uses = np.zeros((len(machine.registers), warps), np.int32)
+        self._uses = np.zeros((len(run.machine.program.types), warps), np.int64)
         self._done, self._is_fenced = np.zeros(warps, np.int32), np.zeros(warps, bool)
-        #: Those that some warp may have in flight.
+        products = (o for o in run.machine.program.operations if isinstance(o.op, _PRODUCTS))
+        #: Those of any product, and those that some warp may have in flight.
+        self._operands = {n for o in products for part in run.state(_fragments, o) for n in part}
         self._flying: set[int] = set()
-        self._of, self._fragments = cache(registers_in), cache(_fragments)
-        products = (o for o in machine.program.operations if isinstance(o.op, _PRODUCTS))
-        self._operands = {n for o in products for part in self._fragments(o) for n in part}
         #: Threads, with what they have run since their last fence that writes any of `_operands`.
         self._writers: list[tuple[Array, list[Operation]]] = []
 
     def fence(self, threads: Array) -> None:
-        self._is_fenced[threads // WARP] = True
-        rest = ((own[~np.isin(own, threads)], writers) for own, writers in self._writers)
+        self._is_fenced[threads[::WARP] // WARP] = True
+        rest = (
+            (own[~np.isin(own, threads)], ran) for own, ran in self._writers if own is not threads
+        )
         self._writers = [entry for entry in rest if len(entry[0])]
 
     def issue(self, run: Run) -> None:
         """The product has just read its tiles."""
-        sums, factors = self._fragments(run.operation)
-        warps = run.threads[::WARP] // WARP
-        if not (is_fenced := self._is_fenced[warps]).all():
+        (sums, factors), warps = run.state(_fragments, run.operation), run.threads[::WARP] // WARP
+        for at in first(~self._is_fenced[warps]):
             what = "starts its first product with no wgmma.fence before it"
-            run.report("wgmma-fence", warps[is_fenced.argmin()] * WARP, what, _FENCE)
-        own = {*sums, *factors}
-        for threads, writers in self._writers:
-            earlier = next((o for o in writers if own.intersection(self._of(o, "write"))), None)
+            run[at * WARP].report("wgmma-fence", what, _FENCE)
+        for threads, ran in self._writers:
+            earlier = next((o for o in ran if (sums | factors) & o.registers["write"]), None)
             if earlier and len(both := np.intersect1d(threads, run.threads)):
                 what = "starts a product on a register that it wrote after its last wgmma.fence"
-                run.report("wgmma-fence", both[0], what, _FENCE, earlier)
-        self._check(run.operation, warps, factors, "reads", _Role.SUMS, _Role.COPIED)
-        for registers, role in (factors, _Role.FACTOR), (sums, _Role.SUMS):
-            self._uses[_by(registers, warps)] = run.timeline.now << 2 | role
-        self._flying |= own
+                time = Run(run.machine, earlier, both).tick()
+                run.by(both).report("wgmma-fence", what, _FENCE, time)
+        self._check(run.operation, warps, factors, "reads", _SUMS | _COPIED)
+        for registers, role in (factors, _FACTOR), (sums, _SUMS):
+            self._uses[_by(registers, warps)] = run.timeline.now << 3 | role
+        self._flying |= sums | factors
 
     def finish(self, threads: Array, times: Array) -> None:
         np.maximum.at(self._done, threads[::WARP] // WARP, times[::WARP])
         flying = np.fromiter(self._flying, int)
-        self._flying = set(flying[(self._uses[flying] >> 2 > self._done).any(1)].tolist())
+        self._flying = set(flying[(self._uses[flying] >> 3 > self._done).any(1)].tolist())
 
     def _watch(self, operation: Operation, threads: Array) -> None:
-        is_flying = not self._flying.isdisjoint(operation.registers)
-        if not is_flying and self._operands.isdisjoint(operation.registers):
-            return
+        registers, is_move = operation.registers, isinstance(operation.op, _MOVES)
         if isinstance(operation.op, _PRODUCTS):
             return
-        is_move, written = isinstance(operation.op, MOVES), self._of(operation, "write")
-        if not (is_move or self._operands.isdisjoint(written)):
+        if not (self._operands.isdisjoint(written := registers["write"]) or is_move):
             if not self._writers or self._writers[-1][0] is not threads:
                 self._writers.append((threads, []))
             self._writers[-1][1].append(operation)
-        if not is_flying:
+        if self._flying.isdisjoint(registers["any"]):
             return
-        warps, read = np.unique(threads // WARP), self._of(operation, "read", "read-write")
-        if not is_move:
-            self._check(operation, warps, read, "reads", _Role.SUMS, _Role.COPIED)
-            self._check(operation, warps, written, "writes", _Role.SUMS, _Role.FACTOR)
-        uses = self._uses[_by(read, warps)]
-        uses = np.where(uses & 3 == _Role.FACTOR, 0, uses & ~3 | _Role.COPIED)
-        passed = uses.max(0, initial=0) * is_move
+        warps, read = distinct(threads // WARP), registers["read"] | registers["read-write"]
+        passed: Array | int = 0
         if is_move:
+            uses = self._uses[_by(read, warps)]
+            copies = np.where(uses & _SUMS + _COPIED, uses & ~7 | _COPIED, 0)
+            passed = copies.max(0, initial=0)
             self._check(
-                operation, warps[passed >> 2 <= self._done[warps]], written, "writes", _Role.SUMS
+                operation, warps[passed >> 3 <= self._done[warps]], written, "writes", _SUMS
             )
-            self._uses[_by(read, warps)] = np.where(uses, uses, self._uses[_by(read, warps)])
-            self._flying.update(written)
+            self._uses[_by(read, warps)] = np.where(copies, copies, uses)
+            self._flying |= written
+        else:
+            self._check(operation, warps, read, "reads", _SUMS | _COPIED)
+            self._check(operation, warps, written, "writes", _SUMS | _FACTOR)
         self._uses[_by(written, warps)] = passed
 
     def _check(
-        self, operation: Operation, warps: Array, registers: list[int], verb: str, *roles: _Role
+        self, operation: Operation, warps: Array, registers: Set[int], verb: str, roles: int
     ) -> None:
         if self._flying.isdisjoint(registers):
             return
         uses = self._uses[_by(registers, warps)]
-        late = (uses >> 2 > self._done[warps]) & ((uses & 3 == roles[0]) | (uses & 3 == roles[-1]))
-        if late.any():
-            run = Run(self._machine, operation, warps[np.argwhere(late)[0, 1:]] * WARP)
-            time, role = divmod(int(uses[late][0]), 4)
-            product = run.timeline.events[time][0]
-            # With `max_num_imprecise_acc`, Triton adds up partial sums before it commits them.
-            is_partial = isinstance(operation.op, floating.Add) and product.op.atype in _FP8
-            if role and is_partial and time > self.groups.done(run.threads, 0)[0]:
-                return
-            held = "an accumulator" if role else "a register of A"
-            what = f"{verb} {held} of a product in flight"
-            cure = "first commit the product, and wait for it with wgmma.wait_group"
-            run.report("in-flight", run.threads[0], what, cure, product)
+        for at in first((uses >> 3 > self._done[warps]) & (uses & roles > 0)):
+            run = Run(self._run.machine, operation, warps[[at % len(warps)]] * WARP)
+            time, is_sums = uses.flat[at] >> 3, not uses.flat[at] & _FACTOR
+            # With `max_num_imprecise_acc`, Triton adds up FP8 sums before it commits them.
+            is_partial = is_sums and isinstance(operation.op, floating.Add)
+            is_partial &= run.timeline.events[time][0].op.atype in ("e4m3", "e5m2")
+            if not (is_partial and time > run.clocks.committed(run.threads, Track.MMA, 0)[0]):
+                what = f"{verb} {'an accumulator' if is_sums else 'a register of A'} of a product in flight"
+                cure = "first commit the product, and wait for it with wgmma.wait_group"
+                run.report("in-flight", what, cure, time)
+
+
+class Loads:
+    """To use a result of `tcgen05.ld` is to wait for it. CUTLASS's kernels have no other wait."""
+
+    def __init__(self, run: Run) -> None:
+        self._clocks, run.machine.watch = run.clocks, self._watch
+        #: For each load, the registers with its results, and its time in each warp that awaits it.
+        self._pending: dict[Operation, tuple[set[int], Array]] = {}
+
+    def issue(self, run: Run) -> None:
+        blank = set[int](), np.zeros(run.machine.count // WARP, int)
+        registers, times = self._pending.setdefault(run.operation, blank)
+        registers |= run.operation.registers["write"]
+        times[run.threads // WARP] = run.timeline.now
+
+    def finish(self, warps: Array, until: Array) -> None:
+        threads = (warps[:, None] * WARP + np.arange(WARP)).ravel()
+        self._clocks.learn(threads, Track.TMEM_LOAD, until.repeat(WARP), WARP)
+        for _, times in self._pending.values():
+            times[warps[times[warps] <= until]] = 0
+        self._pending = {load: entry for load, entry in self._pending.items() if entry[1].any()}
+
+    def _watch(self, operation: Operation, threads: Array) -> None:
+        for registers, times in self._pending.values():
+            if registers.isdisjoint(operation.registers["read"]):
+                continue
+            if isinstance(operation.op, _MOVES):
+                registers |= operation.registers["write"]
+            elif len(warps := np.intersect1d(threads // WARP, np.flatnonzero(times))):
+                self.finish(warps, times[warps])

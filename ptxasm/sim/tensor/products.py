@@ -1,12 +1,13 @@
 """The arithmetic of every product. It is done in float64, and rounded once."""
 
-from __future__ import annotations
+from typing import Any
 
 import numpy as np
 
 from ptxasm.ops._fragments import BITS
 from ptxasm.sim import exact
 from ptxasm.sim.formats import FORMATS, decode, encode, split
+from ptxasm.sim.grouping import first
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 
@@ -35,17 +36,17 @@ def scaled(values: Array, scales: Array, type: str) -> Array:
     return values * decode(scales, type).repeat(values.shape[-1] // scales.shape[-1], -1)
 
 
-def kept(run: Run, threads: Array, metadata: Array, bits: int, *, rising: bool = False) -> Array:
+def kept(run: Run, metadata: Array, bits: int, *, rising: bool = False) -> Array:
     """The column of each element that a sparse A stores, from four bits for each chunk of a row."""
-    first, second = metadata & 3, metadata >> 2
-    is_bad = first >= second if rising else first == second
+    low, high = metadata & 3, metadata >> 2
+    is_bad = low >= high if rising else low == high
     cure = f"give each chunk two {'rising' if rising else 'different'} places, the first one lowest"
     if bits == 32:
         is_bad, cure = (metadata != 0b0100) & (metadata != 0b1110), "give 0b0100 or 0b1110"
-    if is_bad.any():
-        thread = threads[is_bad.reshape(len(threads), -1).any(1).argmax()]
-        run.fail("operand", thread, f"has the sparsity metadata {metadata[is_bad][0]:#06b}", cure)
-    columns = np.stack([first, second], -1) + 4 * np.arange(metadata.shape[-1])[:, None]
+    for at in first(is_bad):
+        what = f"has the sparsity metadata {metadata.flat[at]:#06b}"
+        run[at * len(run) // is_bad.size].fail("operand", what, cure)
+    columns = np.stack([low, high], -1) + 4 * np.arange(metadata.shape[-1])[:, None]
     if bits == 32:
         columns = columns[..., 0] // 2
     elif bits == 4:
@@ -65,12 +66,15 @@ def multiplied(
     return np.asarray(a @ (1 - b) + (1 - a) @ b if bit_op == "xor" else a @ b)
 
 
-def fused(a: Array, b: Array, sums: Array, rnd: str | None) -> Array:
-    """A product of f64 is a chain of fused multiply-adds."""
-    for k in range(a.shape[-1]):
+def accumulated(op: Any, a: Array, b: Array, sums: Array, columns: Array | None = None) -> Array:
+    """The bits of D, for a product of one warp."""
+    if op.dtype != "f64":
+        sums = sums + multiplied(a, b, columns, getattr(op, "bit_op", None))
+    # A product of f64 is a chain of fused multiply-adds.
+    for k in range(a.shape[-1] * (op.dtype == "f64")):
         x, y = np.broadcast_arrays(a[:, :, None, k], b[:, None, :, k])
-        sums = exact.fused(x.ravel(), y.ravel(), sums.ravel(), rnd or "rn", "f64").reshape(x.shape)
-    return sums
+        sums = exact.fused(x, y, sums, op.rnd or "rn", "f64")
+    return rounded(sums, op.dtype, getattr(op, "satfinite", False))
 
 
 def rounded(sums: Array, type: str, satfinite: bool = False) -> Array:

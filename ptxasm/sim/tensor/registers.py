@@ -1,14 +1,11 @@
 """Between the registers of fragments and whole matrices, of each element's bits."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np
 
 from ptxasm.fragments import Fragment, fragments_of
 from ptxasm.sim.formats import split, unsigned
-from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 
 layouts_of = lru_cache(maxsize=1024)(fragments_of)
@@ -55,14 +52,3 @@ def gathered(fragment: Fragment, registers: list[Array], holder: Array | None = 
 def scattered(fragment: Fragment, matrices: Array) -> list[Array]:
     elements = matrices.reshape(len(matrices), -1).take(_orders(fragment)[0], 1)
     return registers_of(elements, fragment.bits, len(matrices) * fragment.threads)
-
-
-def agreed(run: Run, name: str, values: Array, size: int) -> Array:
-    """An operand that each `size` threads must give alike, once for each of those groups."""
-    groups = values.reshape(-1, size)
-    if (differs := groups != groups[:, :1]).any():
-        at = int(differs.argmax())
-        what = f"gives {name} {int(values[at]):#x}, and thread 0 of its {size} gives "
-        what += f"{int(groups[at // size, 0]):#x}"
-        run.fail("collective", run.threads[at], what, f"give one {name} in all of them")
-    return groups[:, 0]

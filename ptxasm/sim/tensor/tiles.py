@@ -1,7 +1,5 @@
 """Matrices in shared memory, as their descriptors lay them out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import lru_cache, reduce
 from operator import or_
@@ -14,9 +12,9 @@ from ptxasm.descriptors import DescriptorError, MatrixDescriptor, SharedDescript
 from ptxasm.descriptors.layout import Field
 from ptxasm.sim.clocks import Manner, Track
 from ptxasm.sim.formats import split
-from ptxasm.sim.memory import RANK_SHIFT
+from ptxasm.sim.layout import RANK_SHIFT
 from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import Array, NotModelledError
+from ptxasm.sim.semantics import Array, refuse
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.swizzle import swizzled
 
@@ -66,8 +64,10 @@ def _addresses(tile: Tile, descriptor: int) -> Array:
     span, atom, lines = (128, 32, 4) if is_coarse else (fields["swizzle"] or _PIECE, _PIECE, 8)
     outer, inner = np.ogrid[: tile.shape[0], : tile.shape[1] * tile.bits // 8 : _PIECE]
     is_cut = not tile.is_transposed and _PIECE < span <= inner.max()
-    if is_cut or fields.get("leading_mode") == "address":
-        raise NotModelledError("the simulator lacks a tile whose K lies in two swizzle atoms")
+    refuse(
+        "a tile whose K lies in two swizzle atoms",
+        is_cut or fields.get("leading_mode") == "address",
+    )
     across, down = fields["leading"], fields["stride"]
     if tile.is_transposed and span == _PIECE:
         across, down = down, across
@@ -76,32 +76,27 @@ def _addresses(tile: Tile, descriptor: int) -> Array:
     return np.asarray(swizzled(fields["address"] + offsets - origin, span, atom) + origin)
 
 
-def read_tiles(
-    run: Run,
-    tile: Tile,
-    descriptors: Array,
-    threads: Array,
-    blocks: Array | None = None,
-    warps: int = 1,
-) -> Array:
-    """The bytes that each descriptor names, as they are stored: in its thread's block, or `blocks`.
+@lru_cache(maxsize=4096)
+def _shares(shape: tuple[int, ...], axis: int, warps: int) -> Array:
+    return (np.indices(shape)[int(axis)] * warps // shape[axis] * WARP).ravel()
+
+
+def read_tiles(run: Run, tile: Tile, descriptors: Array, blocks: Array, warps: int = 1) -> Array:
+    """The bytes that each thread's descriptor names in a block, as they are stored.
 
     Each of `warps`, from the thread's on, reads an equal share of the rows.
     """
     found = []
-    for descriptor, thread in zip(descriptors.tolist(), threads, strict=True):
+    for at, descriptor in enumerate(descriptors.tolist()):
         try:
             found.append(_addresses(tile, descriptor))
         except DescriptorError as error:
             what = f"gives the descriptor {descriptor:#018x}, but {error.cause}"
-            run.fail("operand", thread, what, f"make it with {tile.descriptor.__name__}")
-    blocks = run.machine.block_of[threads] if blocks is None else blocks
+            run[at].fail("operand", what, f"make it with {tile.descriptor.__name__}")
     ranks = blocks % run.machine.shape.cluster_size << RANK_SHIFT
-    addresses = np.array(found) + ranks[:, None, None]
-    along: Array = np.indices(found[0].shape, sparse=True)[tile.is_transposed]
-    readers = threads[:, None, None] + along * warps // along.size * WARP
-    readers = np.broadcast_to(readers, addresses.shape).ravel()
-    data = run.load("shared::cluster", addresses.ravel(), _PIECE, _READING, readers)
+    addresses = (np.array(found) + ranks[:, None, None]).ravel()
+    readers = run.by(run.threads[:, None] + _shares(found[0].shape, tile.is_transposed, warps))
+    data = readers.load("shared::cluster", addresses, _PIECE, _READING)
     return data.reshape(len(found), tile.shape[0], -1)
 
 

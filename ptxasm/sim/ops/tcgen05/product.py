@@ -1,28 +1,22 @@
 """`tcgen05.mma`. Each quarter of a block's lanes works out its own part of D."""
 
-from __future__ import annotations
-
 from functools import lru_cache
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 import numpy as np
 
-from ptxasm.descriptors import (
-    BlockScaleDescriptor,
-    DescriptorError,
-    InstructionDescriptor,
-    SharedDescriptor,
-)
+from ptxasm import descriptors
 from ptxasm.ops import tcgen05
 from ptxasm.ops._fragments import BITS
 from ptxasm.ops.tcgen05._idesc import SCALED, UNSCALED
 from ptxasm.sim.clocks import Track
 from ptxasm.sim.formats import split
+from ptxasm.sim.grouping import each
 from ptxasm.sim.run import Run
-from ptxasm.sim.semantics import Array, NotModelledError, executes
+from ptxasm.sim.semantics import Array, executes, refuse
 from ptxasm.sim.shape import WARP
-from ptxasm.sim.tensor.cells import LANES, TensorMemory, blocks_of, rectangles, split_address
+from ptxasm.sim.tensor.cells import LANES, TensorMemory, area, blocks_of
 from ptxasm.sim.tensor.products import kept, multiplied, numbers, rounded, scaled, unpadded
 from ptxasm.sim.tensor.tiles import Tile, by_rows, decoded, read_tiles
 
@@ -39,18 +33,20 @@ def _described(op: Any, idesc: int) -> Any:
     type = next(iter(kind.inputs))
     given = {"kind": op.kind, "cta_group": op.cta_group, "m": 128, "n": 64}
     given |= {"atype": type, "btype": type}
-    blank: InstructionDescriptor | BlockScaleDescriptor
+    blank: Any
     if op.kind in SCALED:
-        blank = BlockScaleDescriptor(**given, stype="ue8m0", target="sm_100a")
+        blank = descriptors.BlockScaleDescriptor(**given, stype="ue8m0", target="sm_100a")
     else:
-        blank = InstructionDescriptor(**given, dtype=kind.others[0], ws=isinstance(op, _Stationary))  # type: ignore[arg-type]
+        blank = descriptors.InstructionDescriptor(
+            **given, dtype=kind.others[0], ws=isinstance(op, _Stationary)
+        )  # type: ignore[arg-type]
     fields = decoded(blank.layout(), idesc)
     is_newer = fields.pop("_has_second_sparsity", False) or fields.get("scale_a_lanes") == LANES
-    if fields.pop("_dense_k") != blank._dense_k or is_newer or fields.get("stype") == "ue5m3":
-        raise NotModelledError(f"the simulator lacks what idesc {idesc:#x} needs past sm_100a")
-    if fields["sparse"] != isinstance(op, _Sparse):
-        raise DescriptorError(
-            f"it is that of a {'sparse' if fields['sparse'] else 'dense'} product"
+    is_newer |= fields.pop("_dense_k") != blank._dense_k or fields.get("stype") == "ue5m3"
+    refuse(f"what idesc {idesc:#x} needs past sm_100a", is_newer)
+    if (is_sparse := fields["sparse"]) != isinstance(op, _Sparse):
+        raise descriptors.DescriptorError(
+            f"it is that of a {'sparse' if is_sparse else 'dense'} product"
         )
     return attrs.evolve(blank, **fields)
 
@@ -58,15 +54,15 @@ def _described(op: Any, idesc: int) -> Any:
 class _Issue:
     """A product with one `idesc`, in different blocks. Arrays go by block, quarter, row, column."""
 
-    def __init__(self, run: Run, op: Any, threads: Array, operands: dict[str, Array]) -> None:
-        self.run, self.op, self.memory = run, op, run.state(TensorMemory)
+    def __init__(self, run: Run, op: Any, operands: dict[str, Array]) -> None:
+        self.op, self.memory = op, run.state(TensorMemory)
         try:
             self.idesc = idesc = _described(op, bits := int(operands["idesc"][0]))
-        except DescriptorError as error:
+        except descriptors.DescriptorError as error:
             what = f"gives the idesc {bits:#x}, but {error.cause}"
-            run.fail("operand", threads[0], what, "make it with ptxasm.descriptors")
-        self.blocks = blocks_of(run, threads, op.cta_group)
-        self.threads = threads.repeat(op.cta_group)
+            run.fail("operand", what, "make it with ptxasm.descriptors")
+        self.blocks = blocks_of(run, op.cta_group)
+        self.run = run.over(self.blocks)
         self.operands = {name: value.repeat(op.cta_group, 0) for name, value in operands.items()}
         #: The rows of D in a block, and the room for an element of A or B.
         self.rows, self.bits = idesc.m // op.cta_group, 256 // idesc._dense_k
@@ -87,14 +83,12 @@ class _Issue:
             own = np.tile(np.arange(self.width), _QUARTERS)
             b = scaled(b, self._scales("scale_b", idesc.scale_b_id, own), idesc.stype)
         if idesc.sparse:
-            columns = kept(self.run, self.threads, self._metadata(), self.bits)
+            columns = kept(self.run, self._metadata(), self.bits)
         sums = multiplied(-a if idesc.negate_a != idesc.negate_b else a, b, columns)
         sums, dtype = sums.reshape(len(a), -1, self.width), getattr(idesc, "dtype", "f32")
-        where, adds = self._where(self.operands["d"], self.width), self.operands["enable_input_d"]
-        self.memory.use(
-            self.run, Track.MMA, self.threads, *where, "adds to" if adds[0] else "writes"
-        )
-        at = rectangles(*where)
+        at = area(self.blocks, self.operands["d"], self.lanes, np.arange(self.width))
+        adds = self.operands["enable_input_d"]
+        self.memory.use(self.run, Track.MMA, at, "adds to" if adds[0] else "writes")
         old = self.memory.cells[at]
         if adds[0]:
             halvings = int(self.operands.get("scale_input_d", [0])[0])
@@ -102,26 +96,20 @@ class _Issue:
         new = rounded(sums, dtype, getattr(idesc, "saturate", False))
         if (masks := self.operands.get("disable_output_lane")) is not None and masks.any():
             flags = split(masks, 1).reshape(len(masks), op.cta_group, LANES)
-            is_off = flags[
-                np.arange(len(masks))[:, None], self.blocks[:, None] % op.cta_group, where[1]
-            ]
-            new = np.where(is_off[..., None], old, new)
+            is_off = flags[np.arange(len(masks))[:, None, None], at.blocks % op.cta_group, at.lanes]
+            new = np.where(is_off, old, new)
         self.memory.cells[at] = new
 
-    def _where(self, addresses: Array, count: int) -> tuple[Array, Array, Array]:
-        lane, column = split_address(addresses)
-        return self.blocks, lane[:, None] + self.lanes, column[:, None] + np.arange(count)
-
     def _cells(self, addresses: Array, count: int, bits: int) -> Array:
-        cells = self.memory.read(self.run, Track.MMA, self.threads, *self._where(addresses, count))
-        return split(cells, bits).reshape(len(cells), _QUARTERS, self.height, -1)
+        at = area(self.blocks, addresses, self.lanes, np.arange(count))
+        self.memory.use(self.run, Track.MMA, at, "reads")
+        return split(self.memory.cells[at], bits).reshape(len(self.run), _QUARTERS, self.height, -1)
 
     def _shared(self, name: str, type: str, rows: int, depth: int, is_transposed: bool) -> Array:
-        tile = Tile(SharedDescriptor, rows, depth, self.bits, is_transposed)
-        data = read_tiles(self.run, tile, self.operands[name], self.threads, self.blocks)
-        return numbers(
-            by_rows(tile, unpadded(data, BITS[type]) if BITS[type] < self.bits else data), type
-        )
+        tile = Tile(descriptors.SharedDescriptor, rows, depth, self.bits, is_transposed)
+        data = read_tiles(self.run, tile, self.operands[name], self.blocks)
+        data = unpadded(data, BITS[type]) if BITS[type] < self.bits else data
+        return numbers(by_rows(tile, data), type)
 
     def _a(self) -> Array:
         idesc = self.idesc
@@ -144,16 +132,14 @@ class _Issue:
         count = self.idesc._dense_k // (16 if is_fine else 32)
         if byte % count:
             what = f"takes {count} scales from byte {byte} of {name}"
-            self.run.fail("operand", self.threads[0], what, f"give an id that {count} divides")
+            self.run.fail("operand", what, f"give an id that {count} divides")
         column, lane = np.divmod(indices.reshape(_QUARTERS, -1, 1), WARP)
         cells = self._cells(self.operands[name] & _SCALE_ADDRESS, column.max() + 1, 8)
-        return cells[
-            :, np.arange(_QUARTERS)[:, None, None], lane, 4 * column + byte + np.arange(count)
-        ]
+        quarters = np.arange(_QUARTERS)[:, None, None]
+        return cells[:, quarters, lane, 4 * column + byte + np.arange(count)]
 
     def _metadata(self) -> Array:
-        if self.height < WARP:
-            raise NotModelledError("the simulator lacks a sparse product of 64 rows to a block")
+        refuse("a sparse product of 64 rows to a block", self.height < WARP)
         addresses = self.operands["sp_meta"]
         if self.bits < 16:
             return self._cells(addresses, 2, 4)
@@ -162,20 +148,15 @@ class _Issue:
         return chunks.reshape(-1, 2, 8, 2, 4).swapaxes(1, 3).reshape(chunks.shape)
 
 
-@executes(
-    tcgen05.Mma, tcgen05.MmaSparse, tcgen05.MmaBlockScale, tcgen05.MmaSparseBlockScale,
-    tcgen05.MmaWs, tcgen05.MmaWsSparse,
-)  # fmt: skip
+@executes(tcgen05.Mma, tcgen05.MmaBlockScale, tcgen05.MmaWs, *get_args(_Sparse))
 def product(run: Run, op: Any, **given: Any) -> None:
     operands = {name: np.stack(v, 1) if isinstance(v, list) else v for name, v in given.items()}
-    if op.kind == "ti16" or getattr(op, "ashift", False) or getattr(op, "decompress", False):
-        raise NotModelledError("the simulator lacks .kind::ti16, .ashift and .decompress")
-    if np.any(operands.get("zero_column_mask_desc", 0)):
-        raise NotModelledError("the simulator lacks a mask of zero columns")
+    is_newer = op.kind == "ti16" or getattr(op, "ashift", False) or getattr(op, "decompress", False)
+    refuse(".kind::ti16, .ashift and .decompress", is_newer)
+    refuse("a mask of zero columns", np.any(operands.get("zero_column_mask_desc", 0)))
     # Each thread starts a product of its own, so those of one block go one after another.
-    groups = run.machine.block_of[run.threads] // op.cta_group
+    groups = run.blocks // op.cta_group
     turns = np.arange(len(groups)) - np.searchsorted(groups, groups)
     keys = turns << 33 | operands["idesc"].astype(int) << 1 | operands["enable_input_d"]
-    for key in np.unique(keys):
-        own = {name: value[keys == key] for name, value in operands.items()}
-        _Issue(run, op, run.threads[keys == key], own).execute()
+    for _, at in each(keys):
+        _Issue(run[at], op, {name: value[at] for name, value in operands.items()}).execute()

@@ -1,0 +1,149 @@
+"""A launch's arguments in memory.
+
+A kernel works on copies of its arrays, so no address can lead to anything else of the host's.
+"""
+
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ptxasm.errors import OperandError, shown
+from ptxasm.model.numbers import content
+from ptxasm.model.operands import Constant
+from ptxasm.sim.arrays import bounds, owner_of
+from ptxasm.sim.layout import BASES, STARTS, WINDOW, Layout
+from ptxasm.sim.memory import Region
+from ptxasm.sim.module import Storage
+from ptxasm.sim.semantics import Array
+from ptxasm.sim.tensor_maps import FIELDS, SimulatedTensorMap
+
+#: An array starts in the middle of its window, so that an address below it still names it. It is
+#: moved on by up to this many pages, which its place on the host picks. So an address that was kept
+#: from another launch misses whatever array has that window now.
+_PAGES, _PAGE = 4_194_301, 4096
+
+
+class Memories:
+    """The regions of a launch. Its arrays alias one another as they do on the host."""
+
+    def __init__(self, layout: Layout, parameters: Sequence[Storage], args: Sequence[Any]) -> None:
+        spaces = (space for space in ("global", "const", "param") if layout.spans[space])
+        own = {s: Region(s, BASES[s] + STARTS[s], layout.spans[s]) for s in spaces}
+        self.regions = list(own.values())
+        self._addresses: dict[int, int] = {}
+        self._copies: list[tuple[Region, Array, Array]] = []
+        for name, value in layout.values.items():
+            own[layout.spaces[name]].fill(name, value)
+        arrays = [
+            (*bounds(a), f"argument {at}", a)
+            for at, arg in enumerate(args)
+            for a in _arrays_in(at, arg)
+        ]
+        groups, end = list[list[Any]](), 0
+        for array in sorted(arrays, key=lambda array: array[:2]):
+            groups += [[]] * (array[0] >= end or not groups)
+            groups[-1].append(array)
+            end = max(end, array[1])
+        for group in groups:
+            self._copy(*zip(*group, strict=True))
+        for at, (parameter, argument) in enumerate(zip(parameters, args, strict=True)):
+            try:
+                own["param"].fill(parameter.name, self._parameter(argument, parameter))
+            except OperandError as error:
+                cause = f"argument {at} ({parameter.name}): {error.cause}"
+                raise OperandError(cause, error.correction) from None
+
+    def copy_back(self) -> None:
+        for region, array, copy in self._copies:
+            if region.shadow and region.shadow.is_written and array.flags.writeable:
+                array[...] = copy
+
+    def _allocate(self, name: str, span: range, host_address: int = 0) -> Region:
+        window = STARTS["global"] + (len(self.regions) + 1) * WINDOW
+        address = window + WINDOW // 2 + host_address % _PAGES * _PAGE
+        self.regions.append(Region("global", address, {name: span}))
+        return self.regions[-1]
+
+    def _copy(self, lows: Sequence[int], highs: Sequence[int], names: Any, arrays: Any) -> None:
+        # A slice is as far from alignment as it would be in a copy of the whole on a device.
+        low, skew = lows[0], (lows[0] - bounds(owner_of(arrays[0]))[0]) % 256
+        name = " and ".join(dict.fromkeys(names))
+        region = self._allocate(name, range(skew, skew + max(highs) - low), low)
+        region.is_writable = any(array.flags.writeable for array in arrays)
+        if not all(array.flags.forc for array in arrays):
+            region.belongs = np.zeros(len(region.data), bool)
+        for array in arrays:
+            start = skew + array.ctypes.data - low
+            self._addresses[id(array)] = region.address + start
+            if array.size:
+                copy = np.ndarray(array.shape, array.dtype, region.data, start, array.strides)
+                copy[...] = array
+                self._copies.append((region, array, copy))
+            if array.size and region.belongs is not None:
+                shape, strides = (*array.shape, array.itemsize), (*array.strides, 1)
+                np.ndarray(shape, bool, region.belongs, start, strides)[...] = True
+
+    def _parameter(self, argument: Any, parameter: Storage) -> bytes:
+        size, type = parameter.size, parameter.type
+        if isinstance(argument, SimulatedTensorMap) and size != FIELDS.itemsize:
+            argument = [argument]
+        is_bits = isinstance(argument, np.generic) and argument.itemsize == size
+        is_bits &= not isinstance(argument, Integral | float) and (type.kind != "int" or size < 4)
+        if isinstance(argument, Real | np.bool_) and 8 * size == type.bits and not is_bits:
+            number = int(argument) if isinstance(argument, Integral | np.bool_) else float(argument)
+            return (content(Constant(number, shown(number)), type) % 256**size).to_bytes(
+                size, "little"
+            )
+        data = self._field(argument)[0]
+        if isinstance(argument, tuple):
+            data += bytes(-len(data) % parameter.alignment)
+        if len(data) != size or (
+            isinstance(argument, np.generic) and 8 * size == type.bits and not is_bits
+        ):
+            given = "an array" if isinstance(argument, np.ndarray) else shown(argument)
+            raise OperandError(
+                f"it has {size} bytes of {type}, and cannot take {given}"
+                + f", which has {len(data)}" * isinstance(argument, tuple),
+                "give an array or None for a pointer, a number for a scalar, or a tuple for a struct",
+            )
+        return data
+
+    def _field(self, value: Any) -> tuple[bytes, int]:
+        """A value's bytes, and its alignment in a C struct."""
+        if isinstance(value, tuple):
+            data, most = b"", 1
+            for own, alignment in map(self._field, value):
+                data, most = data + bytes(-len(data) % alignment) + own, max(most, alignment)
+            return data + bytes(-len(data) % most), most
+        if isinstance(value, SimulatedTensorMap):
+            return value.encoded(self._addresses[id(value.array)]), 64
+        if isinstance(value, list):
+            data = self._field(tuple(value))[0]
+            (table := self._allocate("a list", range(len(data)))).fill("a list", data)
+            return table.address.to_bytes(8, "little"), 8
+        if value is None or isinstance(value, np.ndarray):
+            return self._addresses.get(id(value), 0).to_bytes(8, "little"), 8
+        if isinstance(value, np.generic | bytes | bytearray):
+            return (
+                (value.tobytes(), value.dtype.alignment)
+                if isinstance(value, np.generic)
+                else (bytes(value), 1)
+            )
+        raise OperandError(
+            f"it cannot take {shown(value)}",
+            "in a struct or a list, give a number as a NumPy scalar of its type",
+        )
+
+
+def _arrays_in(at: int, argument: Any) -> Iterator[Array]:
+    if isinstance(argument, tuple | list):
+        for item in argument:
+            yield from _arrays_in(at, item)
+    elif isinstance(argument, SimulatedTensorMap):
+        yield argument.array
+    elif isinstance(argument, np.ndarray):
+        if argument.dtype.hasobject:
+            raise OperandError(f"argument {at} holds Python objects, which a kernel cannot touch")
+        yield argument

@@ -13,7 +13,7 @@ from ptxasm.errors import OperandError, shown
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant
 from ptxasm.sim.arrays import bounds, owner_of
-from ptxasm.sim.layout import BASES, STARTS, WINDOW, Layout
+from ptxasm.sim.layout import BASES, STARTS, WINDOW, Layout, little_endian
 from ptxasm.sim.memory import Region
 from ptxasm.sim.module import Storage
 from ptxasm.sim.semantics import Array
@@ -23,6 +23,10 @@ from ptxasm.sim.tensor_maps import FIELDS, SimulatedTensorMap
 #: moved on by up to this many pages, which its place on the host picks. So an address that was kept
 #: from another launch misses whatever array has that window now.
 _PAGES, _PAGE = 4_194_301, 4096
+_KINDS = (
+    "give an array or None for a pointer, a number for a scalar, or a tuple for a struct, whose "
+    "numbers are NumPy's so that they have a type"
+)
 
 
 class Memories:
@@ -36,11 +40,8 @@ class Memories:
         self._copies: list[tuple[Region, Array, Array]] = []
         for name, value in layout.values.items():
             own[layout.spaces[name]].fill(name, value)
-        arrays = [
-            (*bounds(a), f"argument {at}", a)
-            for at, arg in enumerate(args)
-            for a in _arrays_in(at, arg)
-        ]
+        found = ((f"argument {at}", a) for at, arg in enumerate(args) for a in _arrays_in(at, arg))
+        arrays = [(*bounds(array), name, array) for name, array in found]
         groups, end = list[list[Any]](), 0
         for array in sorted(arrays, key=lambda array: array[:2]):
             groups += [[]] * (array[0] >= end or not groups)
@@ -87,27 +88,19 @@ class Memories:
 
     def _parameter(self, argument: Any, parameter: Storage) -> bytes:
         size, type = parameter.size, parameter.type
-        if isinstance(argument, SimulatedTensorMap) and size != FIELDS.itemsize:
-            argument = [argument]
+        # A NumPy scalar of the right size is its bits, but for a float where an integer is due.
         is_bits = isinstance(argument, np.generic) and argument.itemsize == size
         is_bits &= not isinstance(argument, Integral | float) and (type.kind != "int" or size < 4)
         if isinstance(argument, Real | np.bool_) and 8 * size == type.bits and not is_bits:
             number = int(argument) if isinstance(argument, Integral | np.bool_) else float(argument)
-            return (content(Constant(number, shown(number)), type) % 256**size).to_bytes(
-                size, "little"
-            )
-        data = self._field(argument)[0]
-        if isinstance(argument, tuple):
-            data += bytes(-len(data) % parameter.alignment)
-        if len(data) != size or (
-            isinstance(argument, np.generic) and 8 * size == type.bits and not is_bits
-        ):
+            return little_endian(content(Constant(number, shown(number)), type), type.bits)
+        by_pointer = isinstance(argument, SimulatedTensorMap) and size != FIELDS.itemsize
+        data = self._field([argument] if by_pointer else argument)[0]
+        data += bytes(-len(data) % parameter.alignment * isinstance(argument, tuple))
+        if len(data) != size:
             given = "an array" if isinstance(argument, np.ndarray) else shown(argument)
-            raise OperandError(
-                f"it has {size} bytes of {type}, and cannot take {given}"
-                + f", which has {len(data)}" * isinstance(argument, tuple),
-                "give an array or None for a pointer, a number for a scalar, or a tuple for a struct",
-            )
+            cause = f"it has {size} bytes of {type}, and cannot take {given}, which has {len(data)}"
+            raise OperandError(cause, _KINDS)
         return data
 
     def _field(self, value: Any) -> tuple[bytes, int]:
@@ -125,16 +118,11 @@ class Memories:
             return table.address.to_bytes(8, "little"), 8
         if value is None or isinstance(value, np.ndarray):
             return self._addresses.get(id(value), 0).to_bytes(8, "little"), 8
-        if isinstance(value, np.generic | bytes | bytearray):
-            return (
-                (value.tobytes(), value.dtype.alignment)
-                if isinstance(value, np.generic)
-                else (bytes(value), 1)
-            )
-        raise OperandError(
-            f"it cannot take {shown(value)}",
-            "in a struct or a list, give a number as a NumPy scalar of its type",
-        )
+        if isinstance(value, bytes | bytearray):
+            return bytes(value), 1
+        if isinstance(value, np.generic):
+            return value.tobytes(), value.dtype.alignment
+        raise OperandError(f"it cannot take {shown(value)}", _KINDS)
 
 
 def _arrays_in(at: int, argument: Any) -> Iterator[Array]:

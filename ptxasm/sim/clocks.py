@@ -10,7 +10,7 @@ that time, in the thread's own cluster or anywhere, counts as known.
 """
 
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -111,12 +111,7 @@ class Timeline:
         self.events.append((operation, manner))
         if time == self.tracks.shape[1]:
             self.tracks = np.concatenate([self.tracks, np.zeros_like(self.tracks)], 1)
-        track, tracks = manner.track, self.tracks
-        tracks[0, time], tracks[1, time], tracks[2, time] = (
-            track,
-            _FENCED.get(track, track),
-            manner.column,
-        )
+        self.tracks[:, time] = manner.track, _FENCED.get(manner.track, manner.track), manner.column
         return time
 
 
@@ -191,12 +186,7 @@ class Clocks:
         return not np.count_nonzero(times > self._settled[tracks])
 
     def are_ordered(
-        self,
-        times: Array | int,
-        others: Array,
-        threads: Array,
-        in_proxy: bool = False,
-        far: bool = False,
+        self, times: Any, others: Array, threads: Array, in_proxy: bool = False, far: bool = False
     ) -> Array:
         """Whether the access of each of `others`, which count through the launch, is known."""
         tracks = self.timeline.tracks

@@ -101,12 +101,7 @@ def decode(bits: Array, name: str) -> Array:
 
 
 def encode(
-    values: Array,
-    name: str,
-    rnd: str = "rn",
-    *,
-    satfinite: bool = False,
-    random: Array | None = None,
+    values: Array, name: str, rnd: str = "rn", satfinite: bool = False, random: Any = None
 ) -> Array:
     """The bits of each float64, as an unsigned integer. A format with no sign takes the magnitude.
 
@@ -127,9 +122,7 @@ def encode(
     return code
 
 
-def _rounded(
-    values: Array, format: Format, rnd: str, satfinite: bool, random: Array | None
-) -> Array:
+def _rounded(values: Array, format: Format, rnd: str, satfinite: bool, random: Any) -> Array:
     magnitude, least = np.abs(values), format.least_exponent
     normal = np.maximum(magnitude, 2.0**least)
     if not format.mantissa:
@@ -210,8 +203,10 @@ def pack(values: Array, type: str, rnd: str = "rn", **options: Any) -> Array:
     return join(encode(values, lane, rnd, **options), width).view(dtype)
 
 
-def flushed(register: Array, type: str) -> Array:
+def flushed(register: Array, type: str, ftz: bool = True) -> Array:
     """With zero, of the same sign, for each subnormal number."""
+    if not ftz:
+        return register
     lane, _, width, dtype = packing_of(type)
     format = FORMATS[lane]
     if dtype.kind == "f":

@@ -45,9 +45,11 @@ def launch(
     """
     routine, program = _loaded(ptx, kernel)
     shape = _shape(routine, grid, block, cluster)
-    for name, number in ("shared_bytes", shared_bytes), ("seed", seed), ("steps", steps):
-        if not isinstance(number, Integral) or number < 0:
+    numbers: dict[str, Any] = {"shared_bytes": shared_bytes, "seed": seed, "steps": steps}
+    for name, number in numbers.items():
+        if not isinstance(number, Integral) or int(number) < 0:
             raise OperandError(f"{name} is a whole number from 0, not {shown(number)}")
+        numbers[name] = int(number)
     if shared_bytes > _SHARED_BYTES:
         raise LimitError(f"a block has at most {_SHARED_BYTES} bytes of shared memory")
     is_set = isinstance(ignore, set | frozenset | list | tuple)
@@ -59,16 +61,7 @@ def launch(
 
     def attempt(garbage: int) -> tuple[Memories, Launch, PtxError | None]:
         memories = Memories(program.layout, routine.parameters, args)
-        own = Launch(
-            program,
-            shape,
-            memories.regions,
-            int(shared_bytes),
-            int(seed),
-            ignore,
-            int(steps),
-            garbage,
-        )
+        own = Launch(program, shape, memories.regions, ignore, garbage, **numbers)
         try:
             own.run()
         except PtxError as error:

@@ -28,6 +28,10 @@ RESERVED = Storage("the reserved part", "shared", b8, 288, 16)
 GRID_BARRIER = Storage("the grid's barrier", "global", b8, 8, 8)
 
 
+def little_endian(number: int, bits: int) -> bytes:
+    return (number % (1 << bits)).to_bytes(bits // 8, "little")
+
+
 class Layout:
     """`functions` are those that a pointer can name. Their addresses count from 1."""
 
@@ -39,17 +43,15 @@ class Layout:
         self.spaces = {variable.name: variable.space for variable in variables}
         unsized = [v for v in variables if v.space == "shared" and not v.size]
         dynamic = Storage(DYNAMIC, "shared", b8, 0, max([16, *(v.alignment for v in unsized)]))
-        for name, space, _, size, alignment, _ in (
-            *(v for v in variables if v not in unsized),
-            dynamic,
-        ):
+        for variable in (*(v for v in variables if v not in unsized), dynamic):
+            space, alignment = variable.space, variable.alignment
             free = STARTS[space] + self.sizes[space] + _GAPS.get(space, 0) * bool(self.spans[space])
-            self.addresses[name] = address = free + -free % alignment
+            self.addresses[variable.name] = free + -free % alignment
+            start = self.addresses[variable.name] - STARTS[space]
             # A compiler may widen a load of a parameter or the like, up to its alignment.
-            self.sizes[space] = (
-                address - STARTS[space] + size + -size % alignment * (space not in _GAPS)
-            )
-            self.spans[space][name] = range(address - STARTS[space], self.sizes[space])
+            padding = 0 if space in _GAPS else -variable.size % alignment
+            self.sizes[space] = start + variable.size + padding
+            self.spans[space][variable.name] = range(start, self.sizes[space])
         self.addresses.update((variable.name, self.addresses[DYNAMIC]) for variable in unsized)
         self.values = {v.name: self._first_value(v) for v in variables if v.values}
 
@@ -61,11 +63,8 @@ class Layout:
         return sizes | {"%envreg1": high, "%envreg2": low}
 
     def _first_value(self, variable: Storage) -> bytes:
-        size, numbers = (
-            variable.type.bits // 8,
-            (self._number(v, variable) for v in variable.values),
-        )
-        return b"".join((n % 256**size).to_bytes(size, "little") for n in numbers)[: variable.size]
+        numbers = (self._number(value, variable) for value in variable.values)
+        return b"".join(little_endian(n, variable.type.bits) for n in numbers)[: variable.size]
 
     def _number(self, text: str, variable: Storage) -> int:
         if text.isdigit() and text[0] != "0":

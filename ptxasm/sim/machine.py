@@ -43,12 +43,13 @@ class Launch:
     shape: Shape
     #: All memory but that of a block or a thread.
     regions: Sequence[Region] = ()
+    ignored: Collection[str] = ()
+    #: Each byte of shared memory at the start.
+    garbage: int = UNWRITTEN
     shared_bytes: int = 0
     seed: int = 0
-    ignored: Collection[str] = ()
     steps: int = STEPS
-    #: Each byte of shared memory at the start, and a fault for each instruction that read one.
-    garbage: int = UNWRITTEN
+    #: A fault for each instruction that read shared memory which nothing had written.
     unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.Factory(lambda own: Timeline(own.shape.threads), takes_self=True)
 
@@ -108,14 +109,10 @@ class Machine:
         size, width = self.shape.cluster_size * self.shape.width, self.shape.width
         self.count, self.blocks = clusters * size, clusters * self.shape.cluster_size
         self.block_of, local = np.divmod(np.arange(self.count), width)
-        self.is_live, self.live = (
-            local < prod(self.shape.block),
-            self.blocks * prod(self.shape.block),
-        )
-        self.registers, self.specials = (
-            _Registers(self),
-            self.program.layout.specials(launch.shared_bytes),
-        )
+        self.is_live = local < prod(self.shape.block)
+        self.live = self.blocks * prod(self.shape.block)
+        self.registers = _Registers(self)
+        self.specials = self.program.layout.specials(launch.shared_bytes)
         #: Whether registers are read after the run, so that those of exited threads must be kept.
         self.keeps_registers, self.steps = False, 0
         self.clocks = Clocks(launch.timeline, start * size, self.count, size)
@@ -149,7 +146,7 @@ class Machine:
             check(run, self.ended_blocks())
 
     def ended_blocks(self) -> Array:
-        return ~self.is_live.reshape(self.blocks, -1).any(1)
+        return np.logical_not(self.is_live.reshape(self.blocks, -1).any(1))
 
     def execute(self, parts: Sequence[Run]) -> Any:
         """One instruction with effects, for threads that may be at several places."""

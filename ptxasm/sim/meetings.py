@@ -38,10 +38,9 @@ class Meeting:
         self._machine, self._meaning = run.machine, run.operation.meaning
         self._size, slots = self._meaning.together or WARP, run.operation.statement.form.slots
         self._mask = next((slot.name for slot in slots if slot.members), None)
-        #: A barrier, or a collective with a mask, does not wait for lanes that have exited.
-        self.needs_every_lane = self._meaning.together or not (
-            self._mask or _BARRIER & run.operation.effects
-        )
+        # A barrier, or a collective with a mask, does not wait for lanes that have exited.
+        is_loose = self._mask or _BARRIER & run.operation.effects
+        self.needs_every_lane = bool(self._meaning.together or not is_loose)
         self._masks = np.empty(run.machine.count, np.uint32)
 
     def arrive(self, run: Run) -> bool:
@@ -81,9 +80,7 @@ class Meeting:
     def _missing(self, threads: Array) -> Array:
         """For each of all the sleepers, the lanes that it still waits for."""
         machine, each = self._machine, self._size // WARP
-        is_absent = (
-            np.ones(machine.count, bool) if self.needs_every_lane else machine.is_live.copy()
-        )
+        is_absent = machine.is_live | self.needs_every_lane
         is_absent[threads] = False
         warps = lane_bits(is_absent).reshape(machine.blocks, -1)
         if each > 1:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -23,10 +23,8 @@ class Region:
         self.window = address - address % WINDOW
         self._starts, self._stops = zip(*((s.start, s.stop) for s in spans.values()), strict=True)
         self.stride = self._stops[-1] + -self._stops[-1] % 32
-        self.data, self.is_writable = (
-            np.zeros(copies * self.stride, np.uint8),
-            space not in ("const", "param"),
-        )
+        self.data = np.zeros(copies * self.stride, np.uint8)
+        self.is_writable = space not in ("const", "param")
         #: Which bytes belong to an array, where not all of a span do.
         self.belongs: Array | None = None
         is_watched, is_global = space in ("global", "shared"), space == "global"
@@ -40,10 +38,8 @@ class Region:
     def describe(self, offset: int, *, is_placed: bool = True) -> str:
         offset = offset % self.stride if is_placed else offset
         name, span = list(self.spans.items())[max(bisect_right(self._starts, offset) - 1, 0)]
-        address, size = (
-            self.address + offset - BASES[self.space],
-            f", which has {len(span)}" * (offset not in span),
-        )
+        address = self.address + offset - BASES[self.space]
+        size = f", which has {len(span)}" * (offset not in span)
         return f"{self.space} memory at {address:#x} (byte {offset - span.start} of {name}{size})"
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
@@ -62,11 +58,10 @@ class Region:
                 out_of_bounds(run[at], size, f"{self.describe(offsets[at])}, between its elements")
 
 
-def out_of_bounds(run: Run, size: int, place: str) -> None:
-    also = ", and the launch's shared_bytes" * place.startswith("shared")
-    run.fail(
-        "out-of-bounds", f"accesses {size} bytes of {place}", f"check the index and its guard{also}"
-    )
+def out_of_bounds(run: Run, size: int, place: str) -> NoReturn:
+    cure = "check the index and its guard"
+    cure += ", and the launch's shared_bytes" * place.startswith("shared")
+    run.fail("out-of-bounds", f"accesses {size} bytes of {place}", cure)
 
 
 class Access(NamedTuple):
@@ -99,12 +94,8 @@ class Access(NamedTuple):
         return self.units.take(touch.cells).view(np.uint8).reshape(-1, self.size)
 
     def write(self, data: Array, manner: Manner) -> None:
-        run, region, units, touch = (
-            self.run,
-            self.region,
-            self.units,
-            self.touch(manner, is_write=True),
-        )
+        run, region, units = self.run, self.region, self.units
+        touch = self.touch(manner, is_write=True)
         if not region.is_writable:
             what = f"writes {region.describe(self.offsets[0])}, which is read-only"
             run.fail("out-of-bounds", what, "give a writable array in global memory")
@@ -115,7 +106,8 @@ class Access(NamedTuple):
         if region.shadow and region.shadow.write(run, touch, changed) and not manner.is_strong:
             for loser in first(_differ(units.take(touch.cells), values)):
                 other = run.machine.shape.name(touch.threads[touch.cells == touch.cells[loser]][-1])
-                what = f"writes {region.describe(self.offsets[loser])}, and {other} writes another value there"
+                place = region.describe(self.offsets[loser])
+                what = f"writes {place}, and {other} writes another value there"
                 cure = "let one thread write it, or use an atomic"
                 run[loser].report(region.shadow.race, what, cure, touch.time)
 

@@ -137,9 +137,8 @@ class Module:
         if (name := match["name"]) and (body or name not in self.routines):
             texts = f"{match['results'] or ''},{match['parameters'] or ''}".split(",")
             formal = [own for text in texts if body and text.strip() for own in declared(text)]
-            self.routines[name] = Routine(
-                name, match["kind"] == "entry", formal, match["options"], body
-            )
+            is_kernel = match["kind"] == "entry"
+            self.routines[name] = Routine(name, is_kernel, formal, match["options"], body)
         return body.stop + 1 if body else match.end()
 
     def _closing(self, start: int) -> int:

@@ -59,8 +59,8 @@ class Program:
         """For each operation, when its basic block runs: a loop comes before what it leads to.
 
         Threads come together again if the lowest rank always runs first. The order of the text
-        will not do, as compilers put joins before the blocks that lead to them. An exit comes first,
-        with -1, so that nobody waits for its threads.
+        will not do, as compilers put joins before the blocks that lead to them. An exit comes
+        first, with -1, so that nobody waits for its threads.
         """
         spans, successors = list(pairwise(sorted(self.starts))), {}
         stops = [Effect.STOPS in o.effects and not o.guard for o in self.operations]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ptxasm.sim.memory import Access
 
 T = TypeVar("T")
+#: As it is spelled in an opcode. None is generic.
+Space = str | None
 #: What a meaning returns, in place of its results, if its threads have exited or gone to sleep.
 HELD: Any = object()
 
@@ -58,11 +60,8 @@ class Run:
 
     def over(self, items: Array) -> Run:
         """With a thread for each item. Each thread has an equal share of them, in their order."""
-        return (
-            self
-            if len(items) == len(self)
-            else self.by(self.threads.repeat(len(items) // len(self)))
-        )
+        count = len(items) // max(len(self), 1)
+        return self if count == 1 else self.by(self.threads.repeat(count))
 
     @property
     def lanes(self) -> Array:
@@ -88,16 +87,16 @@ class Run:
     def tick(self, manner: Manner = PLAIN) -> int:
         return self.timeline.tick(self.operation, manner)
 
-    def error(self, kind: Kind, what: str, cure: str, *earlier: int) -> Hazard:
-        """`what` follows the first thread's name. `earlier` is the time of another instruction."""
+    def error(self, kind: Kind, what: str, cure: str, *earlier: Any) -> Hazard:
+        """`what` follows the first thread's name. `earlier` is an operation, or its time."""
         who = self.machine.shape.name(self.clocks.first + self.threads[0])
-        others = (self.timeline.events[time][0] for time in earlier)
+        others = (e if isinstance(e, Operation) else self.timeline.events[e][0] for e in earlier)
         return hazard(kind, f"{who} {what}", cure, self.operation, *others)
 
-    def fail(self, kind: Kind, what: str, cure: str, *earlier: int) -> NoReturn:
+    def fail(self, kind: Kind, what: str, cure: str, *earlier: Any) -> NoReturn:
         raise self.error(kind, what, cure, *earlier)
 
-    def report(self, kind: Kind, what: str, cure: str, *earlier: int) -> None:
+    def report(self, kind: Kind, what: str, cure: str, *earlier: Any) -> None:
         """As `fail`, unless the launch ignores this kind."""
         if kind not in self.machine.launch.ignored:
             self.fail(kind, what, cure, *earlier)
@@ -107,25 +106,24 @@ class Run:
         groups = values.reshape(-1, size)
         for at in first(groups != groups[:, :1]):
             what = f"gives {name} {values[at]:#x}, and thread 0 of its {size} gives "
-            self[at].fail(
-                "collective", f"{what}{groups[at // size, 0]:#x}", f"give one {name} in all of them"
-            )
+            what += f"{groups[at // size, 0]:#x}"
+            self[at].fail("collective", what, f"give one {name} in all of them")
         return groups[:, 0]
 
     def check_alignment(self, addresses: Array, size: int) -> None:
         if int(np.bitwise_or.reduce(addresses)) % size:
-            at = (addresses % size).argmax()
+            at = int((addresses % size).argmax())
             what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
             self[at].fail("misaligned", what, "align the address, or access less at once")
 
-    def locate(self, space: str | None, addresses: Array, size: int) -> list[Access]:
+    def locate(self, space: Space, addresses: Array, size: int) -> list[Access]:
         """The accesses of `size` bytes, a power of two up to 32, in each memory that is named.
 
-        `space` is spelled as in an opcode, and None is generic. The threads share the addresses.
+        Each thread makes an equal share of them.
         """
         return self.machine.spaces.locate(self.over(addresses), space, addresses, size)
 
-    def load(self, space: str | None, addresses: Array, size: int, manner: Manner = PLAIN) -> Array:
+    def load(self, space: Space, addresses: Array, size: int, manner: Manner = PLAIN) -> Array:
         """A row of bytes from each address."""
         if len(parts := self.locate(space, addresses, size)) == 1:
             return parts[0].read(manner)
@@ -134,9 +132,7 @@ class Run:
             loaded[part.at] = part.read(manner)
         return loaded
 
-    def store(
-        self, space: str | None, addresses: Array, data: Array, manner: Manner = PLAIN
-    ) -> None:
+    def store(self, space: Space, addresses: Array, data: Array, manner: Manner = PLAIN) -> None:
         for part in self.locate(space, addresses, data.shape[1]):
             part.write(data[part.at], manner)
 

@@ -45,7 +45,7 @@ class Scheduler:
         self.sleepers: dict[Wait, Array] = {}
         #: The operation at which each sleeper is, and -1 for other threads.
         self._places = np.full(machine.count, -1)
-        self._last = self._round = _Round(machine)
+        self._last, self._round = _Round(machine), _Round(machine)
         #: How many rounds have changed no memory, and whether the last changed nothing at all.
         self._idle_rounds, self._repeats, self._turns = 0, False, 0
         self.random = np.random.default_rng(seed) if seed else None
@@ -105,16 +105,8 @@ class Scheduler:
         self._last, self._round = last, new
         self._idle_rounds = self._idle_rounds + 1 if last.progress == new.progress else 0
         places = [sorted(pc for pc, _ in own.spinners) for own in (before, last)]
-        pairs = ((last.registers.get(key), value) for key, value in new.registers.items())
-        self._repeats = (
-            self._idle_rounds > 0
-            and before is not last
-            and places[0] == places[1]
-            and all(
-                old is value or (old is not None and (bits_of(old) == bits_of(value)).all())
-                for old, value in pairs
-            )
-        )
+        is_same = (_is_same(last.registers.get(key), own) for key, own in new.registers.items())
+        self._repeats = self._idle_rounds > 0 and places[0] == places[1] and all(is_same)
         for pc, threads in last.spinners:
             self.add(pc, threads)
         return not (self._repeats or (last.anyone_polled and self._idle_rounds > 2))
@@ -137,9 +129,8 @@ class Scheduler:
         return faults
 
     def _wake(self, wait: Wait) -> None:
-        if (threads := self.sleepers.get(wait)) is None or not (
-            over := wait.is_over(threads)
-        ).any():
+        threads = self.sleepers.get(wait)
+        if threads is None or not (over := wait.is_over(threads)).any():
             return
         self.sleepers[wait] = threads[~over]
         if over.all():
@@ -149,3 +140,7 @@ class Scheduler:
 
 def _united(groups: list[Array]) -> Array:
     return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups), kind="stable")
+
+
+def _is_same(old: Array | None, new: Array) -> bool:
+    return old is new or (old is not None and bool((bits_of(old) == bits_of(new)).all()))

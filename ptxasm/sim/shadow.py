@@ -24,7 +24,7 @@ _THREAD = 0xFFFFFFFF
 
 
 class Touch(NamedTuple):
-    """One instruction's accesses to cells of `1 << shift` bytes. Threads count through the launch."""
+    """One instruction's accesses to cells of `1 << shift` bytes, by threads of the launch."""
 
     time: int
     manner: Manner
@@ -87,22 +87,22 @@ class Shadow:
         before, stamps = self._writes[own.cells], own.threads + (own.time << 32)
         if not self._are_settled(run, own, self._last_writes):
             self._check_writers(run, own, before)
-        self._writes[own.cells], self._last_writes[manner.track], self.is_written = (
-            stamps,
-            own.time,
-            True,
-        )
+        self._writes[own.cells], self._last_writes[manner.track] = stamps, own.time
+        self.is_written = True
         is_shared = bool(np.count_nonzero(losers := self._writes[own.cells] != stamps))
         if self._reads:
             self._check_readers(run, own, before, is_shared)
         if is_shared and not manner.is_strong:
             self._remember(own.only(losers))
-        return is_shared or is_partial
+        return bool(is_shared or is_partial)
 
     def last_write(self, offset: int, size: int) -> tuple[int, int]:
         """The time and the thread, both 0 if there was none."""
         cells = self._writes[offset >> self._shift : offset + size >> self._shift]
         return divmod(int(cells.max()), 1 << 32)
+
+    def _place(self, touch: Touch) -> str:
+        return self._describe(touch.cells[0] << touch.shift)
 
     def _split(self, shift: int) -> None:
         if shift < self._shift:
@@ -116,9 +116,8 @@ class Shadow:
     def _ordered(self, run: Run, touch: Touch, times: Array | int, others: Array) -> Array:
         """Whether each access of `touch` follows that of the other thread."""
         far, threads = self._is_global, touch.threads - run.clocks.first
-        return run.clocks.are_ordered(
-            times, others, threads, touch.manner.in_proxy and not far, far
-        )
+        in_proxy = touch.manner.in_proxy and not far
+        return run.clocks.are_ordered(times, others, threads, in_proxy, far)
 
     def _remember(self, touch: Touch) -> None:
         if len(touch.cells):
@@ -137,9 +136,7 @@ class Shadow:
     def _note_unwritten(self, run: Run, touch: Touch) -> None:
         """It counts only if it changes the results: CUB and CUTLASS read ahead of their data."""
         if run.operation not in (suspects := run.machine.launch.unwritten_reads):
-            what = (
-                f"reads {self._describe(touch.cells[0] << touch.shift)}, which nothing has written"
-            )
+            what = f"reads {self._place(touch)}, which nothing has written"
             cure = "write it first; if another thread does, meet it at a barrier"
             own = run.by(touch.threads - run.clocks.first)
             suspects[run.operation] = own.error("uninitialized", what, cure)
@@ -178,10 +175,8 @@ class Shadow:
         """
         together, events = np.zeros(len(writers), bool), run.timeline.events
         for other in self._reads[-64:] if self._is_global and len(writers) else ():
-            if (
-                events[other.time][0] is events[read.time][0]
-                and other.manner.track is Track.GENERIC
-            ):
+            is_same = events[other.time][0] is events[read.time][0]
+            if is_same and other.manner.track is Track.GENERIC:
                 own = other.cut(self._shift)
                 together |= np.isin(read.cells << 32 | writers, own.cells << 32 | own.threads)
         width = run.machine.shape.width
@@ -230,15 +225,9 @@ class Shadow:
     ) -> None:
         """Of the first access of `touch`, and that of the first of `others`."""
         clocks, earlier, other = run.clocks, run.timeline.events[time][1], others[:1]
-        run, is_near = (
-            run.by(touch.threads[0] - clocks.first),
-            other[0] // clocks.size == touch.threads[0] // clocks.size,
-        )
-        if (
-            earlier.also_by
-            and is_near
-            and clocks.known(run.threads, earlier.also_by, other - clocks.first) >= time
-        ):
+        is_near = other[0] // clocks.size == touch.threads[0] // clocks.size
+        run, track = run.by(touch.threads[0] - clocks.first), earlier.also_by
+        if track and is_near and clocks.known(run.threads, track, other - clocks.first) >= time:
             return
         kind, why = self.race, "and nothing orders the two"
         cure = "put a barrier between them, or have this thread wait on an mbarrier for the other"
@@ -251,7 +240,7 @@ class Shadow:
             kind, why, cure = "in-flight", "before that is known to be done", WAITS[earlier.track]
         elif not is_near:
             cure = "use atomics, or pass a flag between the blocks with release and acquire"
-        place, who = self._describe(touch.cells[0] << touch.shift), run.machine.shape.name(other[0])
+        place, who = self._place(touch), run.machine.shape.name(other[0])
         what = f"{'writes' if touch.is_write else 'reads'} {place}, which {who} {verb}, {why}"
         run.report(kind, what, cure, time)
 

@@ -41,22 +41,17 @@ class Shape(NamedTuple):
     def special(self, name: str, threads: Array) -> Any:
         """A special register in each of these threads, or one number for all."""
         base, _, letter = name[1:].partition(".")
-        axis, count, (block, thread) = (
-            "xyz".find(letter),
-            self.cluster_size,
-            np.divmod(threads, self.width),
-        )
+        axis, count = "xyz".find(letter), self.cluster_size
+        block, thread = np.divmod(threads, self.width)
 
         def coordinate(index: Array, of: Sizes) -> Any:
             return index // prod(of[:axis]) % of[axis] if of[axis] > 1 else 0
 
-        registers: dict[str, Callable[[], Any]] = {
+        table: dict[str, Callable[[], Any]] = {
             "tid": lambda: coordinate(thread, self.block),
             "clusterid": lambda: coordinate(block // count, self.clusters),
             "cluster_ctaid": lambda: coordinate(block % count, self.cluster),
-            "ctaid": lambda: (
-                registers["clusterid"]() * self.cluster[axis] + registers["cluster_ctaid"]()
-            ),
+            "ctaid": lambda: table["clusterid"]() * self.cluster[axis] + table["cluster_ctaid"](),
             "cluster_ctarank": lambda: block % count,
             "warpid": lambda: thread // WARP,
             "laneid": lambda: thread % WARP,
@@ -66,17 +61,13 @@ class Shape(NamedTuple):
             "lanemask_ge": lambda: (1 << WARP) - (1 << thread % WARP),
             "lanemask_gt": lambda: (1 << WARP) - (2 << thread % WARP),
         }
-        sizes = {
-            "ntid": self.block,
-            "nctaid": self.grid,
-            "nclusterid": self.clusters,
-            "cluster_nctaid": self.cluster,
-        }
+        sizes = {"ntid": self.block, "nctaid": self.grid, "nclusterid": self.clusters}
+        sizes["cluster_nctaid"] = self.cluster
         numbers = _FIXED | {"cluster_nctarank": count, "is_explicit_cluster": int(count > 1)}
         numbers |= {register: own[axis] for register, own in sizes.items()}
-        if base not in registers and base not in numbers:
+        if base not in table and base not in numbers:
             raise NotModelledError(f"the simulator lacks the special register {name}")
-        return 0 if letter == "w" else numbers[base] if base in numbers else registers[base]()
+        return 0 if letter == "w" else numbers[base] if base in numbers else table[base]()
 
     def name(self, thread: int) -> str:
         """One of the launch's threads, for a message."""

@@ -33,10 +33,8 @@ class Spaces:
 
     def __init__(self, machine: Machine) -> None:
         launch, layout = machine.launch, machine.program.layout
-        regions, shared = list(launch.regions), dict(layout.spans["shared"])
-        shared[DYNAMIC] = range(
-            layout.sizes["shared"], layout.sizes["shared"] + launch.shared_bytes
-        )
+        regions, end = list(launch.regions), layout.sizes["shared"]
+        shared = layout.spans["shared"] | {DYNAMIC: range(end, end + launch.shared_bytes)}
         if shared := {name: span for name, span in shared.items() if span}:
             regions.append(SharedMemory(machine, shared))
         if local := layout.spans["local"]:
@@ -63,12 +61,8 @@ class Spaces:
             region = region if region and address + base - region.window < WINDOW else None
             if not region or name not in (None, region.space):
                 where = f"{region.space} memory" if region else "no array or variable"
-                out_of_bounds(
-                    own,
-                    size,
-                    f"{space or 'generic'} memory at {address % 2**64:#x}, which is in {where}",
-                )
-            assert region
+                place = f"{space or 'generic'} memory at {address % 2**64:#x}"
+                out_of_bounds(own, size, f"{place}, which is in {where}")
             offsets = region.placed(own, space, addresses[at] - (region.address - base), size)
             accesses.append(Access(own, region, offsets, size, at))
         return accesses
@@ -113,6 +107,5 @@ class SharedMemory(Region):
             block, local = blocks[at // clocks.size], at % clocks.size
             other = shape.name(clocks.first + block // self._size * clocks.size + local)
             what = f"ends its block, whose shared memory {other} may still access"
-            run.by(block * shape.width).report(
-                "pending-exit", what, _STAY, self._visits[block, local]
-            )
+            time = self._visits[block, local]
+            run.by(block * shape.width).report("pending-exit", what, _STAY, time)

@@ -110,7 +110,7 @@ def test_a_kernel_may_bind():
         (ATOM, None, "x = f(b + i, 1)", "must not be repeated"),
         ("add.s32 x, x, 1;", None, "f(i)", "returns a new x"),
         ("add.f32 d, x, x;", None, MAP, "operand x: it takes f32, not s32"),
-        ("st.global.s32 [p], x;", None, "f(b + i + 1, i)", "outside the kernel's arrays"),
+        ("st.global.s32 [p], x;", None, "f(b + i + 1, i)", "of an array, which has"),
         ("ld.global.v2.s32 {x...}, [p];", None, "x = f(a + i)", "no multiple of 8"),
     ],
 )

@@ -286,7 +286,7 @@ A = np.zeros(64, np.int32)
         ((1, 64), (A, A, 1.5), {}, "argument 2 .* the float 1.5 is not a u32"),
         ((1, 64), (A, A, np.float32(1)), {}, "argument 2 .* the float 1.0 is not a u32"),
         ((1, 64), (A, A, 2**32), {}, "does not fit in 32 bits"),
-        ((1, 64), (A, [1], 1), {}, "argument 1 .* cannot take 1; in a struct or a list"),
+        ((1, 64), (A, [1], 1), {}, "argument 1 .* cannot take 1; .* tuple for a struct"),
         ((1, 64), (A, A.astype(object), 1), {}, "argument 1 holds Python objects"),
         ((0, 64), (A, A, 1), {}, "grid is one to three whole numbers"),
         ((1, (64, 64)), (A, A, 1), {}, "at most 1024 threads"),

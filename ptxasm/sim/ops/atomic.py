@@ -68,15 +68,9 @@ def _swapping(values: Array, starts: Array, b: Array, c: Array) -> tuple[Array, 
         left = left[left > last[group[left]]]
 
 
-def _update(
-    run: Run, space: str | None, a: Array, turns: Turns, manner: Manner, *operands: Array
-) -> Array:
+def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given: Array) -> Array:
     """Change an element at each address, and return the old ones."""
-    dtype, found, random = (
-        operands[0].dtype,
-        np.empty_like(operands[0]),
-        run.machine.scheduler.random,
-    )
+    dtype, found, random = given[0].dtype, np.empty_like(given[0]), run.machine.scheduler.random
     for access in run.locate(space, a, dtype.itemsize):
         order = random.permutation(len(access.run)) if random else np.arange(len(access.run))
         order = order[access.offsets[order].argsort(kind="stable")]
@@ -85,7 +79,7 @@ def _update(
         if own.region.shadow and turns is not _exchanging:
             own.region.shadow.read(own.run, own.touch(STRONG))
         first = own.units[own.offsets[starts] // own.size].view(dtype)
-        found[order], last = turns(first, starts, *(operand[order] for operand in operands))
+        found[order], last = turns(first, starts, *(operand[order] for operand in given))
         own.write(to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
         if manner.track is Track.GENERIC:
             own.release(now=Effect.RELEASES in run.operation.effects)
@@ -95,56 +89,47 @@ def _update(
 
 
 def reduce(
-    run: Run,
-    space: Any,
-    a: Array,
-    op: str,
-    type: str,
-    data: Array,
-    manner: Manner = STRONG,
-    flush: bool = False,
+    run: Run, op: Any, space: str | None, a: Array, data: Array, manner: Manner = STRONG
 ) -> Array:
     """Combine each row of bytes with memory, element by element, and return the old bytes."""
-    name = (lane_of(type_named(type)) or type_named(type)).name
+    name = (lane_of(type_named(op.type)) or type_named(op.type)).name
     values = data.view(ml_dtypes.bfloat16 if name == "bf16" else dtype_of(type_named(name)))
     run.over(a).check_alignment(a, data.shape[1])
-    is_tiny = flush and (_flushed(values) != values).any()
-    combine = (lambda old, b: _flushed(_flushed(old) + _flushed(b))) if is_tiny else _COMBINED[op]
-    each = (a[:, None] + np.arange(0, data.shape[1], values.itemsize, a.dtype)).ravel()
+    combine = _COMBINED[getattr(op, "op", "add")]
+    flushes = name == "f32" and not op.noftz and not (space or "").startswith("shared")
+    if flushes and (_flushed(values) != values).any():
+        combine = lambda old, b: _flushed(_flushed(old) + _flushed(b))  # noqa: E731
+    each = (a[:, None] + np.arange(0, data.shape[1], values.itemsize, dtype=a.dtype)).ravel()
     old = _update(run, space, each, partial(_combining, combine), manner, values.ravel())
     return old.view(np.uint8).reshape(data.shape)
 
 
 @executes(atomic.Atom, atomic.Red)
 def atom(run: Run, op: atomic.Atom | atomic.Red, a: Array, b: Any, **hints: Array) -> Any:
-    flush = op.type == "f32" and not op.noftz and not (op.space or "").startswith("shared")
-    old = reduce(run, op.space, a, op.op, op.type, to_bytes(b), flush=flush)
+    old = reduce(run, op, op.space, a, to_bytes(b))
     return from_bytes(old, dtype_of(type_named(op.type)), op.vec)
 
 
 @executes(atomic.RedAsyncRelease)
 def red_release(run: Run, op: atomic.RedAsyncRelease, a: Array, b: Array) -> None:
-    reduce(run, op.space, a, "add", op.type, to_bytes(b))
+    reduce(run, op, op.space, a, to_bytes(b))
 
 
 @executes(atomic.RedAsync)
 def red_async(run: Run, op: atomic.RedAsync, a: Array, b: Array, mbar: Array) -> None:
     for barrier, part, at in barriers_at(run, op.space, mbar):
-        manner = barrier.manner._replace(is_strong=True)
-        reduce(part, op.space, a[at], op.op, op.type, to_bytes(b[at]), manner)
+        reduce(part, op, op.space, a[at], to_bytes(b[at]), barrier.manner._replace(is_strong=True))
         barrier.complete(part, b[at].nbytes)
 
 
+def _whole(values: Array) -> Array:
+    return values if values.ndim == 1 else to_bytes(values).view("V16")[:, 0]
+
+
 @executes(atomic.Exch, atomic.Cas)
-def swap(run: Run, op: atomic.Exch | atomic.Cas, a: Array, b: Array, **given: Array) -> Array:
+def swap(run: Run, op: Any, a: Array, b: Array, c: Array | None = None, **hints: Array) -> Array:
     # Compilers start a loop around `cas` with a plain load.
-    turns, manner = (
-        (_swapping if "c" in given else _exchanging),
-        STRONG._replace(is_lenient="c" in given),
-    )
-    operands = (
-        x if x.ndim == 1 else to_bytes(x).view("V16")[:, 0]
-        for x in (b, given.get("c"))
-        if x is not None
-    )
-    return _update(run, op.space, a, turns, manner, *operands).view(b.dtype).reshape(b.shape)
+    manner = STRONG._replace(is_lenient=c is not None)
+    given = [_whole(b)] if c is None else [_whole(b), _whole(c)]
+    old = _update(run, op.space, a, _exchanging if c is None else _swapping, manner, *given)
+    return old.view(b.dtype).reshape(b.shape)

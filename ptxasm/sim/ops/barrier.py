@@ -62,9 +62,8 @@ class Barrier:
             machine.resume(run.threads, results.get(getattr(run.operation.op, "op", "")))
 
     def fault(self, run: Run) -> Hazard:
-        arrived, due = (
-            WARP * n[run.threads[0] // self._size] for n in (self._arrived, self._wanted())
-        )
+        owner = run.threads[0] // self._size
+        arrived, due = self._arrived[owner] * WARP, self._wanted()[owner] * WARP
         what = f"waits at {self._name}, which {arrived} of {due} threads have reached"
         cure = "let every thread that it counts reach the barrier, or correct its count"
         return run.error("deadlock", what, cure)
@@ -77,11 +76,8 @@ class Barrier:
         """End the rounds that are complete."""
         if first(self._arrived) and first(ended := self._arrived >= self._wanted().clip(1)):
             self._last_clocks = merged(self._last_clocks, self._clocks * ended[:, None])
-            self._last_votes[ended], self._votes[ended], self._arrived[ended] = (
-                self._votes[ended],
-                0,
-                0,
-            )
+            self._last_votes[ended] = self._votes[ended]
+            self._votes[ended] = self._arrived[ended] = 0
             self._rounds[ended] += 1
 
 

@@ -61,25 +61,15 @@ def _extended(a: Array, length: Array) -> Array:
     return a << spare >> spare
 
 
-@computes(bits.Bfe)
-def extract(op: bits.Bfe, a: Array, b: Array, c: Array) -> Array:
-    return _extended(a >> (b & 255).astype(a.dtype), c & 255)
-
-
-@computes(bits.Szext)
-def extend(op: bits.Szext, a: Array, b: Array) -> Array:
-    return _extended(a, limited(b, op.mode))
+computes(bits.Bfe)(lambda op, a, b, c: _extended(a >> (b & 255).astype(a.dtype), c & 255))
+computes(bits.Szext)(lambda op, a, b: _extended(a, limited(b, op.mode)))
+computes(bits.Bmsk)(lambda op, a, b: _low_ones(limited(b, op.mode), a) << limited(a, op.mode))
 
 
 @computes(bits.Bfi)
 def insert(op: bits.Bfi, a: Array, b: Array, c: Array, d: Array) -> Array:
     field = _low_ones(d & 255, a) << (c & 255)
     return a << (c & 255) & field | b & ~field
-
-
-@computes(bits.Bmsk)
-def make_mask(op: bits.Bmsk, a: Array, b: Array) -> Array:
-    return _low_ones(limited(b, op.mode), a) << limited(a, op.mode)
 
 
 @computes(bits.Prmt)

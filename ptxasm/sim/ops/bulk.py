@@ -58,8 +58,7 @@ def put(run: Run, op: Any, space: str, addresses: Array, data: Array, manner: Ma
     if not isinstance(op, bulk.Reduce | bulk.ReduceToCluster):
         run.store(space, addresses, data, manner)
     elif len(addresses):
-        flush = isinstance(op, bulk.Reduce) and op.type == "f32" and not op.noftz
-        reduce(run, space, addresses, op.op, op.type, data, manner._replace(is_strong=True), flush)
+        reduce(run, op, space, addresses, data, manner._replace(is_strong=True))
 
 
 def deliveries(
@@ -69,16 +68,14 @@ def deliveries(
 
     When all are made, each counts `count` bytes on its mbarrier.
     """
-    refuse(
-        "the reports of a copy's validity", getattr(op, "report", None) not in (None, "disabled")
-    )
+    refuse("validity reports", getattr(op, "report", 0) not in (0, None, "disabled"))
     space, is_pair = getattr(op, "space", "shared::cluster"), getattr(op, "cta_group", 1) == 2
     whose, dst, there = multicast(run, masks, dst, mbar)
     # In a pair of blocks, the barrier may be that of either.
     run, mbar = run[whose], there ^ (there ^ mbar[whose]) & is_pair << RANK_SHIFT
-    for at in first((dst ^ mbar) >> RANK_SHIFT + is_pair & 0x7F * (space == "shared::cluster")):
+    for apart in first((dst ^ mbar) >> RANK_SHIFT + is_pair & 0x7F * (space == "shared::cluster")):
         what = "copies to one block, but counts the bytes on an mbarrier in another"
-        run[at].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
+        run[apart].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
     barriers = barriers_at(run, "shared::cluster" if is_pair else space, mbar)
     # Barriers at one place of different clusters share a column, so their copies go together.
     columns = np.empty(len(run), np.intp)
@@ -100,28 +97,18 @@ def _by_size(run: Run, size: Array) -> Iterator[tuple[Index, int]]:
 
 
 @executes(bulk.Load, bulk.CopyToCluster, bulk.ReduceToCluster)
-def load(
-    run: Run, op: Any, dst: Array, src: Array, size: Array, mbar: Array, **given: Array
-) -> None:
+def load(run: Run, op: Any, dst: Array, src: Array, size: Array, **given: Array) -> None:
     refuse(".ignore_oob", getattr(op, "ignore_oob", False))
+    space, mbar = getattr(op, "space", "shared::cluster"), given["mbar"]
     for at, count in _by_size(run, size):
         masks = given["cta_mask"][at] if "cta_mask" in given else None
         for own, targets, manner in deliveries(run[at], op, dst[at], mbar[at], masks, count):
             part, sources = run[at][own], units(src[at][own], count)
-            is_global = isinstance(op, bulk.Load)
-            data = (
-                part.load("global", sources, UNIT, manner)
-                if is_global
-                else send(part, sources, manner)
-            )
-            put(
-                part,
-                op,
-                getattr(op, "space", "shared::cluster"),
-                units(targets, count),
-                data,
-                manner,
-            )
+            if isinstance(op, bulk.Load):
+                data = part.load("global", sources, UNIT, manner)
+            else:
+                data = send(part, sources, manner)
+            put(part, op, space, units(targets, count), data, manner)
 
 
 @executes(bulk.Store, bulk.Reduce)
@@ -133,11 +120,8 @@ def store(run: Run, op: Any, dst: Array, src: Array, size: Array, **given: Array
         if "byte_mask" in given:
             masks = given["byte_mask"][at].repeat(count // UNIT)
             rows, bytes = np.nonzero(masks[:, None] >> np.arange(UNIT) & 1)
-            part, addresses, data = (
-                part.over(data)[rows],
-                addresses[rows] + bytes,
-                data[rows, bytes, None],
-            )
+            part, addresses = part.over(data)[rows], addresses[rows] + bytes
+            data = data[rows, bytes, None]
         put(part, op, "global", addresses, data, WRITING)
 
 

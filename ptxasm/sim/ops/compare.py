@@ -29,8 +29,7 @@ COMPARISONS: dict[str, Callable[[Array, Array], Array]] = {
 
 def _holds(op: compare.Setp | compare.Set, type: str, a: Array, b: Array) -> list[Array]:
     """For each lane."""
-    if op.ftz:
-        a, b = flushed(a, type), flushed(b, type)
+    a, b = flushed(a, type, op.ftz), flushed(b, type, op.ftz)
     if a.dtype.kind == "u" and packing_of(type).lane in FORMATS:
         return list(COMPARISONS[op.cmp_op](unpack(a, type), unpack(b, type)).T)
     return [COMPARISONS[op.cmp_op](a, b)]
@@ -64,11 +63,5 @@ def set_lanes(op: compare.SetPacked, a: Array, b: Array) -> Array:
     return join(lanes * -1, packing_of(op.type).width)
 
 
-@computes(compare.Selp)
-def select(op: compare.Selp, a: Array, b: Array, c: Array) -> Array:
-    return np.where(c, a, b)
-
-
-@computes(compare.Slct)
-def select_by_sign(op: compare.Slct, a: Array, b: Array, c: Array) -> Array:
-    return np.where((flushed(c, op.ctype) if op.ftz else c) >= 0, a, b)
+computes(compare.Selp)(lambda op, a, b, c: np.where(c, a, b))
+computes(compare.Slct)(lambda op, a, b, c: np.where(flushed(c, op.ctype, op.ftz) >= 0, a, b))

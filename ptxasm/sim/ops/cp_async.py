@@ -1,5 +1,7 @@
 """Small asynchronous copies. The bytes move at once, and a wait only makes that known."""
 
+from typing import Any
+
 import numpy as np
 
 from ptxasm.ops import cp_async
@@ -23,17 +25,14 @@ def load_starts(
     if ends := int(np.bitwise_or.reduce(counts)) % size:
         step = ends & -ends
         rows, pieces = np.nonzero(np.arange(0, size, step) < (counts * ~is_whole)[:, None])
-        loaded = run[rows].load(
-            "global", addresses.view(np.int64)[rows] + pieces * step, step, manner
-        )
+        starts = addresses.view(np.int64)[rows] + pieces * step
+        loaded = run[rows].load("global", starts, step, manner)
         data.reshape(len(data), -1, step)[rows, pieces] = loaded
     return data
 
 
 @executes(cp_async.Copy)
-def copy(
-    run: Run, op: cp_async.Copy, dst: Array, src: Array, cp_size: Array, **given: Array
-) -> None:
+def copy(run: Run, op: Any, dst: Array, src: Array, cp_size: Array, **given: Array) -> None:
     size = int(cp_size[0])
     counts = size * ~given["ignore_src"] if "ignore_src" in given else given.get("src_size")
     if counts is not None and first(counts != size):

@@ -5,28 +5,16 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import cvt
-from ptxasm.sim import exact
-from ptxasm.sim.formats import (
-    FORMATS,
-    clamped,
-    decode,
-    flushed,
-    integral,
-    join,
-    pack,
-    packing_of,
-    split,
-    unpack,
-)
+from ptxasm.sim import exact, formats
+from ptxasm.sim.formats import FORMATS, decode, flushed, join, pack, packing_of, split, unpack
 from ptxasm.sim.ops.bits import reversed_bits
 from ptxasm.sim.ops.floating import finished
 from ptxasm.sim.semantics import Array, computes
 
 
-def _narrowed(
-    op: cvt.Cvt | cvt.Pair | cvt.Narrow, values: Array, rnd: str, **options: Any
-) -> Array:
-    d = finished(values, op.dtype, rnd, relu=op.relu, satfinite=op.satfinite, **options)
+def _narrowed(op: Any, values: Array, rnd: str, random: Array | None = None) -> Array:
+    d = finished(op, values, op.dtype, rnd, random=random)
+    d = flushed(d, "f32", op.dtype == "f32" and op.ftz)
     return pack(unpack(d, op.dtype) + 0.0, op.dtype) if op.pzo else d
 
 
@@ -42,18 +30,18 @@ def _to_integer(whole: Array, dtype: np.dtype[Any], has_wide_nan: bool) -> Array
 def convert(op: cvt.Cvt, a: Array) -> Array:
     dtype, rnd = packing_of(op.dtype).dtype, (op.rnd or "rn").removesuffix("i")
     if op.atype in FORMATS:
-        values = decode(flushed(a, "f32") if op.ftz and op.atype == "f32" else a, op.atype)
+        values = decode(flushed(a, "f32", op.ftz and op.atype == "f32"), op.atype)
         if op.rnd and op.rnd.endswith("i"):
-            values = integral(values, rnd)
+            values = formats.integral(values, rnd)
         if op.dtype not in FORMATS:
             return _to_integer(values, dtype, op.atype == "f64" or dtype.itemsize == 8)
     elif op.dtype not in FORMATS:
-        return (clamped(a, op.dtype) if op.sat else a).astype(dtype)
+        return (formats.clamped(a, op.dtype) if op.sat else a).astype(dtype)
     elif a.itemsize == 8:
         values = exact.total((a >> 32) * 2.0**32, (a & 0xFFFFFFFF) * 1.0, rnd, op.dtype)
     else:
         values = a.astype(np.float64)
-    return _narrowed(op, values[:, None], rnd, sat=op.sat, ftz=op.ftz and op.dtype == "f32")
+    return _narrowed(op, values[:, None], rnd)
 
 
 def _side_by_side(*lanes: Array) -> Array:
@@ -66,18 +54,12 @@ def _scales(scale_factor: Array) -> Array:
 
 
 def _scaled(op: cvt.Pair | cvt.Narrow, a: Array, type: str, scale_factor: Array | None) -> Array:
-    values = unpack(flushed(a, type) if op.scaled == "n1" else a, type)
+    values = unpack(flushed(a, type, op.scaled == "n1"), type)
     return values if scale_factor is None else values / _scales(scale_factor)
 
 
 @computes(cvt.Pair)
-def pair(
-    op: cvt.Pair,
-    hi: Array,
-    lo: Array,
-    scale_factor: Array | None = None,
-    rbits: Array | None = None,
-) -> Array:
+def pair(op: cvt.Pair, hi: Array, lo: Array, scale_factor: Any = None, rbits: Any = None) -> Array:
     values = _scaled(op, join(_side_by_side(lo, hi), 32), "f32x2", scale_factor)
     if rbits is None:
         return _narrowed(op, values, op.rnd)
@@ -94,7 +76,7 @@ def narrow(op: cvt.Narrow, a: Array, scale_factor: Array | None = None) -> Array
 @computes(cvt.Widen)
 def widen(op: cvt.Widen, a: Array, scale_factor: Array | None = None) -> Array:
     values = unpack(a, op.atype) * (1 if scale_factor is None else _scales(scale_factor))
-    return finished(values, op.dtype, relu=op.relu, satfinite=op.satfinite)
+    return finished(op, values, op.dtype)
 
 
 @computes(cvt.Quad)
@@ -108,11 +90,11 @@ def quad(op: cvt.Quad, hi_to_lo: list[Array], rbits: Array) -> Array:
     low, high = split(rbits, 16).T
     random = _side_by_side(low, reversed_bits(low), high, reversed_bits(high)) / 65536
     values, random = np.broadcast_arrays(decode(_side_by_side(*hi_to_lo[::-1]), "f32"), random)
-    return finished(values, op.dtype, "rs", relu=op.relu, satfinite=True, random=random)
+    return finished(op, values, op.dtype, "rs", satfinite=True, random=random)
 
 
 @computes(cvt.Pack)
 def pack_integers(op: cvt.Pack, hi: Array, lo: Array, c: Array | None = None) -> Array:
     width = int(op.convert_type[1:])
-    d = join(clamped(_side_by_side(lo, hi), op.convert_type), width).astype(np.uint32)
+    d = join(formats.clamped(_side_by_side(lo, hi), op.convert_type), width).astype(np.uint32)
     return d if c is None else d | c << 2 * width

@@ -7,18 +7,8 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import floating
-from ptxasm.sim import exact
-from ptxasm.sim.formats import (
-    FORMATS,
-    OOB_NAN,
-    bits_of,
-    flushed,
-    join,
-    pack,
-    packing_of,
-    split,
-    unpack,
-)
+from ptxasm.sim import exact, formats
+from ptxasm.sim.formats import FORMATS, bits_of, flushed, join, pack, packing_of, split, unpack
 from ptxasm.sim.semantics import Array, computes
 
 #: For floats that NumPy has, these round to nearest as they are.
@@ -31,43 +21,26 @@ _NEAREST: dict[Callable[..., Array], Callable[..., Array]] = {
 }
 
 
-def finished(
-    values: Array,
-    type: str,
-    rnd: str = "rn",
-    *,
-    ftz: bool = False,
-    sat: bool = False,
-    relu: bool = False,
-    **options: Any,
-) -> Array:
-    """Lanes of float64 as a register. `options` are those of `encode`."""
-    if sat:
+def finished(op: Any, values: Array, type: str, rnd: str = "rn", **options: Any) -> Array:
+    """Lanes of float64 as a register, with the op's `sat`, `relu` and `satfinite`."""
+    if getattr(op, "sat", False):
         values = np.where(values > 0, np.minimum(values, 1), 0)
-    if relu:
+    if getattr(op, "relu", False):
         values = np.where(values <= 0, 0, values)
-    register = pack(values, type, rnd, **options)
-    return flushed(register, type) if ftz else register
+    return pack(values, type, rnd, **{"satfinite": getattr(op, "satfinite", False)} | options)
 
 
-def calculated(
-    function: Callable[..., Array],
-    type: str,
-    rnd: str,
-    *operands: Array,
-    ftz: bool,
-    sat: bool = False,
-    relu: bool = False,
-) -> Array:
-    """A function of `exact`, on registers of one type."""
-    if ftz:
-        operands = tuple(flushed(operand, type) for operand in operands)
-    if rnd == "rn" and operands[0].dtype.kind == "f" and not (sat or relu):
-        nearest = _fused32 if function is exact.fused and type == "f32" else _NEAREST.get(function)
-        if nearest:
-            return flushed(nearest(*operands), type) if ftz else nearest(*operands)
-    values = function(*(unpack(operand, type) for operand in operands), rnd, type)
-    return finished(values, type, rnd, ftz=ftz, sat=sat, relu=relu)
+def calculated(op: Any, function: Callable[..., Array], *operands: Array) -> Array:
+    """A function of `exact`, on registers of the op's type. An approximation is rounded well."""
+    type, rnd = op.type, op.rnd if getattr(op, "rnd", None) in ("rz", "rm", "rp") else "rn"
+    operands = tuple(flushed(x, type) for x in operands) if op.ftz else operands
+    nearest = _fused32 if function is exact.fused and type == "f32" else _NEAREST.get(function)
+    is_plain = rnd == "rn" and not (getattr(op, "sat", False) or getattr(op, "relu", False))
+    if nearest and is_plain and operands[0].dtype.kind == "f":
+        d = nearest(*operands)
+    else:
+        d = finished(op, function(*(unpack(x, type) for x in operands), rnd, type), type, rnd)
+    return flushed(d, type, op.ftz)
 
 
 def _fused32(a: Array, b: Array, c: Array) -> Array:
@@ -81,53 +54,36 @@ def _fused32(a: Array, b: Array, c: Array) -> Array:
     return d
 
 
-_BASIC = {floating.Add: exact.total, floating.Sub: exact.difference, floating.Mul: exact.product}
-
-
-@computes(*_BASIC)
-def basic(op: floating.Add | floating.Sub | floating.Mul, a: Array, b: Array) -> Array:
-    return calculated(_BASIC[type(op)], op.type, op.rnd or "rn", a, b, ftz=op.ftz, sat=op.sat)
-
-
-@computes(floating.Mad)
-def multiply_add(op: floating.Mad, a: Array, b: Array, c: Array) -> Array:
-    return calculated(exact.fused, op.type, op.rnd, a, b, c, ftz=op.ftz, sat=op.sat)
+computes(floating.Add)(lambda op, a, b: calculated(op, exact.total, a, b))
+computes(floating.Sub)(lambda op, a, b: calculated(op, exact.difference, a, b))
+computes(floating.Mul)(lambda op, a, b: calculated(op, exact.product, a, b))
+computes(floating.Mad)(lambda op, a, b, c: calculated(op, exact.fused, a, b, c))
+computes(floating.DivFull)(lambda op, a, b: calculated(op, exact.quotient, a, b))
+computes(floating.Copysign)(lambda op, a, b: np.copysign(b, a))
 
 
 @computes(floating.Fma)
 def fused(op: floating.Fma, a: Array, b: Array, c: Array) -> Array:
-    d = calculated(exact.fused, op.type, op.rnd, a, b, c, ftz=op.ftz, sat=op.sat, relu=op.relu)
+    d = calculated(op, exact.fused, a, b, c)
     if not op.oob:
         return d
-    is_outside = reduce(np.logical_or, (split(x, 16) == OOB_NAN for x in (a, b, c)))
+    is_outside = reduce(np.logical_or, (split(x, 16) == formats.OOB_NAN for x in (a, b, c)))
     return join(split(d, 16) * ~is_outside, 16).view(d.dtype)
 
 
 @computes(floating.Div)
 def divide(op: floating.Div, a: Array, b: Array) -> Array:
-    if op.rnd != "approx":
-        return calculated(exact.quotient, op.type, op.rnd, a, b, ftz=op.ftz)
-    # It multiplies by the reciprocal, which is flushed to zero for so large a divisor.
-    b = np.where(np.abs(b) > 2.0**126, b * np.float32(np.inf), b)
-    return calculated(exact.quotient, op.type, "rn", a, b, ftz=op.ftz)
-
-
-@computes(floating.DivFull)
-def divide_fully(op: floating.DivFull, a: Array, b: Array) -> Array:
-    return calculated(exact.quotient, op.type, "rn", a, b, ftz=op.ftz)
+    if op.rnd == "approx":  # It multiplies by the reciprocal, which can be flushed to zero.
+        b = np.where(np.abs(b) > 2.0**126, b * np.float32(np.inf), b)
+    return calculated(op, exact.quotient, a, b)
 
 
 @computes(floating.Abs, floating.Neg)
 def change_sign(op: floating.Abs | floating.Neg, a: Array) -> Array:
     _, lanes, width, dtype = packing_of(op.type)
-    bits = bits_of(flushed(a, op.type) if op.ftz else a)
+    bits = bits_of(flushed(a, op.type, op.ftz))
     signs = 1 << width - 1 | 1 << lanes * width - 1
     return ((bits | signs if isinstance(op, floating.Abs) else bits) ^ signs).view(dtype)
-
-
-@computes(floating.Copysign)
-def copy_sign(op: floating.Copysign, a: Array, b: Array) -> Array:
-    return np.copysign(b, a)
 
 
 def chosen(a: Array, b: Array, *, least: bool, nan: bool) -> Array:
@@ -138,7 +94,7 @@ def chosen(a: Array, b: Array, *, least: bool, nan: bool) -> Array:
 
 @computes(floating.Min, floating.Max)
 def extreme(op: floating.Min | floating.Max, a: Array, b: Array, c: Array | None = None) -> Array:
-    given = [flushed(x, op.type) if op.ftz else x for x in (a, b, c) if x is not None]
+    given = [flushed(x, op.type, op.ftz) for x in (a, b, c) if x is not None]
     is_native = a.dtype.kind == "f"
     values = given if is_native else [unpack(x, op.type) for x in given]
     d, *others = map(np.abs, values) if op.abs else values

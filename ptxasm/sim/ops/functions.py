@@ -9,7 +9,7 @@ from ptxasm.model import Op
 from ptxasm.ops import functions
 from ptxasm.sim import exact
 from ptxasm.sim.formats import bits_of, flushed, pack, unpack
-from ptxasm.sim.ops.floating import calculated, finished
+from ptxasm.sim.ops.floating import calculated
 from ptxasm.sim.semantics import Array, computes
 
 _APPROXIMATE: dict[type[Op], Callable[[Array], Array]] = {
@@ -20,6 +20,7 @@ _APPROXIMATE: dict[type[Op], Callable[[Array], Array]] = {
     functions.Cos2pi: lambda a: np.cos(2 * np.pi * np.fmod(a, 1)),
     functions.Lg2: np.log2,
     functions.Ex2: np.exp2,
+    functions.Tanh: np.tanh,
 }
 
 
@@ -32,26 +33,18 @@ def _in_high_word(function: Callable[[Array], Array], a: Array) -> Array:
 
 @computes(*_APPROXIMATE)
 def approximate(op: Any, a: Array) -> Array:
-    function = _APPROXIMATE[type(op)]
-    if op.ftz and op.type == "f64":
+    function, ftz = _APPROXIMATE[type(op)], getattr(op, "ftz", False)
+    if ftz and op.type == "f64":
         return _in_high_word(function, a)
-    values = unpack(flushed(a, op.type) if op.ftz else a, op.type)
-    return finished(function(values), op.type, ftz=op.ftz)
-
-
-@computes(functions.Tanh)
-def tanh(op: functions.Tanh, a: Array) -> Array:
-    return pack(np.tanh(unpack(a, op.type)), op.type)
+    values = function(unpack(flushed(a, op.type, ftz), op.type))
+    return flushed(pack(values, op.type), op.type, ftz)
 
 
 @computes(functions.Rcp)
 def reciprocal(op: functions.Rcp, a: Array) -> Array:
     if op.ftz and op.type == "f64":
         return _in_high_word(np.reciprocal, a)
-    rnd = "rn" if op.rnd == "approx" else op.rnd
-    return calculated(exact.quotient, op.type, rnd, np.ones(1, a.dtype), a, ftz=op.ftz)
+    return calculated(op, exact.quotient, np.ones(1, a.dtype), a)
 
 
-@computes(functions.Sqrt)
-def root(op: functions.Sqrt, a: Array) -> Array:
-    return calculated(exact.root, op.type, "rn" if op.rnd == "approx" else op.rnd, a, ftz=op.ftz)
+computes(functions.Sqrt)(lambda op, a: calculated(op, exact.root, a))

@@ -37,9 +37,8 @@ def negate(op: integer.Neg, a: Array) -> Array:
     return -a
 
 
-@computes(integer.Abs)
-def magnitude(op: integer.Abs, a: Array) -> Array:
-    return np.abs(a)
+computes(integer.Abs)(lambda op, a: np.abs(a))
+computes(integer.Sad)(lambda op, a, b, c: np.maximum(a, b) - np.minimum(a, b) + c)
 
 
 def product(a: Array, b: Array, mode: str) -> Array:
@@ -58,25 +57,15 @@ def _plus(a: Array, c: Array, sat: bool) -> Array:
     return clamped(a.astype(np.int64) + c, "s32").astype(np.int32) if sat else a + c
 
 
-@computes(integer.Mul)
-def multiply(op: integer.Mul, a: Array, b: Array) -> Array:
-    return product(a, b, op.mode)
-
-
-@computes(integer.Mad)
-def multiply_add(op: integer.Mad, a: Array, b: Array, c: Array) -> Array:
-    return _plus(product(a, b, op.mode), c, op.sat)
-
-
-@computes(integer.Mul24)
-def multiply24(op: integer.Mul24 | integer.Mad24, a: Array, b: Array) -> Array:
+def _product24(a: Array, b: Array, mode: str) -> Array:
     wide = product(a << 8 >> 8, b << 8 >> 8, "wide")
-    return (wide >> 16 if op.mode == "hi" else wide).astype(a.dtype)
+    return (wide >> 16 if mode == "hi" else wide).astype(a.dtype)
 
 
-@computes(integer.Mad24)
-def multiply_add24(op: integer.Mad24, a: Array, b: Array, c: Array) -> Array:
-    return _plus(multiply24(op, a, b), c, op.sat)
+computes(integer.Mul)(lambda op, a, b: product(a, b, op.mode))
+computes(integer.Mad)(lambda op, a, b, c: _plus(product(a, b, op.mode), c, op.sat))
+computes(integer.Mul24)(lambda op, a, b: _product24(a, b, op.mode))
+computes(integer.Mad24)(lambda op, a, b, c: _plus(_product24(a, b, op.mode), c, op.sat))
 
 
 @computes(integer.Clmad)
@@ -84,11 +73,6 @@ def carryless(op: integer.Clmad, a: Array, b: Array, c: Array) -> Array:
     for bit in range(64):
         c = c ^ (a << bit if op.mode == "lo" else a >> 64 - bit) * (b >> bit & 1)
     return c
-
-
-@computes(integer.Sad)
-def distance(op: integer.Sad, a: Array, b: Array, c: Array) -> Array:
-    return np.maximum(a, b) - np.minimum(a, b) + c
 
 
 @computes(integer.Div, integer.Rem)

@@ -17,10 +17,9 @@ computes(launch.GetFirstCtaidDim)(lambda op, try_cancel_response: _UNDEFINED)
 
 @executes(launch.TryCancel)
 def try_cancel(run: Run, op: launch.TryCancel, addr: Array, mbar: Array) -> None:
-    space, everyone = op.space and "shared::cluster", (1 << run.machine.shape.cluster_size) - 1
-    whose, addr, mbar = multicast(
-        run, np.full(len(run), everyone) if op.multicast else None, addr, mbar
-    )
+    space, size = op.space and "shared::cluster", run.machine.shape.cluster_size
+    masks = np.full(len(run), (1 << size) - 1) if op.multicast else None
+    whose, addr, mbar = multicast(run, masks, addr, mbar)
     for barrier, part, at in barriers_at(run[whose], space, mbar):
         refusals = np.zeros((len(part), 16), np.uint8)
         part.store(space, addr[at], refusals, barrier.manner)

@@ -13,15 +13,11 @@ from ptxasm.types import type_named
 
 @executes(load.Ld, load.LdGlobalNc, load.LdReadonly, load.Ldu)
 def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array | list[Array]:
-    type, count, space = (
-        type_named(op.type),
-        getattr(op, "vec", None),
-        getattr(op, "space", "global"),
-    )
+    type, count = type_named(op.type), getattr(op, "vec", None)
+    space = getattr(op, "space", "global")
     manner = PLAIN if getattr(op, "sem", None) in (None, "weak") else STRONG
     # All threads read a kernel's parameter at one address, and then share the value.
     is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
     run, a = (run[:1], a[:1]) if is_fixed and not first(a != a[0]) else (run, a)
-    return from_bytes(
-        run.load(space, a, type.bits // 8 * (count or 1), manner), dtype_of(type), count
-    )
+    data = run.load(space, a, type.bits // 8 * (count or 1), manner)
+    return from_bytes(data, dtype_of(type), count)

@@ -18,6 +18,7 @@ from ptxasm.sim.spaces import in_ranks
 
 #: A wait learns of no older phase than this many before the last.
 _PHASES_KEPT = 4
+_MATCH_COUNT = "give mbarrier.init the count of all arrivals of a phase"
 _MATCH_BYTES = "expect as many bytes as the copies bring"
 
 
@@ -38,11 +39,10 @@ class Mbarrier:
         self._counted, self._last_counted = set[int](), set[int]()
 
     def __str__(self) -> str:
-        surplus = f", and has got {-self.bytes} bytes too many"
-        return (
-            f"the mbarrier in {self.name}, whose phase {len(self.ends)} still expects "
-            f"{self.pending} of {self.count} arrivals{surplus if self.bytes < 0 else f' and {self.bytes} bytes'}"
-        )
+        bytes = f" and {self.bytes} bytes"
+        bytes = bytes if self.bytes >= 0 else f", and has got {-self.bytes} bytes too many"
+        expected = f"still expects {self.pending} of {self.count} arrivals{bytes}"
+        return f"the mbarrier in {self.name}, whose phase {len(self.ends)} {expected}"
 
     def arrive(
         self, run: Run, count: int, relaxed: bool = False, done: Track | None = None
@@ -50,12 +50,9 @@ class Mbarrier:
         """`count` arrivals in all. They can stand for the threads' work on a track being `done`."""
         self._check_phase(run, "arrival-count", "arrives at")
         if count > self.pending:
-            what = f"makes {count} arrivals at {self}"
-            if not self.pending:
-                run.fail("byte-count", what, _MATCH_BYTES)
-            run.fail(
-                "arrival-count", what, "give mbarrier.init the count of all arrivals of a phase"
-            )
+            cure = _MATCH_COUNT if self.pending else _MATCH_BYTES
+            kind: Kind = "arrival-count" if self.pending else "byte-count"
+            run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
         self._count(run, relaxed, done)
 
@@ -96,16 +93,13 @@ class Mbarrier:
 
     def _check_phase(self, run: Run, kind: Kind, verb: str) -> None:
         """What comes before the last phase is known to have ended could have counted in it."""
-        if not self.ends or self._last_counted == {run.threads[0], run.threads[-1]} == {
-            run.threads[0]
-        }:
+        if not self.ends or (len(run) == 1 and self._last_counted == {run.threads[0]}):
             return
         for at in first(self._known(run) < self.ends[-1]):
             what = f"{verb} the mbarrier in {self.name}, but does not know that its phase "
             what += f"{len(self.ends) - 1} has ended, so this could count in either phase"
-            cure = (
-                f"expect all the {kind.split('-')[0]}s of a phase, or first wait for the last phase"
-            )
+            counted = "arrivals" if kind == "arrival-count" else "bytes"
+            cure = f"expect all the {counted} of a phase, or first wait for the last phase"
             run[at].fail(kind, what, cure)
 
     def _count(self, run: Run, relaxed: bool = False, done: Track | None = None) -> None:
@@ -123,12 +117,14 @@ class Mbarrier:
             self.pending, self._last_counted, self._counted = self.count, self._counted, set()
 
 
-class _Barriers(dict[int, Mbarrier]):
+def _barriers(run: Run) -> dict[int, Mbarrier]:
     """Those of a machine, by their offsets into its shared memory."""
+    return {}
 
-    def __init__(self, run: Run) -> None:
-        #: The column for each place in a cluster's shared memory.
-        self.columns: dict[int, int] = {}
+
+def _column(run: Run, place: int) -> int:
+    """Barriers at one place in the shared memory of different clusters share a column."""
+    return run.clocks.new_columns()
 
 
 def _located(run: Run, space: str | None, addresses: Array) -> Access:
@@ -143,7 +139,7 @@ def _located(run: Run, space: str | None, addresses: Array) -> Access:
 
 def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mbarrier, Run, Index]]:
     """Each barrier that is named, with the threads that name it and which those are."""
-    barriers, access = run.state(_Barriers), _located(run, space, addresses)
+    barriers, access = run.state(_barriers), _located(run, space, addresses)
     for offset, at in (places := each(access.offsets)):
         if offset not in barriers:
             what = f"uses {access.region.describe(offset)} as an mbarrier, which is not initialised"
@@ -171,7 +167,7 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     if count is not None and not 0 < count.min() <= count.max() < 1 << 20:
         what = f"gives an mbarrier a count of {count.max()}"
         run.fail("arrival-count", what, "a count runs from 1 to 1048575")
-    barriers, access = run.state(_Barriers), _located(run, op.space, addr)
+    barriers, access = run.state(_barriers), _located(run, op.space, addr)
     # The bytes differ each time, so that this is never taken for a repeated write. Compilers put
     # no proxy fence between it and a copy that later overwrites the barrier.
     access.write(to_bytes(np.full(len(run), run.timeline.now + 1 << 32, np.uint64)), LENIENT)
@@ -179,9 +175,7 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
         barriers.pop(offset, None)
         if count is not None:
             place = offset % (access.region.stride * run.machine.shape.cluster_size)
-            column = barriers.columns.get(place) or barriers.columns.setdefault(
-                place, run.clocks.new_columns()
-            )
+            column = run.state(_column, place)
             barriers[offset] = Mbarrier(access.region.describe(offset), column, int(count[at]))
 
 

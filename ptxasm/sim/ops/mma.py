@@ -41,6 +41,5 @@ def product(run: Run, op: Any, a: Any, b: Any, c: Any, **more: Any) -> list[Arra
         columns = kept(run[::WARP], metadata, bits, rising=is_rising)
     if x.shape[1] > 16:  # Four products of 8 rows.
         x, y, sums = (np.reshape(part, (-1, 8, part.shape[2])) for part in (x, y, sums))
-    return scattered(
-        layouts["d"], accumulated(op, x, y, sums, columns).reshape(len(run) // WARP, -1)
-    )
+    d = accumulated(op, x, y, sums, columns)
+    return scattered(layouts["d"], d.reshape(len(run) // WARP, -1))

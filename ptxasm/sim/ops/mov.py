@@ -6,16 +6,7 @@ from ptxasm.ops import mov
 from ptxasm.sim.formats import join, split
 from ptxasm.sim.semantics import Array, computes
 
-
-@computes(mov.Mov)
-def move(op: mov.Mov, a: Array) -> Array:
-    return a
-
-
-@computes(mov.Vector)
-def move_vector(op: mov.Vector, a: list[Array]) -> list[Array]:
-    # The destinations may be the sources in another order.
-    return [element.copy() for element in a]
+computes(mov.Mov, mov.Vector)(lambda op, a: a)
 
 
 @computes(mov.Pack)

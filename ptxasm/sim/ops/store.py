@@ -34,7 +34,7 @@ def st_async(run: Run, op: store.StAsync, a: Array, b: Array | list[Array], mbar
 
 @executes(store.StBulk)
 def st_bulk(run: Run, op: store.StBulk, a: Array, size: Array, initval: Array) -> None:
-    for at in np.flatnonzero(size):
+    for at in np.flatnonzero(size).tolist():
         run[at].locate(op.space, a[[at]] + size[[at]] - 8, 8)  # The end, before any work is done.
         addresses = a[at] + np.arange(0, size[at], 8, dtype=np.uint64)
         run[at].store(op.space, addresses, np.zeros((len(addresses), 8), np.uint8))

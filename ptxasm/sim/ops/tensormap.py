@@ -35,9 +35,7 @@ def peek(run: Run, maps: Array) -> Array:
     for access in run.locate(None, units(maps, _BYTES), UNIT):
         if access.region.space in ("shared", "local"):
             cure = "keep it in global memory, or in a __grid_constant__ parameter"
-            access.run.fail(
-                "out-of-bounds", f"names a tensor map in {access.region.space} memory", cure
-            )
+            run.fail("out-of-bounds", "names a tensor map in shared or local memory", cure)
         encoded[access.at] = access.units[access.offsets // UNIT]
     return encoded.view(f"V{_BYTES}")
 

@@ -49,16 +49,13 @@ def _boxes(
 def load(run: Run, op: tma.Load, dst: Array, tensor_map: Array, mbar: Array, **given: Any) -> None:
     places = given["coords"], given.get("im2col_info")
     for at, box, addresses, counts in _boxes(run, op, dst, tensor_map, *places):
-        masks, count = (
-            given["cta_mask"][at] if "cta_mask" in given else None,
-            addresses.shape[1] * UNIT,
-        )
+        masks = given["cta_mask"][at] if "cta_mask" in given else None
+        count = addresses.shape[1] * UNIT
         for own, targets, manner in deliveries(run[at], op, dst[at], mbar[at], masks, count):
             part, inside = run[at][own], counts[own].ravel()
             use(part, tensor_map[at][own], manner._replace(also_by=Track.BULK_READ))
-            data = _as_loaded(
-                box, load_starts(part, addresses[own].ravel(), UNIT, inside, manner), inside
-            )
+            data = load_starts(part, addresses[own].ravel(), UNIT, inside, manner)
+            data = _as_loaded(box, data, inside)
             targets = swizzled(units(targets, data.size // len(part)), box.swizzle, box.atom)
             part.store(op.space, targets, data, manner)
 
@@ -80,9 +77,7 @@ def _as_loaded(box: Box, data: Array, counts: Array) -> Array:
 
 
 @executes(tma.Store, tma.Reduce)
-def store(
-    run: Run, op: Any, tensor_map: Array, coords: list[Array], src: Array, **hints: Array
-) -> None:
+def store(run: Run, op: Any, tensor_map: Array, coords: Any, src: Array, **hints: Array) -> None:
     """A unit that starts in the tensor is written whole, as on an H100."""
     lowest = np.min(coords[:1] if op.load_mode == "tile::scatter4" else coords, 0)
     for wrong in first(lowest < 0):
@@ -98,14 +93,8 @@ def store(
             bits = np.unpackbits(data.reshape(-1, 1), 1, box.bits, "little")
             data = np.packbits(bits, bitorder="little").reshape(-1, UNIT)
         combining = _reduction(op.op, box.type) if isinstance(op, tma.Reduce) else None
-        put(
-            run[at].over(data)[kept],
-            combining,
-            "global",
-            addresses.ravel()[kept],
-            data[kept],
-            WRITING,
-        )
+        part = run[at].over(data)[kept]
+        put(part, combining, "global", addresses.ravel()[kept], data[kept], WRITING)
 
 
 @cache

@@ -79,9 +79,7 @@ def match_all(run: Run, op: warp.MatchAll, a: Array, membermask: Array) -> tuple
     return alike * p, p
 
 
-@executes(warp.Activemask)
-def active(run: Run, op: warp.Activemask) -> Array:
-    return _ballot(run)
+executes(warp.Activemask)(lambda run, op: _ballot(run))
 
 
 @executes(warp.Elect)

@@ -61,14 +61,13 @@ class TensorMemory:
         self._check_bounds(run, where, verb)
         bands = where._replace(lanes=where.lanes[:, ::BAND] // BAND)
         earlier, columns = self._records[bands], where.columns[:, 0]
-        for at in first(~earlier[..., _WRITE].any((1, 2))) if verb == "adds to" else ():
+        for at in first(earlier[..., _WRITE].max((1, 2)) == 0) if verb == "adds to" else ():
             what = f"adds to {_named(columns[at])}, which nothing has written"
             run[at].report("uninitialized", what, "make enable_input_d false in the first product")
         for record in range(1 if verb == "reads" else _RECORDS):
             if earlier[..., record].any():
-                _check_order(
-                    run, track, earlier[..., record], columns, verb, "read" if record else "wrote"
-                )
+                did = "read" if record else "wrote"
+                _check_order(run, track, earlier[..., record], columns, verb, did)
         threads = run.threads[:, None, None]
         stamps = run.tick(Manner(track)) << 32 | threads
         if verb != "reads":
@@ -83,9 +82,8 @@ class TensorMemory:
             what = f"{verb} lanes {lanes[at, 0]} to {lanes[at, -1]} of tensor memory"
             cure = f"start at a multiple of {BAND}, and stay below lane {LANES}"
             run[at].fail("out-of-bounds", what, cure)
-        outside = (self.allocated[where.blocks[:, 0], columns % COLUMNS] == 0) | (
-            columns >= COLUMNS
-        )
+        outside = self.allocated[where.blocks[:, 0], columns % COLUMNS] == 0
+        outside |= columns >= COLUMNS
         for at in first(outside.any(1)):
             what = f"{verb} {_named(columns[at][outside[at]])}, which no allocation holds"
             cure = "stay within the columns from tcgen05.alloc, and free them after their last use"
@@ -105,16 +103,13 @@ def _check_order(
     at = np.union1d(runs(earlier.ravel()), np.arange(0, earlier.size, each))
     times, others = np.divmod(earlier.ravel()[at], 1 << 32)
     own, tracks = run.threads[at // each], run.timeline.tracks[0][times]
-    done, is_own = (
-        clocks.are_ordered(times, others + clocks.first, own),
-        own // WARP == others // WARP,
-    )
+    done = clocks.are_ordered(times, others + clocks.first, own)
+    is_own = own // WARP == others // WARP
     # Products and copies run in the order of their issue. A warp's store follows its own loads and
     # stores.
     if track is Track.MMA:
-        done |= (tracks == Track.MMA) & (
-            is_own | (clocks.known(own, Track.EXECUTED, others) >= times)
-        )
+        is_issued = is_own | (clocks.known(own, Track.EXECUTED, others) >= times)
+        done |= (tracks == Track.MMA) & is_issued
     elif track is Track.TMEM_STORE:
         done |= (tracks != Track.MMA) & is_own
     for late in first(~done & (times > 0)):

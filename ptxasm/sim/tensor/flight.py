@@ -47,9 +47,8 @@ class Products:
 
     def fence(self, threads: Array) -> None:
         self._is_fenced[threads[::WARP] // WARP] = True
-        rest = (
-            (own[~np.isin(own, threads)], ran) for own, ran in self._writers if own is not threads
-        )
+        others = (entry for entry in self._writers if entry[0] is not threads)
+        rest = ((own[~np.isin(own, threads)], ran) for own, ran in others)
         self._writers = [entry for entry in rest if len(entry[0])]
 
     def issue(self, run: Run) -> None:
@@ -62,8 +61,7 @@ class Products:
             earlier = next((o for o in ran if (sums | factors) & o.registers["write"]), None)
             if earlier and len(both := np.intersect1d(threads, run.threads)):
                 what = "starts a product on a register that it wrote after its last wgmma.fence"
-                time = Run(run.machine, earlier, both).tick()
-                run.by(both).report("wgmma-fence", what, _FENCE, time)
+                run.by(both).report("wgmma-fence", what, _FENCE, earlier)
         self._check(run.operation, warps, factors, "reads", _SUMS | _COPIED)
         for registers, role in (factors, _FACTOR), (sums, _SUMS):
             self._uses[_by(registers, warps)] = run.timeline.now << 3 | role
@@ -90,9 +88,8 @@ class Products:
             uses = self._uses[_by(read, warps)]
             copies = np.where(uses & _SUMS + _COPIED, uses & ~7 | _COPIED, 0)
             passed = copies.max(0, initial=0)
-            self._check(
-                operation, warps[passed >> 3 <= self._done[warps]], written, "writes", _SUMS
-            )
+            idle = warps[passed >> 3 <= self._done[warps]]
+            self._check(operation, idle, written, "writes", _SUMS)
             self._uses[_by(read, warps)] = np.where(copies, copies, uses)
             self._flying |= written
         else:
@@ -113,7 +110,8 @@ class Products:
             is_partial = is_sums and isinstance(operation.op, floating.Add)
             is_partial &= run.timeline.events[time][0].op.atype in ("e4m3", "e5m2")
             if not (is_partial and time > run.clocks.committed(run.threads, Track.MMA, 0)[0]):
-                what = f"{verb} {'an accumulator' if is_sums else 'a register of A'} of a product in flight"
+                held = "an accumulator" if is_sums else "a register of A"
+                what = f"{verb} {held} of a product in flight"
                 cure = "first commit the product, and wait for it with wgmma.wait_group"
                 run.report("in-flight", what, cure, time)
 

@@ -64,10 +64,8 @@ def _addresses(tile: Tile, descriptor: int) -> Array:
     span, atom, lines = (128, 32, 4) if is_coarse else (fields["swizzle"] or _PIECE, _PIECE, 8)
     outer, inner = np.ogrid[: tile.shape[0], : tile.shape[1] * tile.bits // 8 : _PIECE]
     is_cut = not tile.is_transposed and _PIECE < span <= inner.max()
-    refuse(
-        "a tile whose K lies in two swizzle atoms",
-        is_cut or fields.get("leading_mode") == "address",
-    )
+    is_cut |= fields.get("leading_mode") == "address"
+    refuse("a tile whose K lies in two swizzle atoms", is_cut)
     across, down = fields["leading"], fields["stride"]
     if tile.is_transposed and span == _PIECE:
         across, down = down, across

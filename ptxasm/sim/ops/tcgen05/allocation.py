@@ -34,9 +34,8 @@ class _Turn:
     def wake(self, threads: Array) -> None:
         run, memory, block = self._run, self._memory, self._block
         if self._frees:
-            where = area(
-                run.blocks[:1], self._address[:1], np.arange(LANES), np.arange(self._count)
-            )
+            lanes, columns = np.arange(LANES), np.arange(self._count)
+            where = area(run.blocks[:1], self._address[:1], lanes, columns)
             memory.use(run[0], Track.GENERIC, where, "frees")
             memory.allocated[block, where.columns] = 0
             run.timeline.progress += 1
@@ -47,9 +46,8 @@ class _Turn:
             start = self._room()[0] * self._count
             memory.allocate(block, slice(start, start + self._count), run.tick())
             # Triton reads the address, and then lets a copy overwrite it with no proxy fence.
-            run.store(
-                run.operation.op.space, self._address, to_bytes(np.full(WARP, start, "u4")), LENIENT
-            )
+            data = to_bytes(np.full(WARP, start, np.uint32))
+            run.store(run.operation.op.space, self._address, data, LENIENT)
         run.machine.resume(threads)
 
     def _room(self) -> Array:

@@ -37,17 +37,14 @@ def _described(op: Any, idesc: int) -> Any:
     if op.kind in SCALED:
         blank = descriptors.BlockScaleDescriptor(**given, stype="ue8m0", target="sm_100a")
     else:
-        blank = descriptors.InstructionDescriptor(
-            **given, dtype=kind.others[0], ws=isinstance(op, _Stationary)
-        )  # type: ignore[arg-type]
+        given |= {"dtype": kind.others[0], "ws": isinstance(op, _Stationary)}
+        blank = descriptors.InstructionDescriptor(**given)
     fields = decoded(blank.layout(), idesc)
     is_newer = fields.pop("_has_second_sparsity", False) or fields.get("scale_a_lanes") == LANES
     is_newer |= fields.pop("_dense_k") != blank._dense_k or fields.get("stype") == "ue5m3"
     refuse(f"what idesc {idesc:#x} needs past sm_100a", is_newer)
     if (is_sparse := fields["sparse"]) != isinstance(op, _Sparse):
-        raise descriptors.DescriptorError(
-            f"it is that of a {'sparse' if is_sparse else 'dense'} product"
-        )
+        raise descriptors.DescriptorError(f"its product is {'sparse' if is_sparse else 'dense'}")
     return attrs.evolve(blank, **fields)
 
 

@@ -71,12 +71,11 @@ class Invocation:
         self.snippet, self.provenance, self.host = snippet, provenance, host
         self.given, self.pack, self.parameters = given, pack, snippet.parameters
         self.pieces: dict[str, Sequence[Piece]] = {}
-        for parameter in self.parameters:
-            with naming(parameter):
-                self.pieces[parameter.name] = self._admitted(parameter, given[parameter])
         #: For each register of a parameter, that parameter and the places of its pieces.
         self.sources: dict[int, tuple[Parameter, range]] = {}
         for parameter in self.parameters:
+            with naming(parameter):
+                self.pieces[parameter.name] = self._admitted(parameter, given[parameter])
             numbers, count = parameter.ref.numbers, len(self.pieces[parameter])
             for index, number in enumerate(numbers):
                 places = range(index, index + 1) if count == len(numbers) else range(count)

@@ -14,7 +14,7 @@ from ptxasm.boundary.elements import Arguments, Element, Held, Host, Piece
 from ptxasm.boundary.origins import Provenance
 from ptxasm.boundary.packing import Packer, Plan
 from ptxasm.boundary.placement import Placement
-from ptxasm.boundary.results import is_blind_load, result_element, result_pointee
+from ptxasm.boundary.results import pointees, result_element
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.builder.wrapping import as_declared, declare_like, ordered_like
@@ -69,16 +69,10 @@ class Binding:
         """The results that are an argument's address in another place, with what lies there."""
         call, elements = self._typed(arguments, _key(arguments))
         return {
-            result.name: elements[result]._replace(pointee=pointee)
+            result.name: elements[result]._replace(pointee=found.pop())
             for result in self.results
-            if result.type.space and (pointee := result_pointee(call, result))
+            if result.type.space and len(found := pointees(call, result, "value")) == 1
         }
-
-    def blind_loads(self, arguments: Arguments) -> list[Parameter]:
-        """The open results that are unsigned only because nothing tells what was loaded."""
-        call, _ = self._typed(arguments, _key(arguments))
-        open_results = (r for r in self.results if r.type.kind == "bits" and r not in self.dtypes)
-        return [result for result in open_results if is_blind_load(call, result)]
 
     def plan(
         self, arguments: Arguments, *, guarded: bool = False, needs_result: bool = False

@@ -90,7 +90,8 @@ class Provenance:
             self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
                 loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
-            if slot.holds and not stores:  # An atomic finds the like of its own operands.
+            # An atomic finds the like of its own operands, and `ldmatrix` gives packed elements.
+            if slot.holds and filled[0][0].type in (slot.holds, None) and not stores:
                 loaded.add(Origin(whole(slot.holds), "loaded"))
         if any(slot.holds for slot, _ in filled):
             stored = (o for _, each in sources for origins in each for o in origins)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import IntEnum, auto
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from ptxasm.boundary.arguments import Invocation, is_number
-from ptxasm.boundary.elements import F32, F64, Element, Held, Host, integer, lane_of, whole
+from ptxasm.boundary.elements import F32, F64, Element, Held, integer, lane_of, whole
 from ptxasm.boundary.origins import Origin
 from ptxasm.builder.snippet import Parameter
 from ptxasm.errors import OperandError
@@ -69,41 +69,11 @@ def result_element(call: Invocation, result: Parameter) -> Element:
     return whole(type)
 
 
-def result_pointee(call: Invocation, result: Parameter) -> Element | None:
-    """What lies at an address that `mapa`, `cvta` or arithmetic makes from an argument."""
-    pointees = {
-        piece.element.pointee
-        for origin in _origins(call, result)
-        if isinstance(origin.source, int) and origin.reached == "value"
-        for piece in call.held(origin.source)
-    } - {None}
-    return pointees.pop() if len(pointees) == 1 else None
-
-
-def is_blind_load(call: Invocation, result: Parameter) -> bool:
-    """Whether the result is plain bits from memory, and nothing tells what lies there."""
-    origins, bits = _origins(call, result), min(result.type.bits, 64)
-    if not any(
-        o.reached == "loaded" and not o.computed and cast(Element, o.source).bits >= bits
-        for o in origins
-    ):
-        return False
-    addresses = (cast(int, origin.source) for origin in origins if origin.reached == "pointee")
-    return not (
-        any(piece.element.pointee for number in addresses for piece in call.held(number))
-        or any(clue.weight < _Weight.PATTERN for clue in _clues(call, result))
-    )
-
-
-def blind_load(result: Parameter, host: Host) -> OperandError:
-    return _left_open(result, host, "it is loaded through an address that has no element type")
-
-
-def _left_open(result: Parameter, host: Host, doubt: str) -> OperandError:
-    return OperandError(
-        f"{doubt}, and the PTX says only {result.type}; say which type it has, as in "
-        f"bind(..., dtypes={{{result.name!r}: {host.float32}}})"
-    )
+def pointees(call: Invocation, result: Parameter, reached: str) -> set[Element]:
+    """What the arguments point to that a result is made from (`value`) or loaded through."""
+    origins = (origin for origin in _origins(call, result) if origin.reached == reached)
+    held = (piece for o in origins if isinstance(o.source, int) for piece in call.held(o.source))
+    return {piece.element.pointee for piece in held if piece.element.pointee}
 
 
 def _followed_back(call: Invocation, result: Parameter) -> Element:
@@ -120,14 +90,22 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     chosen = next((clue for clue in firm if clue.element.is_float), None)
     doubt = _rivals(chosen, clues, firm) if chosen else _two_signs(firm, bits)
     doubt = doubt or _float_out_of_place(firm if chosen else clues, bits, in_lanes=bool(chosen))
-    if not host.signless:
-        if doubt:
-            raise _left_open(result, host, doubt)
-        if not host.traces_results and is_blind_load(call, result):
-            raise blind_load(result, host)
+    if not (chosen or host.traces_results) and _is_blind_load(call, result, clues):
+        doubt = "it is loaded through an address that has no element type"
+    if doubt and not host.signless:
+        raise OperandError(
+            f"{doubt}, and the PTX says only {result.type}; say which type it has, as in "
+            f"bind(..., dtypes={{{result.name!r}: {host.float32}}})"
+        )
     if chosen and not doubt:
         return chosen.element
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
+
+
+def _is_blind_load(call: Invocation, result: Parameter, clues: list[_Clue]) -> bool:
+    is_loaded = any(origin.reached == "loaded" for origin in _origins(call, result))
+    has_clue = any(clue.weight < _Weight.PATTERN for clue in clues)
+    return is_loaded and not (has_clue or pointees(call, result, "pointee"))
 
 
 def _rivals(chosen: _Clue, clues: list[_Clue], firm: list[_Clue]) -> str | None:

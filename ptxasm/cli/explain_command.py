@@ -31,40 +31,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     opcode = options.opcode.strip().removesuffix(";")
-    if options.fragment is not None:
-        print(_drawn(opcode, options.fragment, options.half_split_offset, options.svg))
-        return 0
-    if options.svg or options.half_split_offset is not None:
+    name, offset = options.fragment, options.half_split_offset
+    if name is None and (options.svg or offset is not None):
         raise OperandError("--svg and --half-split-offset are for a drawing; give --fragment too")
-    try:
-        ops = {type(op): op for op in reversed(ops_for(opcode))}
-        entries = [describe(cls, op) for cls, op in reversed(ops.items())]
-    except QualifierError:
-        if not (classes := _classes(opcode)):
-            raise
-        entries = [describe(cls) for cls in classes]
-    print("\n\n\n".join(entries))
-    return 0
-
-
-def _drawn(opcode: str, name: str, half_split_offset: int | None, is_svg: bool) -> str:
-    if (half_split_offset or 0) > _MOST_DRAWN_OFFSET:
+    if (offset or 0) > _MOST_DRAWN_OFFSET:
         raise LimitError(f"--half-split-offset is at most {_MOST_DRAWN_OFFSET}")
     try:
         ops = ops_for(opcode)
     except QualifierError as error:
-        if not _classes(opcode):
+        if not (classes := _classes(opcode)):
             raise
-        cure = "`ptxasm explain` without --fragment shows one as its example"
-        raise QualifierError(
-            f"a drawing needs a whole opcode, not {shown(opcode)}", cure
-        ) from error
+        if name is not None:
+            cause = f"a drawing needs a whole opcode, not {shown(opcode)}"
+            cure = "`ptxasm explain` without --fragment shows one as its example"
+            raise QualifierError(cause, cure) from error
+        print("\n\n\n".join(map(describe, classes)))
+        return 0
+    if name is None:
+        firsts = {type(op): op for op in reversed(ops)}
+        print("\n\n\n".join(describe(cls, op) for cls, op in reversed(firsts.items())))
+        return 0
     # One opcode can be several forms, such as those of wgmma with and without A in registers.
-    forms = (fragments_of(op, half_split_offset) for op in ops)
-    found = {operand: fragment for form in forms for operand, fragment in form.items()}
+    found = {operand: own for op in ops for operand, own in fragments_of(op, offset).items()}
     if name not in found:
         raise OperandError(f"the fragment of {opcode} is {listed(found)}, not {shown(name)}")
-    return as_svg(found[name], name, opcode) if is_svg else as_table(found[name], name)
+    print(as_svg(found[name], name, opcode) if options.svg else as_table(found[name], name))
+    return 0
 
 
 def _classes(start: str) -> list[type[Op]]:

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NoReturn
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
 from ptxasm.lint.constraints import Constraints, HostOperand
+from ptxasm.lint.traced import Stretch, Traced
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import imm
 
 #: Stands for the number that `%=` and `${:uid}` give each copy of a statement.
 UNIQUE = "_uid_"
 
-_LLVM = re.compile(
-    r"\$(?:(?<![\w.$]\$)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|\{(?P<braced>\d+)\}|(?P<escaped>\$)|(?P<unique>\{:uid\})"
-    r"|(?P<modified>\{\d*:\w*\}|[(|)])|(?P<stray>))",
-    re.ASCII,
+_LLVM = (
+    r"(?a)\$(?:(?<![\w.$]\$)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|\{(?P<braced>\d+)\}|(?P<escaped>\$)|(?P<unique>\{:uid\})"
+    r"|(?P<modified>\{\d*:\w*\}|[(|)])|(?P<stray>))"
 )
-_CUDA = re.compile(
-    r"%(?:(?<![\w.$]%)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
-    r"|(?P<stray>(?=[A-Za-z]\d))|(?P<lone>))",
-    re.ASCII,
+_CUDA = (
+    r"(?a)%(?:(?<![\w.$]%)(?P<plain>\d+)(?![\w.$])|(?P<number>\d+)|(?P<escaped>[%{|}])|(?P<unique>=)|(?P<modified>n\d+|\[\w+\])"
+    r"|(?P<stray>(?=[A-Za-z]\d))|(?P<lone>))"
 )
 _WORD_PART = re.compile(r"[\w.$]", re.ASCII)
 _NAME_PART = re.compile(r"[\w$]", re.ASCII)
@@ -47,17 +45,16 @@ class Template:
         self.out_of_range: set[str] = set()
         #: The offset of each `%` that nvcc lets through and clang refuses.
         self.lone: list[int] = []
-        #: From each offset of `_shifted_from` on, the source is ahead of the text by that shift.
-        self._shifted_from, self._shifts = [0], [0]
-        text = (_CUDA if constraints.dialect == "cuda" else _LLVM).sub(self._replace, source)
+        pattern = _CUDA if constraints.dialect == "cuda" else _LLVM
+        self._printed = Traced([Stretch(source, 0)]).replaced(pattern, self._replace)
         try:
-            self.tokens = Tokens(text.replace("\ufeff", " "))
+            self.tokens = Tokens(self._printed.text.replace("\ufeff", " "))
         except ParseError as error:
             report.abandon("syntax", source.rfind("/*"), error.cause, "close it with */")
 
     def offset(self, at: int) -> int:
         """Where a token starts in the source."""
-        return self._in_source(self.tokens.offset(at))
+        return self._printed.offset(self.tokens.offset(at))
 
     def not_checked(self, at: int, what: str, correction: str = "check it by hand") -> None:
         self.report.add("not-checked", self.offset(at), f"not checked: {what}", correction)
@@ -65,21 +62,14 @@ class Template:
     def add_error(self, error: PtxError, at: int, *, advice: bool = False) -> None:
         """Report an error where it points, or else at the given token."""
         offset = self.tokens.offset(at) if error.offset is None else error.offset
-        self.report.add_error(error, self._in_source(offset), advice=advice)
-
-    def _in_source(self, offset: int) -> int:
-        return max(0, offset + self._shifts[bisect_right(self._shifted_from, offset) - 1])
+        self.report.add_error(error, self._printed.offset(offset), advice=advice)
 
     def _replace(self, match: re.Match[str]) -> str:
         group = match.lastgroup
         if group == "plain" and match[0] in self._registers:  # It is a word of its own already.
             return match[0]
         is_operand = group in ("plain", "number", "braced")
-        text = self._operand(match) if is_operand else self._escape(match)
-        if shrinks := len(match[0]) - len(text):
-            self._shifts.append(self._shifts[-1] + shrinks)
-            self._shifted_from.append(match.end() - self._shifts[-1])
-        return text
+        return self._operand(match) if is_operand else self._escape(match)
 
     def _operand(self, match: re.Match[str]) -> str:
         operands, start = self._constraints.operands, match.start()

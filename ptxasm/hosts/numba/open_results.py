@@ -9,9 +9,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from ptxasm.boundary.common import naming
+from ptxasm.boundary.binding import Binding
 from ptxasm.boundary.elements import Element, Held, Piece, integer
-from ptxasm.boundary.results import blind_load
 from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import bound_of
 from ptxasm.hosts.numba.functions import reported
@@ -72,10 +71,10 @@ def _check_call(trace: Trace, call: Any, target: Any) -> None:
                     f"bind(..., dtypes={{{name!r}: np.{values.numba_type(meant)}}})"
                 )
     # An address that the trace leads to no array tells nothing of what is loaded through it.
-    for result in () if pointees else binding.blind_loads(arguments):
-        if _is_read_as_number(trace.function, target, result.type.bits):
-            with naming(result):
-                raise blind_load(result, HOST)
+    bits = min(result.type.bits for result in binding.results if result.type.kind == "bits")
+    if not pointees and _is_read_as_number(trace.function, target, bits):
+        strict = Binding(binding.snippet, HOST._replace(traces_results=False), binding.dtypes)
+        strict.result_elements(arguments)
 
 
 def _leaves(type: Any, value: Value) -> Iterator[Known]:

@@ -14,9 +14,10 @@ from ptxasm.lint.files.neighbours import Neighbours
 from ptxasm.lint.files.reading import read_sites
 from ptxasm.lint.files.silencing import Silences
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip, operand_items
-from ptxasm.lint.files.source import Edit, Source
+from ptxasm.lint.files.source import Source
 from ptxasm.lint.findings import Finding, Position
 from ptxasm.lint.inline_asm import examine
+from ptxasm.lint.traced import Edit
 
 _Examined = tuple[list[Finding], list[repeats.MatrixFragment]]
 #: Unrolled, inlined and generated code has the same asm many times.

@@ -6,17 +6,19 @@ import re
 
 from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
-from ptxasm.lint.files.cpp_locals import has_no_value, is_dropped
 from ptxasm.lint.files.cpp_macros import Token, closing
 from ptxasm.lint.files.cpp_outline import KEYWORDS
 from ptxasm.lint.files.sites import InlineAsm, Skip
-from ptxasm.lint.files.source import Edit, Unparsable
-from ptxasm.lint.files.traced import HOLE, Stretch, Traced
+from ptxasm.lint.files.source import Unparsable
+from ptxasm.lint.traced import HOLE, Edit, Stretch, Traced
 
 _VOLATILE = frozenset(("volatile", "__volatile", "__volatile__"))
 _QUALIFIERS = _VOLATILE | {"inline", "__inline", "__inline__"}
 _INTEGER = re.compile(r"(-?(?:0[xX][0-9a-fA-F]{1,15}|[1-9][0-9]{0,17}|0))[uUlL]*")
 _COMMA = Stretch(",", 0, False)
+_NEARBY = 1000
+#: The start of a declaration, up to a name that is no reference or pointer.
+_DECLARES = re.compile(r"[;{}\n]\s*(?!return|else|static|extern)(?:[\w:<>]+ +){1,3}(?:\w+, *)*\Z")
 
 
 def read_statement(code: Traced, tokens: list[Token]) -> InlineAsm | Skip:
@@ -58,8 +60,8 @@ class _Statement:
         nothing = Stretch("", code.offset(tokens[0].at), False)
         start, end = tokens[0].at, tokens[-1].at
         guarded = range(outputs) if "@" in template.text else ()
-        valueless = [n for n in guarded if has_no_value(code.text, start, self._values[n])]
-        discarded = outputs == 1 and is_dropped(code.text, start, end, self._values[0])
+        valueless = [n for n in guarded if _has_no_value(code.text, start, self._values[n])]
+        discarded = outputs == 1 and _is_dropped(code.text, start, end, self._values[0])
         return InlineAsm(
             "cuda", template, Traced(self._constraints[:-1] or [nothing]),
             Setting(is_volatile, clobber_keeps=True, basic=not self._colons, discarded=discarded),
@@ -141,3 +143,28 @@ class _Statement:
         text = ", " if self._clobbers else " " * (last.text != ":")
         text += ":" * (3 - self._colons) + " " * (not self._clobbers) + '"memory"'
         return self._code.edit(end.at, 0, text)
+
+
+def _has_no_value(text: str, start: int, value: str) -> bool:
+    """Whether the variable is declared without a value, and surely not touched up to `start`."""
+    rest = _since_declaration(text, start, re.split(r"\W", value)[0], mention=-1)
+    ends = rest is not None and re.match(r"(?:\[\w+\])?(?:, *\w+(?:\[\w+\])?)*;", rest)
+    return bool(ends and not re.search(r"\b(for|while|do)\b|}|\w:\s*\n", rest or ""))
+
+
+def _is_dropped(text: str, start: int, end: int, value: str) -> bool:
+    """Whether the block that declares the variable ends right after the statement."""
+    if not re.match(r"\);\s*\}", text[end : end + 100]):
+        return False
+    block = text.rfind("{", 0, start)
+    rest = _since_declaration(text[block:start], start - block, value, mention=0)
+    return rest is not None and not re.search(r"\b(for|while|do)\b|[}&]\s*(\n|" + value + ")", rest)
+
+
+def _since_declaration(text: str, start: int, name: str, mention: int) -> str | None:
+    """The text after the first or last mention of a name before `start`, if that declares it."""
+    before = text[max(0, start - _NEARBY) : start]
+    mentions = [*re.finditer(rf"\b{name}\b", before)] if name.isidentifier() else []
+    if not mentions or not _DECLARES.search(before[: mentions[mention].start()][-200:]):
+        return None
+    return before[mentions[mention].end() :]

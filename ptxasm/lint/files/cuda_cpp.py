@@ -13,7 +13,7 @@ from ptxasm.lint.files.cpp_outline import MENTION, SETTLED, Outline
 from ptxasm.lint.files.cpp_statement import read_statement
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip
 from ptxasm.lint.files.source import Unparsable
-from ptxasm.lint.files.traced import HOLE, Traced
+from ptxasm.lint.traced import HOLE, Traced
 
 #: What `format`, `%`, `Template`, Jinja or `replace` would fill in later.
 _PLACEHOLDER = re.compile(

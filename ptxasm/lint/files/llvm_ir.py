@@ -8,8 +8,8 @@ from typing import Any
 from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.foreign import without_foreign
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, IntrinsicCall, Skip, operand_items
-from ptxasm.lint.files.source import Edit, Source, from_extra
-from ptxasm.lint.files.traced import Stretch, Traced
+from ptxasm.lint.files.source import Source, from_extra
+from ptxasm.lint.traced import Edit, Stretch, Traced
 
 # LLVM keeps no places, and renames or expands old intrinsics as it reads them. So before it does,
 # each asm's text gets its offset in front, and each intrinsic becomes a numbered address.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_values import Evaluator, bind_arguments
 from ptxasm.lint.files.sites import InlineAsm, operand_items
-from ptxasm.lint.files.source import Edit
-from ptxasm.lint.files.traced import HOLE, Traced
 from ptxasm.lint.findings import Cure, Finding, Kind, Position
+from ptxasm.lint.traced import HOLE, Edit, Traced
 
 
 class Api(NamedTuple):
@@ -103,7 +103,10 @@ class AsmCall:
         bits = self._result_bits()
         faults = []
         if api is not GLUON and type(pack) is int and pack > 0 and "+" not in constraints.text:
-            faults = self._miscounts(outputs, inputs, arguments, bits, pack)
+            count = None if arguments is None else len(arguments)
+            causes = self._miscounts(outputs, inputs, count, pack)
+            correction = "give one constraint for each register"
+            faults = [Finding("constraint", Position(operand=0), c, correction) for c in causes]
         additions: dict[Cure, Edit | None] = {"side-effects": self.with_side_effects()}
         # Within `",".join(["r"] * n)` there is no one place for a clobber.
         if items and isinstance(node := self.given.get(api.constraints), ast.Call):
@@ -166,35 +169,20 @@ class AsmCall:
         matches = map(_FLOAT_OR_INTEGER.search, spelled(types))
         return [int(match[1]) if match else 0 for match in matches]
 
-    def _miscounts(
-        self,
-        outputs: int,
-        inputs: int,
-        arguments: list[ast.expr | None] | None,
-        bits: list[int],
-        pack: int,
-    ) -> list[Finding]:
+    def _miscounts(self, outputs: int, inputs: int, count: int | None, pack: int) -> Iterator[str]:
         """Where constraints and values differ in number, hosts crash or say nothing."""
-        causes, packed = [], f" with pack={pack}" * (pack > 1)
+        bits, packed = self._result_bits(), f" with pack={pack}" * (pack > 1)
         if bits and all(width > 1 for width in bits):
             wanted = sum(_registers(width, pack) for width in bits)
             if wanted != outputs:
-                causes.append(
-                    f"the results{packed} take {wanted} output(s), but there are {outputs}"
-                )
+                yield f"the results{packed} take {wanted} output(s), but there are {outputs}"
         result = self.given.get("res")
         if isinstance(result, ast.Constant) and result.value is None and outputs:
-            causes.append(f"the call has no result, but there are {outputs} output(s)")
-        if arguments is not None:
-            count = len(arguments)
-            # A descriptor in Gluon takes one register, whatever the pack.
-            least = count * (1 if "gluon" in self.file.source.text else _registers(8, pack))
-            if not least <= inputs <= count * pack:
-                causes.append(
-                    f"the call passes {count} value(s){packed}, but there are {inputs} input(s)"
-                )
-        correction = "give one constraint for each register"
-        return [Finding("constraint", Position(operand=0), cause, correction) for cause in causes]
+            yield f"the call has no result, but there are {outputs} output(s)"
+        # A descriptor in Gluon takes one register, whatever the pack.
+        least = 1 if "gluon" in self.file.source.text else _registers(8, pack)
+        if count is not None and not count * least <= inputs <= count * pack:
+            yield f"the call passes {count} value(s){packed}, but there are {inputs} input(s)"
 
 
 def spelled(nodes: list[ast.expr | None] | None) -> list[str]:

@@ -10,8 +10,8 @@ from ptxasm.lint.constraints import Setting
 from ptxasm.lint.files.choices import Unknown
 from ptxasm.lint.files.python_calls import AsmCall, spelled
 from ptxasm.lint.files.sites import InlineAsm
-from ptxasm.lint.files.traced import Traced
 from ptxasm.lint.findings import Finding, Position
+from ptxasm.lint.traced import Traced
 from ptxasm.text.inference import Inference
 from ptxasm.text.parser import Parser
 from ptxasm.text.tokens import Tokens

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ptxasm.lint.files.choices import Unknown
-from ptxasm.lint.files.traced import HOLE, Traced
+from ptxasm.lint.traced import HOLE, Traced
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Mod: operator.mod,

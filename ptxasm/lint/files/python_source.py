@@ -11,13 +11,12 @@ from ptxasm.lint.files import python_calls as calls
 from ptxasm.lint.files.choices import Choices, Unknown, each_way
 from ptxasm.lint.files.cpp_outline import MENTION
 from ptxasm.lint.files.cuda_cpp import read_cuda
+from ptxasm.lint.files.python_file import PythonFile
 from ptxasm.lint.files.python_inline_ptx import read_inline_ptx
-from ptxasm.lint.files.python_names import NameFinder
-from ptxasm.lint.files.python_strings import PythonFile
 from ptxasm.lint.files.python_values import Evaluator
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip, Variant
 from ptxasm.lint.files.source import Source
-from ptxasm.lint.files.traced import Traced
+from ptxasm.lint.traced import Traced
 
 _WORTH_PARSING = re.compile(rf"inline_asm|inline_ptx|InlineAsm|{MENTION.pattern}")
 _TAKES_ASM = re.compile(r"(?:^|[._])inline_(?:asm|ptx)(?:_elementwise)?$|\bInlineAsm(?:Op)?$")
@@ -39,7 +38,7 @@ def _may_take_asm(name: str, call: ast.Call) -> bool:
 
 class _Reader:
     def __init__(self, file: PythonFile) -> None:
-        self._file, self._names = file, NameFinder(file)
+        self._file = file
         #: The full name that a name stands for, by an import or an assignment.
         self._aliases: dict[str, str] = {}
         for node in file.nodes[ast.Import] + file.nodes[ast.ImportFrom] + file.nodes[ast.Assign]:
@@ -79,7 +78,7 @@ class _Reader:
         return [({}, Skip.UNKNOWN_CALL)] if _may_take_asm(name, node) else []
 
     def _read(self, node: ast.Call, api: calls.Api, choices: Choices) -> InlineAsm | Skip:
-        evaluator = Evaluator(self._names, choices)
+        evaluator = Evaluator(self._file, choices)
         try:
             evaluator.reach(node)
             call = calls.AsmCall(node, api, evaluator)
@@ -91,7 +90,7 @@ class _Reader:
         """The largest expression around a string that still gives a known string."""
         whole = node
         while isinstance(parent := self._file.parent[node], ast.expr):
-            if isinstance(Evaluator(self._names).known(parent), Traced):
+            if isinstance(Evaluator(self._file).known(parent), Traced):
                 whole = parent
             elif not isinstance(parent, ast.Attribute):
                 break
@@ -100,5 +99,5 @@ class _Reader:
 
     def _cpp(self, node: ast.expr) -> list[AsmSite]:
         is_docstring = isinstance(self._file.parent[node], ast.Expr)
-        code = None if is_docstring else Evaluator(self._names).known(node)
+        code = None if is_docstring else Evaluator(self._file).known(node)
         return read_cuda(code, is_template=True) if isinstance(code, Traced) else []

@@ -9,7 +9,7 @@ from typing import Any
 
 from ptxasm import limits
 from ptxasm.lint.files.choices import Choices, Impossible, Unknown
-from ptxasm.lint.files.python_names import FUNCTIONS, NameFinder
+from ptxasm.lint.files.python_file import FUNCTIONS, PythonFile
 from ptxasm.lint.files.python_operations import (
     OPERATORS,
     PURE_FUNCTIONS,
@@ -22,18 +22,20 @@ from ptxasm.lint.files.python_operations import (
     string_method,
     unpacked,
 )
-from ptxasm.lint.files.traced import HOLE, Traced
+from ptxasm.lint.traced import HOLE, Traced
 
 #: Calls that give their one argument back.
 _WRAPPERS = ("constexpr", "const_expr", "list", "tuple")
 _STEPS = 50_000
+#: What Python raises for an operation on values that do not suit it.
+_FAILURES = TypeError, ValueError, LookupError, ArithmeticError, AttributeError, RecursionError
 
 
 class Evaluator:
     """Strings come out as `Traced`, and tuples as lists. Without `choices`, a branch is unknown."""
 
-    def __init__(self, names: NameFinder, choices: Choices | None = None) -> None:
-        self.file, self._names, self._choices = names.file, names, choices
+    def __init__(self, file: PythonFile, choices: Choices | None = None) -> None:
+        self.file, self._choices = file, choices
         #: The variables of the comprehensions that are being run.
         self._locals: dict[str, Any] = {}
         self._keeps_nodes = False
@@ -45,14 +47,7 @@ class Evaluator:
             if self._steps > _STEPS or self._depth > 2 * limits.NESTING:
                 raise Unknown
             return bounded(self._value(node))
-        except (
-            TypeError,
-            ValueError,
-            LookupError,
-            ArithmeticError,
-            AttributeError,
-            RecursionError,
-        ):
+        except _FAILURES:
             raise Unknown from None
         finally:
             self._depth -= 1
@@ -66,10 +61,8 @@ class Evaluator:
     def elements(self, node: ast.expr | None) -> list[ast.expr | None] | None:
         """The expressions in a list or tuple, if it is known how many there are."""
         self._keeps_nodes = True
-        try:
-            found = self.known(node)
-        finally:
-            self._keeps_nodes = False
+        found = self.known(node)
+        self._keeps_nodes = False
         if not isinstance(found, list):
             return None
         return [item.node if isinstance(item, Opaque) else None for item in found]
@@ -225,17 +218,17 @@ class Evaluator:
             around = (node for _, node in self.file.upwards(place))
             cls: ast.AST = next((node for node in around if isinstance(node, ast.ClassDef)), place)
         else:
-            cls = self._names.find(owner, place, self._holds)
-        if not isinstance(cls, ast.ClassDef) or self._names.is_set_from_outside(name):
+            cls = self.file.find(owner, place, self._holds)
+        if not isinstance(cls, ast.ClassDef) or self.file.is_set_from_outside(name):
             raise Unknown
         if cls.decorator_list or cls.bases:  # A dataclass has only defaults, and an enum members.
             raise Unknown
-        return self._bound(name, self._names.last_in(cls.body, name, self._holds))
+        return self._bound(name, self.file.last_in(cls.body, name, self._holds))
 
     def _named(self, name: str, place: ast.AST) -> Any:
         outer, self._locals = self._locals, {}
         try:
-            binding = self._names.find(name, place, self._holds)
+            binding = self.file.find(name, place, self._holds)
             if isinstance(binding, FUNCTIONS) and binding.name != name:
                 return self._argument(binding, name)
             if isinstance(binding, ast.For) and any(n is place for n in ast.walk(binding)):
@@ -264,7 +257,7 @@ class Evaluator:
 
     def _argument(self, function: ast.FunctionDef | ast.AsyncFunctionDef, name: str) -> Any:
         """What one of the file's own calls gives for a parameter."""
-        calls, spec = self._names.calls_of(function), function.args
+        calls, spec = self.file.calls_of(function), function.args
         call = calls[self._choose(function, len(calls))]
         positional = [parameter.arg for parameter in (*spec.posonlyargs, *spec.args)]
         given = dict(zip(positional[::-1], spec.defaults[::-1], strict=False))

@@ -11,7 +11,7 @@ from ptxasm.lint.files.cuda_cpp import read_cuda
 from ptxasm.lint.files.foreign import without_foreign
 from ptxasm.lint.files.sites import AsmSite, IntrinsicCall, Skip
 from ptxasm.lint.files.source import Source, Unparsable
-from ptxasm.lint.files.traced import Stretch, Traced
+from ptxasm.lint.traced import Stretch, Traced
 
 Language = Literal["cpp", "template", "python", "llvm", "other"]
 

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from ptxasm.dialects import DialectName
 from ptxasm.lint.constraints import Setting
-from ptxasm.lint.files.source import Edit
-from ptxasm.lint.files.traced import Traced
 from ptxasm.lint.findings import Cure, Finding, Kind, Position
+from ptxasm.lint.traced import Edit, Traced
 
 
 class Skip(Enum):

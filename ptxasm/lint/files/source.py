@@ -9,21 +9,14 @@ from collections.abc import Iterable
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError
+from ptxasm.lint.traced import Edit
 
 _MARK = "\ufeff"
 _ANY_ASM = re.compile(rb"[Aa]sm|inline_ptx|nvvm")
-
-
-class Edit(NamedTuple):
-    """`text` in place of the characters from `start` to `end` of a `Source`'s text."""
-
-    start: int
-    end: int
-    text: str
 
 
 class Unparsable(Exception):

@@ -9,13 +9,19 @@ from functools import cached_property
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from ptxasm.lint.files.source import Edit
-
 #: Stands for a part of a string that only running the program would tell.
 HOLE = "\ufffc"
 
 _ESCAPE = r"""\\(?:[abfnrtv\\'"?\n]|[0-3][0-7]{0,2}|x\w{2}|u\w{4}|U\w{8}|N\{[\w -]*\})"""
 _QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
+
+
+class Edit(NamedTuple):
+    """`text` in place of the characters from `start` to `end` of a `Source`'s text."""
+
+    start: int
+    end: int
+    text: str
 
 
 class Stretch(NamedTuple):

@@ -1,26 +1,78 @@
-"""The statement that gave a Python name the value that it has at some place."""
+"""A parsed Python file: where its nodes and strings stand, and where its names get values."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 from ptxasm.lint.files.choices import Impossible, Unknown
-from ptxasm.lint.files.python_strings import PythonFile
+from ptxasm.lint.files.source import Source
+from ptxasm.lint.traced import Stretch, Traced
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 #: The methods that change a list or a dict.
 _CHANGES = {*dir(list), *dir(dict)} - {*dir(tuple), "copy", "get", "items", "keys", "values"}
+_LITERAL = re.compile(
+    r"""\#[^\n]*|(?P<prefix>[A-Za-z]{0,2})(?P<quote>\"\"\"|'''|"|')
+        (?P<body>(?:[^\\]|\\.)*?)(?P=quote)""",
+    re.DOTALL | re.VERBOSE,
+)
+_FIELD = r"\{\{|\}\}|\{(?:[^{}]|\{[^{}]*\})*\}"
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
-class NameFinder:
-    def __init__(self, file: PythonFile) -> None:
-        self.file = file
-        self._names, self.calls_of = cache(_names_set_in), cache(self._calls_of)
-        shared = file.nodes[ast.Global] + file.nodes[ast.Nonlocal]
+class PythonFile:
+    """Nothing in it is ever run."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        # One character for each, so that all places hold. It can stand in a name too.
+        self._text = _NOT_UTF8.sub("_", source.text)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                tree: ast.AST = ast.parse(self._text)
+        except SyntaxError as error:
+            raise source.broken(source.line_starts[: error.lineno or 1][-1], error.msg) from None
+        except (RecursionError, MemoryError):
+            raise source.broken(0, "this nests too deeply for Python's parser") from None
+        self.parent: dict[ast.AST, ast.AST] = {}
+        #: The nodes of each class, the outer ones first.
+        self.nodes: dict[type, list[Any]] = defaultdict(list)
+        for node in (queue := [tree]):
+            self.nodes[type(node)].append(node)
+            for child in ast.iter_child_nodes(node):
+                self.parent[child] = node
+                queue.append(child)
+        shared = self.nodes[ast.Global] + self.nodes[ast.Nonlocal]
         self._shared = {name for statement in shared for name in statement.names}
+        self._names, self.calls_of = cache(_names_set_in), cache(self._calls_of)
+        self.literal = cache(self._literal)
+
+    def upwards(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """The node with its parent, then that with its own, and so on."""
+        while parent := self.parent.get(node):
+            yield node, parent
+            node = parent
+
+    def start(self, node: ast.expr | ast.keyword) -> int:
+        return self._offset(node.lineno, node.col_offset)
+
+    def end(self, node: ast.expr | ast.keyword) -> int:
+        return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def _literal(self, node: ast.expr, value: str) -> Traced:
+        """`value` is that of a string, or what an f-string has outside its fields."""
+        matches = _LITERAL.finditer(self._text, self.start(node), self.end(node))
+        found = Traced.joined(_inside(match) for match in matches if match["quote"])
+        is_found = found.stretches and found.text == value
+        return found if is_found else Traced.computed(value, self.start(node))
 
     def find(self, name: str, place: ast.AST, holds: Callable[[ast.expr], bool]) -> ast.AST:
         """A simple statement, a `for` around `place`, or the function that has it as a parameter.
@@ -30,7 +82,7 @@ class NameFinder:
         if name in self._shared:
             raise Unknown
         has_left_function = False
-        for node, parent in self.file.upwards(place):
+        for node, parent in self.upwards(place):
             if isinstance(parent, (ast.Lambda, *_COMPREHENSIONS)) and name in _own_names(parent):
                 raise Unknown
             block = _block_of(node, parent)
@@ -72,18 +124,32 @@ class NameFinder:
 
     def _calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
         """The calls in this file, if the name can mean nothing else."""
-        nodes, name = self.file.nodes, function.name
-        is_method = isinstance(self.file.parent[function], ast.ClassDef)
+        nodes, name = self.nodes, function.name
+        is_method = isinstance(self.parent[function], ast.ClassDef)
         if is_method or sum(f.name == name for kind in FUNCTIONS for f in nodes[kind]) > 1:
             return []
         return [call for call in nodes[ast.Call] if getattr(call.func, "id", "") == name]
 
     def is_set_from_outside(self, attribute: str) -> bool:
-        nodes = self.file.nodes[ast.Attribute]
+        nodes = self.nodes[ast.Attribute]
         return any(node.attr == attribute and isinstance(node.ctx, ast.Store) for node in nodes)
 
     def _any_binds(self, block: Sequence[ast.AST], name: str) -> bool:
         return any(name in self._names(statement) for statement in block)
+
+    def _offset(self, line: int, column_in_bytes: int) -> int:
+        start = self.source.line_starts[line - 1]
+        before = self._text[start : start + column_in_bytes].encode()[:column_in_bytes]
+        return start + len(before.decode(errors="ignore"))
+
+
+def _inside(match: re.Match[str]) -> Traced:
+    prefix = match["prefix"].lower()
+    special = '"' * (match["quote"] == '"') + "{}" * ("f" in prefix)
+    body = Traced([Stretch(match["body"], match.start("body"), True, special)])
+    if "f" in prefix:
+        body = body.replaced(_FIELD, lambda m: m[0][0] if m[0] in ("{{", "}}") else "")
+    return body if "r" in prefix else Traced(body.unescaped(0, len(body.text)))
 
 
 def _run_before(node: ast.AST, parent: ast.AST) -> Sequence[ast.AST]:

@@ -17,7 +17,7 @@ from ptxasm.sim.layout import BASES, STARTS, WINDOW, Layout, little_endian
 from ptxasm.sim.memory import Region
 from ptxasm.sim.module import Storage
 from ptxasm.sim.semantics import Array
-from ptxasm.sim.tensor_maps import FIELDS, SimulatedTensorMap
+from ptxasm.sim.tensor_maps import MAP_BYTES, SimulatedTensorMap
 
 #: An array starts in the middle of its window, so that an address below it still names it. It is
 #: moved on by up to this many pages, which its place on the host picks. So an address that was kept
@@ -94,13 +94,14 @@ class Memories:
         if isinstance(argument, Real | np.bool_) and 8 * size == type.bits and not is_bits:
             number = int(argument) if isinstance(argument, Integral | np.bool_) else float(argument)
             return little_endian(content(Constant(number, shown(number)), type), type.bits)
-        by_pointer = isinstance(argument, SimulatedTensorMap) and size != FIELDS.itemsize
+        by_pointer = isinstance(argument, SimulatedTensorMap) and size != MAP_BYTES
         data = self._field([argument] if by_pointer else argument)[0]
         data += bytes(-len(data) % parameter.alignment * isinstance(argument, tuple))
-        if len(data) != size:
+        is_pointer = argument is None or isinstance(argument, np.ndarray | list) or by_pointer
+        if len(data) != size or (is_pointer and type.kind == "float"):
             given = "an array" if isinstance(argument, np.ndarray) else shown(argument)
-            cause = f"it has {size} bytes of {type}, and cannot take {given}, which has {len(data)}"
-            raise OperandError(cause, _KINDS)
+            given += f", which has {len(data)}" * isinstance(argument, tuple | bytes)
+            raise OperandError(f"it has {size} bytes of {type}, and cannot take {given}", _KINDS)
         return data
 
     def _field(self, value: Any) -> tuple[bytes, int]:
@@ -130,8 +131,10 @@ def _arrays_in(at: int, argument: Any) -> Iterator[Array]:
         for item in argument:
             yield from _arrays_in(at, item)
     elif isinstance(argument, SimulatedTensorMap):
-        yield argument.array
+        yield from _arrays_in(at, argument.array)
     elif isinstance(argument, np.ndarray):
         if argument.dtype.hasobject:
             raise OperandError(f"argument {at} holds Python objects, which a kernel cannot touch")
+        if not argument.dtype.isnative:
+            raise OperandError(f"argument {at} is big-endian", "convert it with astype")
         yield argument

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptxasm.descriptors.tensor_layout import PACKED_BITS
 from ptxasm.sim.semantics import Array, refuse
-from ptxasm.sim.tensor_maps import ELEMENT_TYPES, FIELDS, SWIZZLE_ATOMS, SWIZZLES
+from ptxasm.sim.tensor_maps import ELEMENT_TYPES, SWIZZLE_ATOMS, SWIZZLES, fields_of
 from ptxasm.types import type_named
 
 #: Bulk and tensor copies move this many bytes at a time.
@@ -23,7 +23,8 @@ class Box:
     """A decoded tensor map, for an instruction of `rank` dimensions. Axes are innermost first."""
 
     def __init__(self, encoded: bytes, rank: int, mode: str) -> None:
-        fields = np.frombuffer(encoded, FIELDS)[0]
+        lists = fields_of(encoded)
+        fields = {name: values[0] for name, values in lists.items()}
         self.mode, self.is_im2col = mode, mode.startswith("im2col")
         try:
             self.type = ELEMENT_TYPES[fields["elemtype"]]
@@ -32,19 +33,21 @@ class Box:
         except IndexError:
             raise BadMapError("its bytes are no tensor map") from None
         self.bits = PACKED_BITS.get(self.type) or type_named(self.type.removesuffix(".ftz")).bits
-        self.address, self.fills_nan = int(fields["global_address"]), bool(fields["fill_mode"])
-        self.shape = (fields["global_dim"][:rank] - np.uint32(1)).astype(int) + 1
-        self.strides = fields["global_stride"][: rank - 1].view(np.int64)
-        self.steps = fields["element_stride"][1:rank].astype(int)
-        self.corners = fields["corners"][:, : max(rank - 2, 0)].astype(int)
-        width, *sizes = fields["box_dim"][: 2 if self.is_im2col else rank].tolist()
+        self.address, self.fills_nan = fields["global_address"], fields["fill_mode"]
+        self.shape = np.array([size or 2**32 for size in lists["global_dim"][:rank]])
+        self.strides = np.array(lists["global_stride"][: rank - 1], int)
+        self.steps = np.array(lists["element_stride"][1:rank], int)
+        bits = 16 // max(rank - 2, 1)
+        corners = np.array(lists["corners"])[:, None] >> np.arange(rank - 2) * bits
+        self.corners = corners << 64 - bits >> 64 - bits
+        width, *sizes = lists["box_dim"][: 2 if self.is_im2col else rank]
         #: The bytes of a row in global and in shared memory.
         self.row = width * self.bits // 8
         self.shared_row = width if "_p" in self.type else self.row
         largest = _PIXELS if self.is_im2col else 256
         for is_wrong, fault in (
             (not any(encoded), "it is all zeros"),
-            (fields["rank"] + 1 != rank, f"its rank is {int(fields['rank']) + 1}, not {rank}"),
+            (fields["rank"] + 1 != rank, f"its rank is {fields['rank'] + 1}, not {rank}"),
             (fields["is_im2col"] != self.is_im2col, f"it is not for the .{mode} mode"),
             (not all(0 < n <= largest for n in (width, *sizes)), "its box is empty or too large"),
             (not all(0 < n <= 8 for n in self.steps), "an element stride is outside 1 to 8"),

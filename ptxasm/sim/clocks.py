@@ -9,14 +9,16 @@ Through atomics and flags only two times are passed on, `NEAR` and `FAR`: what w
 that time, in the thread's own cluster or anywhere, counts as known.
 """
 
+from collections import deque
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptxasm.sim.grouping import distinct, grouped, runs
+from ptxasm.sim.grouping import distinct, first, grouped, runs
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.semantics import Array
+from ptxasm.sim.shape import WARP
 
 
 class Track(IntEnum):
@@ -56,7 +58,8 @@ WAITS = {
     Track.COPY: "commit the copy, wait with cp.async.wait_group, and then meet at a barrier",
     Track.BULK_READ: "commit the copy, and first wait with cp.async.bulk.wait_group.read",
     Track.BULK_WRITE: "commit the copy, and first wait with cp.async.bulk.wait_group, not .read",
-    Track.MMA: "first wait for the product, with wgmma.wait_group or on tcgen05.commit's mbarrier",
+    Track.MMA: "wait for the product before this, or before its stage is released: with "
+    "wgmma.wait_group, or on tcgen05.commit's mbarrier for the right phase",
     Track.TMEM_LOAD: "first wait with tcgen05.wait::ld, and then meet at a barrier",
     Track.TMEM_STORE: "first wait with tcgen05.wait::st, and then meet at a barrier",
     Track.BARRIER: "first wait on the copy's mbarrier, for the right phase",
@@ -94,8 +97,8 @@ class Timeline:
 
     def __init__(self, threads: int) -> None:
         self.events: list[tuple[Operation, Manner]] = [(None, PLAIN)]  # type: ignore[list-item]
-        #: For each time: the track, that track as the async proxy sees it, and a barrier's column.
-        self.tracks = np.zeros((3, 256), np.intp)
+        #: For each time: the track, that as the async proxy sees it, `column` and `is_strong`.
+        self.tracks = np.zeros((4, 256), np.intp)
         #: For each thread of the launch, the time up to which a release has covered its accesses,
         #: and the writes of its bulk copies.
         self.published = np.zeros((2, threads), np.int32)
@@ -111,7 +114,8 @@ class Timeline:
         self.events.append((operation, manner))
         if time == self.tracks.shape[1]:
             self.tracks = np.concatenate([self.tracks, np.zeros_like(self.tracks)], 1)
-        self.tracks[:, time] = manner.track, _FENCED.get(manner.track, manner.track), manner.column
+        track = manner.track
+        self.tracks[:, time] = track, _FENCED.get(track, track), manner.column, manner.is_strong
         return time
 
 
@@ -146,6 +150,8 @@ class Clocks:
         self._has_acquired = False
         #: For each track, a time up to which all threads know all of their cluster's work on it.
         self._settled = np.zeros(len(Track), np.intp)
+        #: The time and the threads of the last shuffles, votes and the like.
+        self.collectives: deque[tuple[int, Array]] = deque(maxlen=256)
         #: For each track, the times of each thread's last commits, and how many it has made.
         self._commits: dict[Track, tuple[Array, Array]] = {}
         self.columns(Track.GENERIC)
@@ -204,6 +210,23 @@ class Clocks:
             is_published = times <= self.timeline.published[is_bulk * 1, others]
             ordered |= (times <= horizon) & (is_published | ~(is_plain | is_bulk))
         return ordered
+
+    def know_lanes(self, threads: Array, time: int, warps: Array) -> Array:
+        """For each thread and each lane of its one of `warps`, whether it knows that past `time`."""
+        lanes = (warps[:, None] * WARP + np.arange(WARP)).ravel()
+        return self.are_ordered(time, lanes + self.first, threads.repeat(WARP)).reshape(-1, WARP)
+
+    def know_reads(self, threads: Array, time: int, others: Array) -> Array:
+        """Whether each thread knows that the other, who read at `time`, has since met its warp."""
+        known, left = np.zeros(len(threads), bool), np.arange(len(threads))
+        for then, party in self.collectives:
+            if then > time and len(left) and first(is_in := np.isin(others[left], party)):
+                at, left = left[is_in], left[~is_in]
+                is_there = np.isin(others[at, None] // WARP * WARP + np.arange(WARP), party)
+                known[at] = (self.know_lanes(threads[at], then, others[at] // WARP) & is_there).any(
+                    1
+                )
+        return known
 
     def meet(self, threads: Array, groups: Array, *, settles: bool = False) -> None:
         """The threads of each group learn all that any of them knows. `settles` if none is left."""

@@ -107,6 +107,8 @@ def _shape(routine: Routine, grid: object, block: object, cluster: object) -> Sh
             raise OperandError(f"the kernel needs a {name} of {_sizes(name, wanted)}, not {given}")
     if prod(shape.block) > (most := min(prod(routine.option("maxntid") or [_BLOCK]), _BLOCK)):
         raise OperandError(f"a block of this kernel has at most {most} threads, not {shape.block}")
+    if shape.block[2] > 64 or max(shape.grid[1:]) > 65535:
+        raise OperandError("a block's z is at most 64, and a grid's y and z are at most 65535")
     if shape.cluster_size > _CLUSTER or any(map(int.__mod__, shape.grid, shape.cluster)):
         cause = f"a cluster of {shape.cluster} will not do for a grid of {shape.grid}"
         raise OperandError(cause, f"it divides the grid, and has at most {_CLUSTER} blocks")

@@ -20,7 +20,7 @@ STARTS = {"global": 5 * WINDOW, "shared": 1024, "local": 1 << 24, "const": 0, "p
 RANK_SHIFT = 24
 RANK_BITS = 0xFF << RANK_SHIFT
 #: Bytes between two variables that belong to neither, so that an overrun shows.
-_GAPS = {"shared": 16, "global": 256}
+_GAPS = {"shared": 16, "global": 256, "const": 16}
 
 DYNAMIC = "the dynamic part"
 #: Where cooperative groups keep the barriers of a block and of the grid.
@@ -49,7 +49,7 @@ class Layout:
             self.addresses[variable.name] = free + -free % alignment
             start = self.addresses[variable.name] - STARTS[space]
             # A compiler may widen a load of a parameter or the like, up to its alignment.
-            padding = 0 if space in _GAPS else -variable.size % alignment
+            padding = 0 if space in ("global", "shared") else -variable.size % alignment
             self.sizes[space] = start + variable.size + padding
             self.spans[space][variable.name] = range(start, self.sizes[space])
         self.addresses.update((variable.name, self.addresses[DYNAMIC]) for variable in unsized)

@@ -22,8 +22,6 @@ from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import label, pred, u32
 
-#: Functions of the CUDA runtime that stop the kernel, and those that only print.
-_TRAPS, _PRINTS = ("__assertfail",), ("vprintf",)
 _TRAP = Statement(control.Trap().form, {})
 #: The variables of the system to which special registers lead.
 _SYSTEM = {sreg.reserved_smem_offset_1: RESERVED, sreg.envreg[1]: GRID_BARRIER}
@@ -32,12 +30,12 @@ _SYSTEM = {sreg.reserved_smem_offset_1: RESERVED, sreg.envreg[1]: GRID_BARRIER}
 def load(module: Module, name: str | None) -> tuple[Routine, Program]:
     """The kernel called `name`, or the only one."""
     kernels = {n: r for n, r in module.routines.items() if r.is_kernel and r.body}
-    if name is None and len(kernels) != 1:
-        found = f"has {listed(list(kernels)[:8], 'and')}" if kernels else "has no .entry"
-        raise OperandError(f"the module {found}", "name one with kernel=" * bool(kernels))
-    chosen = next(iter(kernels)) if name is None else module.shortened.get(name, name)
-    if chosen not in kernels:
-        raise OperandError(f"the module has no kernel {name}", did_you_mean(str(name), kernels))
+    chosen = module.shortened.get(name, name) if name else next(iter(kernels), None)
+    if chosen not in kernels or (kernels.keys() - {chosen} and not name):
+        found = listed(list(kernels)[:8], "and") if kernels else "no .entry"
+        cause = f"the module has {f'no kernel {name}, but ' * bool(name)}{found}"
+        cure = did_you_mean(name, kernels) if name else "name one with kernel=" * bool(kernels)
+        raise OperandError(cause, cure)
     loader, kernel = _Loader(module), kernels[chosen]
     _Body(loader, kernel, kernel.parameters, ()).add()
     pending = list(({own.name: own for own in kernel.parameters} | loader.used).values())
@@ -157,6 +155,8 @@ class _Body:
         elif root == "ret":
             leave = Statement(JUMP, {"label": self.end}) if self.callers[1:] else EXIT
             self.emit(leave, guard, line.at)
+        elif root in ("alloca", "stacksave", "stackrestore"):
+            self.lack(line.opcode, guard, line.at)
         elif root == "brx":
             self.branch_by_index(line, guard)
         else:
@@ -185,8 +185,9 @@ class _Body:
 
     def call(self, name: str, given: Sequence[Storage], guard: Ref | None, at: int) -> None:
         callee = self.module.routines.get(name)
-        if name in _TRAPS:
-            self.emit(_TRAP, guard, at)
+        if name == "__assertfail" and given:
+            self.emit(_TRAP, guard, at).message = given[0].name
+            self.loader.used[given[0].name] = given[0]
         elif callee and callee.body and name not in self.callers:
             if len(given) != (count := len(callee.parameters)):
                 raise OperandError(f"{name} has {count} results and parameters in .param")
@@ -195,10 +196,9 @@ class _Body:
                 self.jump(after, guard._replace(negated=not guard.negated), at)
             _Body(self.loader, callee, given, self.callers).add()
             self.place(after)
-        elif name not in _PRINTS:
+        elif name != "vprintf":
             sort = "a recursive" if callee and callee.body else "an external"
-            form = plain_form(FormKind.UNCHECKED, f"{sort} call of {name}", (), VOLATILE)
-            self.emit(Statement(form, {}), guard, at)
+            self.lack(f"{sort} call of {name}", guard, at)
 
     def call_through(
         self, pointer: Ref, given: Sequence[Storage], guard: Ref | None, at: int
@@ -220,6 +220,10 @@ class _Body:
         self.place(wrong)
         self.emit(_TRAP, None, at)
         self.place(after)
+
+    def lack(self, what: str, guard: Ref | None, at: int) -> None:
+        """An error for a thread that gets there."""
+        self.emit(Statement(plain_form(FormKind.UNCHECKED, what, (), VOLATILE), {}), guard, at)
 
     def place(self, own: Ref) -> None:
         self.emit(Statement(PLACE, {"label": own}), None, 0)

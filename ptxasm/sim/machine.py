@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from ptxasm.errors import LimitError
+from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Special, Symbol
 from ptxasm.sim.clocks import Clocks, Timeline
 from ptxasm.sim.grouping import ALL, Index, each, first
@@ -159,6 +160,8 @@ class Machine:
             threads = np.concatenate([part.threads for part in parts])
             run, order = run.by(np.sort(threads)), threads.argsort()
             given = [{name: np.concatenate([g[name] for g in given])[order] for name in given[0]}]
+        if run.operation.is_collective and Effect.RELEASES not in run.operation.effects:
+            self.clocks.collectives.append((run.tick(), run.threads))
         return run.operation.meaning.function(run, run.operation.op, **given[0])
 
     def resume(self, threads: Array, returned: Any = None) -> None:

@@ -26,13 +26,14 @@ def are_all_there(run: Run) -> bool:
 
 def _meeting_at(run: Run, operation: Operation) -> "Meeting":
     own = Meeting(run)
-    if own.needs_every_lane and not operation.meaning.is_scattered:
+    is_in_one_place = own.needs_every_lane or Effect.ALIGNED in operation.effects
+    if is_in_one_place and not operation.meaning.is_scattered:
         return own
     return run.state(Meeting, operation.op, *operation.readers)
 
 
 class Meeting:
-    """Of one operation, or of all that are `alike`: any copy of a barrier or a shuffle will do."""
+    """Of one operation, or of all that are `alike`: any copy will do unless it is aligned."""
 
     def __init__(self, run: Run, *alike: object) -> None:
         self._machine, self._meaning = run.machine, run.operation.meaning

@@ -35,11 +35,12 @@ class Region:
     def fill(self, name: str, data: bytes) -> None:
         self.data[self.spans[name].start :][: len(data)] = np.frombuffer(data, np.uint8)
 
-    def describe(self, offset: int, *, is_placed: bool = True) -> str:
-        offset = offset % self.stride if is_placed else offset
+    def describe(self, offset: int, *, is_outside: bool = False) -> str:
+        """`offset` is into `data`, unless it was found to be outside a thread's own copy."""
+        offset = offset if is_outside else offset % self.stride
         name, span = list(self.spans.items())[max(bisect_right(self._starts, offset) - 1, 0)]
         address = self.address + offset - BASES[self.space]
-        size = f", which has {len(span)}" * (offset not in span)
+        size = f", which has {len(span)}" * is_outside
         return f"{self.space} memory at {address:#x} (byte {offset - span.start} of {name}{size})"
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
@@ -52,7 +53,7 @@ class Region:
         if not (span := bisect_right(self._starts, low)) or high + size > self._stops[span - 1]:
             spans = np.searchsorted(self._starts, offsets, "right")
             for at in first((spans == 0) | (offsets > np.take(self._stops, spans - 1) - size)):
-                out_of_bounds(run[at], size, self.describe(int(offsets[at]), is_placed=False))
+                out_of_bounds(run[at], size, self.describe(int(offsets[at]), is_outside=True))
         if self.belongs is not None:
             for at in first(~(self.belongs[offsets] & self.belongs[offsets + size - 1])):
                 out_of_bounds(run[at], size, f"{self.describe(offsets[at])}, between its elements")
@@ -60,7 +61,7 @@ class Region:
 
 def out_of_bounds(run: Run, size: int, place: str) -> NoReturn:
     cure = "check the index and its guard"
-    cure += ", and the launch's shared_bytes" * place.startswith("shared")
+    cure += ", and the launch's shared_bytes and cluster" * place.startswith("shared")
     run.fail("out-of-bounds", f"accesses {size} bytes of {place}", cure)
 
 

@@ -135,6 +135,8 @@ class Module:
             self.variables.update((own.name, own) for own in declared(match["variable"]))
         body = slice(match.end(), self._closing(match.end())) if match["opens"] == "{" else None
         if (name := match["name"]) and (body or name not in self.routines):
+            if name in self.routines and self.routines[name].body:
+                raise ParseError(f"{name} is defined twice")
             texts = f"{match['results'] or ''},{match['parameters'] or ''}".split(",")
             formal = [own for text in texts if body and text.strip() for own in declared(text)]
             is_kernel = match["kind"] == "entry"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxasm.sim.formats import bits_of
-from ptxasm.sim.grouping import ALL, Index, each
+from ptxasm.sim.grouping import ALL, Index, each, first
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.run import Run, Wait
 from ptxasm.sim.semantics import Array
@@ -71,8 +71,8 @@ class Scheduler:
 
     def next(self) -> tuple[int, Array] | None:
         """None if all threads have exited, sleep or spin."""
-        for wait in () if self._queue else list(self.sleepers):
-            self._wake(wait)
+        if not self._queue:
+            self.wake(*self.sleepers)
         if not self._queue:
             return None
         key = min(self._queue)
@@ -88,7 +88,16 @@ class Scheduler:
         places, others = self._places[run.threads], self.sleepers.get(wait)
         self._places[run.threads] = np.where(places < 0, run.operation.pc, places)
         self.sleepers[wait] = run.threads if others is None else _united([others, run.threads])
-        self._wake(wait)
+        self.wake(wait)
+
+    def wake(self, *waits: Wait) -> None:
+        """Those of their sleepers that may go on."""
+        for wait in waits:
+            threads = self.sleepers.get(wait)
+            if threads is not None and first(over := wait.is_over(threads)):
+                del self.sleepers[wait]
+                self.sleepers.update({wait: threads[~over]} if first(~over) else {})
+                wait.wake(threads[over])
 
     def runs_of(self, sleepers: Array) -> list[Run]:
         machine, places = self._machine, each(self._places[sleepers])
@@ -121,21 +130,12 @@ class Scheduler:
         waits = [
             wait.fault(self.runs_of(own[:1])[0].by(own)) for wait, own in self.sleepers.items()
         ]
-        faults = [f for own in (polls, waits) for f in sorted(own, key=lambda fault: fault.kind)]
+        faults = sorted(polls + waits, key=lambda fault: fault.kind)
         for pc, threads in self._last.spinners * (not polls):
             run = Run(self._machine, self._machine.program.operations[pc], threads)
             what = "is in a loop that never ends, as no register or memory changes"
             faults.append(run.error("deadlock", what, "check what the loop waits for"))
         return faults
-
-    def _wake(self, wait: Wait) -> None:
-        threads = self.sleepers.get(wait)
-        if threads is None or not (over := wait.is_over(threads)).any():
-            return
-        self.sleepers[wait] = threads[~over]
-        if over.all():
-            del self.sleepers[wait]
-        wait.wake(threads[over])
 
 
 def _united(groups: list[Array]) -> Array:

@@ -17,10 +17,19 @@ from ptxasm.sim.grouping import Index, distinct, first
 from ptxasm.sim.hazards import Kind
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
+from ptxasm.sim.shape import WARP
 
 #: Past this many reads of one memory, the oldest are forgotten.
 _READS_KEPT = 1 << 22
 _THREAD = 0xFFFFFFFF
+_REPEATABLE = Track.GENERIC, Track.BULK_WRITE
+#: For a race within a warp, a block or a cluster, and between clusters.
+_CURES = (
+    "put bar.warp.sync, or another barrier, between them",
+    "put a barrier between them, or have this thread wait on an mbarrier for the other",
+    "put barrier.cluster between them, or have this thread wait on an mbarrier for the other",
+    "use atomics, or pass a flag between the blocks, with a fence or a release before it is set",
+)
 
 
 class Touch(NamedTuple):
@@ -52,6 +61,8 @@ class Shadow:
         self.race: Kind = "global-race" if is_global else "race"
         #: For each cell, the time of its last write above that thread.
         self._writes = np.zeros(size >> 4, np.int64)
+        #: For each cell whose last write was strong, the last that was not.
+        self._plain: Array | None = None
         #: For each cell, the times of the first and last read since, of `_reads[:_indexed]`.
         self._read_times = np.zeros((2, size >> 4), np.int32)
         self._reads: list[Touch] = []
@@ -77,14 +88,25 @@ class Shadow:
         """`changed` says which accesses bring new bytes. Returns whether two may share a cell."""
         self._split(touch.shift)
         manner, own = touch.manner, touch.cut(self._shift)
-        if is_partial := manner.track is Track.GENERIC and np.count_nonzero(changed) < len(changed):
-            if not self._is_global:
-                changed = changed | (self._writes[own.cells] == 0).reshape(len(changed), -1).any(1)
+        before, tracks = self._writes[own.cells], run.timeline.tracks
+        if is_partial := manner.track in _REPEATABLE and np.count_nonzero(changed) < len(changed):
+            # Unwritten shared memory holds no value yet, and a copy can repeat only a copy.
+            is_new = tracks[0][before >> 32] != manner.track if manner.in_proxy else before == 0
+            if manner.in_proxy or not self._is_global:
+                changed = changed | is_new.reshape(len(changed), -1).any(1)
             if not manner.is_strong:
                 self._remember(touch.only(~changed))
             if not len((own := touch.only(changed).cut(self._shift)).cells):
                 return False
-        before, stamps = self._writes[own.cells], own.threads + (own.time << 32)
+            before = self._writes[own.cells]
+        if (
+            manner.is_strong
+        ):  # Every atomic must follow the last plain write, not only the first one.
+            if self._plain is None:
+                self._plain = np.zeros(len(self._writes), np.int64)
+            before = np.where(tracks[3][before >> 32], self._plain[own.cells], before)
+            self._plain[own.cells] = before
+        stamps = own.threads + (own.time << 32)
         if not self._are_settled(run, own, self._last_writes):
             self._check_writers(run, own, before)
         self._writes[own.cells], self._last_writes[manner.track] = stamps, own.time
@@ -108,6 +130,7 @@ class Shadow:
         if shift < self._shift:
             count, self._shift = 1 << self._shift - shift, shift
             self._writes = _repeated(self._writes, count, is_used=self.is_written)
+            self._plain = None if self._plain is None else self._plain.repeat(count)
             self._read_times = _repeated(self._read_times, count, is_used=self._is_indexed)
 
     def _are_settled(self, run: Run, touch: Touch, times: Array | int) -> bool:
@@ -155,7 +178,8 @@ class Shadow:
                 at = at[~self._follows_a_repeat(run, touch.only(at), time)]
                 at = at[~self._read_together(run, touch.only(at), others[at])]
             if len(at):
-                self._report(run, touch.only(at), time, others[at], "wrote", earlier.is_lenient)
+                wrote = Touch(time, earlier, others[at], touch.cells[at], touch.shift, True)
+                self._report(run, touch.only(at), wrote, earlier.is_lenient)
 
     def _follows_a_repeat(self, run: Run, touch: Touch, time: int) -> Array:
         follows = np.zeros(len(touch.cells), bool)
@@ -200,7 +224,8 @@ class Shadow:
                     break
                 if not self._are_settled(run, touch, read.time):
                     self._check_reader(run, touch, read.cut(self._shift), before, is_shared)
-        firsts[touch.cells] = 0
+        if not touch.manner.is_strong:
+            firsts[touch.cells] = 0
 
     def _check_reader(
         self, run: Run, touch: Touch, read: Touch, before: Array, is_shared: bool
@@ -215,34 +240,39 @@ class Shadow:
         if first(late) and not is_shared and not read.is_write:
             late &= ~self._read_together(run, read, own.threads)
         if first(late):
-            own, verb = own.only(late), "wrote" if read.is_write else "read"
+            own = own.only(late)
             # The proxy may overwrite what a lenient write left, though it was read unfenced.
             old = run.timeline.events[before[(touch.cells == own.cells[0]).argmax()] >> 32][1]
-            self._report(run, own, read.time, read.threads[late], verb, old.is_lenient)
+            self._report(run, own, read.only(late), old.is_lenient)
 
-    def _report(
-        self, run: Run, touch: Touch, time: int, others: Array, verb: str, is_lenient: bool
-    ) -> None:
-        """Of the first access of `touch`, and that of the first of `others`."""
-        clocks, earlier, other = run.clocks, run.timeline.events[time][1], others[:1]
-        is_near = other[0] // clocks.size == touch.threads[0] // clocks.size
-        run, track = run.by(touch.threads[0] - clocks.first), earlier.also_by
-        if track and is_near and clocks.known(run.threads, track, other - clocks.first) >= time:
-            return
-        kind, why = self.race, "and nothing orders the two"
-        cure = "put a barrier between them, or have this thread wait on an mbarrier for the other"
-        if clocks.are_ordered(time, other, run.threads, far=self._is_global)[0]:
-            if is_lenient and touch.is_write:
-                return
-            kind, why = "proxy-fence", "with no proxy fence between them"
-            cure = "put fence.proxy.async after the earlier access, and before any barrier"
-        elif earlier.track is not Track.GENERIC:
-            kind, why, cure = "in-flight", "before that is known to be done", WAITS[earlier.track]
-        elif not is_near:
-            cure = "use atomics, or pass a flag between the blocks with release and acquire"
-        place, who = self._place(touch), run.machine.shape.name(other[0])
-        what = f"{'writes' if touch.is_write else 'reads'} {place}, which {who} {verb}, {why}"
-        run.report(kind, what, cure, time)
+    def _report(self, run: Run, touch: Touch, earlier: Touch, is_lenient: bool) -> None:
+        """Each access of `touch` is not known to follow the `earlier` one at its place."""
+        clocks, (time, manner, others, *_) = run.clocks, earlier
+        threads = touch.threads - clocks.first
+        follows = clocks.are_ordered(time, others, threads, far=self._is_global)
+        if manner.also_by:
+            is_near = others // clocks.size == touch.threads // clocks.size
+            near = np.where(is_near, others - clocks.first, threads)
+            follows |= is_near & (clocks.known(threads, manner.also_by, near) >= time)
+        if manner.track is Track.GENERIC and not earlier.is_write and first(~follows):
+            follows |= clocks.know_reads(threads, time, others - clocks.first)
+
+        def report(at: int, kind: Kind, why: str, cure: str) -> None:
+            what = f"{'writes' if touch.is_write else 'reads'} {self._place(touch.only([at]))}, "
+            who, did = run.machine.shape.name(others[at]), "wrote" if earlier.is_write else "read"
+            run.by(threads[at]).report(kind, f"{what}which {who} {did}, {why}", cure, time)
+
+        for at in first(~follows):
+            if manner.track is not Track.GENERIC:
+                report(at, "in-flight", "before that is known to be done", WAITS[manner.track])
+                continue
+            sizes = WARP, run.machine.shape.width, clocks.size
+            distance = sum(others[at] // size != touch.threads[at] // size for size in sizes)
+            report(at, self.race, "and nothing orders the two", _CURES[distance])
+        if touch.manner.in_proxy and not (self._is_global or (is_lenient and touch.is_write)):
+            for at in first(follows):
+                cure = "put fence.proxy.async after the earlier access, and before any barrier"
+                report(at, "proxy-fence", "with no proxy fence between them", cure)
 
 
 def _repeated(cells: Array, count: int, *, is_used: bool) -> Array:

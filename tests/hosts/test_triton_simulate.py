@@ -187,7 +187,7 @@ TOO_LONG = TensorDescriptor(as_tensor(np.zeros(8, np.float32)), [64], [1], [64])
         (lambda: simulate(double)[(1,)](np.ones(1)), "missing a required argument: 'size'"),
         (lambda: simulate(double)[(1,)](np.ones(1, complex), 1), "no type for an array of complex"),
         (lambda: simulate(double)[(1,)](triton.MockTensor(tl.float32), 1), "takes NumPy arrays"),
-        (lambda: simulate(load_a_tile)[(1,)](TOO_LONG, np.ones(1)), "past the end of its array"),
+        (lambda: simulate(load_a_tile)[(1,)](TOO_LONG, np.ones(1)), "argument 0, which has 32"),
     ],
 )
 def test_a_wrong_use_is_refused(use, message):

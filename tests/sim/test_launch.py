@@ -292,7 +292,7 @@ A = np.zeros(64, np.int32)
         ((1, (64, 64)), (A, A, 1), {}, "at most 1024 threads"),
         ((2**31, 64), (A, A, 1), {}, "at most .* threads"),
         ((3, 64), (A, A, 1), {"cluster": 2}, "divides the grid"),
-        ((1, 64), (A, A, 1), {"kernel": "kk"}, "no kernel kk; did you mean k"),
+        ((1, 64), (A, A, 1), {"kernel": "kk"}, "no kernel kk, but k; did you mean k"),
         ((1, 64), (A, A, 1), {"seed": -1}, "seed is a whole number"),
         ((1, 64), (A, A, 1), {"shared_bytes": 2**40}, "bytes of shared memory"),
         ((1, 64), (A, A, 1), {"ignore": "race"}, "ignore is a set of 'race'"),

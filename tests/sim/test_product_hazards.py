@@ -83,7 +83,7 @@ FAULTS = {
         ("bar.sync 2", "", "in-flight out-of-bounds", "column 0 of tensor memory"),
         ("tcgen05.st", "", "uninitialized", "adds to columns 0 to 7.*enable_input_d"),
         ("tcgen05.ld", f"{LOAD}, [own+64];", "out-of-bounds", "column 64.*no allocation"),
-        ("tcgen05.ld", f"{LOAD}, [base];", "out-of-bounds", "lanes 0 to 31.*warp reaches only"),
+        ("tcgen05.ld", f"{LOAD}, [base+0x200000];", "out-of-bounds", "lanes 32 to 63.*warp reaches"),
         ("tcgen05.ld", f"@first {LOAD}, [own];", "collective", "tcgen05.ld"),
         ("idle", "add.u32 own, own, t;", "collective", "gives taddr"),
         ("tcgen05.alloc", "@first st.shared.b32 [slot], 0;", "out-of-bounds", "no allocation"),

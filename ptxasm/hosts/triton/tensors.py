@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from ptxasm.errors import PtxError, shown
@@ -94,12 +93,10 @@ def descriptor_parameters(
     rounds = [descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []
     if facts is None:
         return [base, *sizes, descriptor.padding == "nan", *rounds, *sizes]
-    shape, strides = descriptor.shape, [n * base.itemsize for n in descriptor.strides]
-    if _reach(shape, strides) > _reach(base.shape, base.strides):
-        raise PtxError(
-            f"a descriptor of shape {list(shape)} and strides {list(descriptor.strides)} reaches "
-            f"past the end of its array, of shape {base.shape}"
-        )
+    shape, strides = (
+        [*map(int, descriptor.shape)],
+        [int(n) * base.itemsize for n in descriptor.strides],
+    )
     box, dtype = list(facts["block_size"]), "tf32" if any(rounds) else None
     if facts["fp4_padded"]:
         box[-1], dtype = box[-1] // 2, "b4x16_p64"
@@ -107,13 +104,8 @@ def descriptor_parameters(
     if facts.get("is_im2col"):
         im2col["corners"] = descriptor.pixel_box_lower_corner, descriptor.pixel_box_upper_corner
         im2col["element_strides"] = descriptor.element_strides
-    tensor_map = simulator().tensor_map(
-        as_strided(base, shape, strides), box, dtype=dtype, swizzle=_SWIZZLES[facts["swizzle"]],
+    tensor_map = simulator("tensor_maps").map_within(
+        base, shape, strides, box, dtype=dtype, swizzle=_SWIZZLES[facts["swizzle"]],
         fill=descriptor.padding, loads_only=True, **im2col,  # Triton lets a store have any rows.
     )  # fmt: skip
     return [tensor_map, *sizes]
-
-
-def _reach(shape: Any, strides: Any) -> int:
-    """The offset of the last element."""
-    return sum((size - 1) * max(stride, 0) for size, stride in zip(shape, strides, strict=True))

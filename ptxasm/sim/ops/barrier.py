@@ -39,6 +39,10 @@ class Barrier:
         rows = run.clocks.joined(run.threads, groups, relaxed=relaxed)
         self._clocks = merged(np.zeros((len(self._due), rows.shape[1]), np.int32), self._clocks)
         self._clocks[present] = merged(self._clocks[present], rows)
+        before = self._due[owners] * (self._arrived[owners] > 0)
+        for at in first((before != due) & (before * due > 0)):
+            what = f"counts {due[at] * WARP} threads at {self._name}, and others count "
+            run[at].fail("arrival-count", f"{what}{before[at] * WARP}", "give one count in all")
         self._due[owners], self.round_of[run.threads] = due, self._rounds[owners]
         self._arrived += np.bincount(owners[runs(run.threads // WARP)], minlength=len(self._due))
         if votes is not None:

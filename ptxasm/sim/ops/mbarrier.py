@@ -5,21 +5,32 @@ from collections import deque
 from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ptxasm.ops import mbarrier
 from ptxasm.sim.clocks import LENIENT, PLAIN, Manner, Track, merged
-from ptxasm.sim.grouping import Index, each, first
+from ptxasm.sim.grouping import Index, distinct, each, first
 from ptxasm.sim.hazards import Hazard, Kind
 from ptxasm.sim.memory import Access
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, computes, executes
+from ptxasm.sim.shape import WARP
 from ptxasm.sim.spaces import in_ranks
 
 #: A wait learns of no older phase than this many before the last.
 _PHASES_KEPT = 4
 _MATCH_COUNT = "give mbarrier.init the count of all arrivals of a phase"
 _MATCH_BYTES = "expect as many bytes as the copies bring"
+
+
+@attrs.define
+class _Phase:
+    #: All that was released by its end.
+    clock: Array
+    #: The time and the threads of each arrival.
+    arrivals: list[tuple[int, Array]] = attrs.Factory(list)
+    has_bytes: bool = False
 
 
 class Mbarrier:
@@ -31,12 +42,10 @@ class Mbarrier:
         self.manner = Manner(Track.BARRIER, column)
         #: The arrivals of each phase, and the arrivals and bytes that this one still lacks.
         self.count, self.pending, self.bytes = count, count, 0
-        #: When each phase ended, and for the last few all that was released by then.
-        self.ends: list[int] = []
-        self._clocks: deque[Array] = deque(maxlen=_PHASES_KEPT)
-        self._clock = np.zeros(1, np.int32)
-        #: The threads that have counted in this phase and the last, with -1 for bytes.
-        self._counted, self._last_counted = set[int](), set[int]()
+        #: When each phase ended, and when an instruction last named the barrier.
+        self.ends, self.named_at = list[int](), 0
+        #: The last few phases, and then the one that has not ended.
+        self._phases = deque([_Phase(np.zeros(1, np.int32))], _PHASES_KEPT + 1)
 
     def __str__(self) -> str:
         bytes = f" and {self.bytes} bytes"
@@ -54,6 +63,7 @@ class Mbarrier:
             kind: Kind = "arrival-count" if self.pending else "byte-count"
             run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
+        self._phases[-1].arrivals.append((self.named_at, run.threads))
         self._count(run, relaxed, done)
 
     def expect(self, run: Run, count: int) -> None:
@@ -64,22 +74,23 @@ class Mbarrier:
         """`count` bytes have come, which the threads asked for. Call it after their accesses."""
         self._check_phase(run, "byte-count", "counts bytes on")
         self.bytes -= count
-        self._counted.add(-1)
+        self._phases[-1].has_bytes = True
         self._count(run)
 
     def passed(self, run: Run, parity: int) -> bool:
         """Test the parity. If it passes, each thread acquires the earliest phase that could."""
         if has_passed := len(self.ends) % 2 != parity:
             for time, at in each(self._known(run)):
-                if (ended := bisect_right(self.ends, time)) % 2 == parity:
+                ended = bisect_right(self.ends, time)
+                ended += ended % 2 != parity and self._knows_arrivals(run[at], ended)
+                if ended % 2 == parity:
                     self.has_ended(run[at], ended)
         return has_passed
 
     def has_ended(self, run: Run, phase: int) -> bool:
         """If so, the threads acquire it."""
         if phase < len(self.ends):
-            clock = self._clocks[max(phase - len(self.ends), -len(self._clocks))]
-            run.clocks.acquire(run.threads, clock[None])
+            run.clocks.acquire(run.threads, self._phase(phase).clock[None])
         return phase < len(self.ends)
 
     def never_passed(self, run: Run, parity: int) -> Hazard:
@@ -91,30 +102,43 @@ class Mbarrier:
     def _known(self, run: Run) -> Array:
         return run.clocks.rows[run.clocks.row_of[run.threads], self.column]
 
+    def _phase(self, number: int) -> _Phase:
+        return self._phases[max(number - len(self.ends) - 1, -len(self._phases))]
+
+    def _knows_arrivals(self, run: Run, number: int) -> bool:
+        """A phase has also ended for those who know that each warp which arrived got that far."""
+        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).has_bytes:
+            return False
+        return all(
+            run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
+            for time, threads in self._phase(number).arrivals
+            for warp in distinct(threads // WARP)
+        )
+
     def _check_phase(self, run: Run, kind: Kind, verb: str) -> None:
         """What comes before the last phase is known to have ended could have counted in it."""
-        if not self.ends or (len(run) == 1 and self._last_counted == {run.threads[0]}):
+        last = len(self.ends) - 1
+        if last < 0 or not len(run := run[self._known(run) < self.ends[last]]):
             return
-        for at in first(self._known(run) < self.ends[-1]):
-            what = f"{verb} the mbarrier in {self.name}, but does not know that its phase "
-            what += f"{len(self.ends) - 1} has ended, so this could count in either phase"
+        if not self._knows_arrivals(run, last):
+            what = f"{verb} the mbarrier in {self.name}, but does not know that its phase {last} "
             counted = "arrivals" if kind == "arrival-count" else "bytes"
             cure = f"expect all the {counted} of a phase, or first wait for the last phase"
-            run[at].fail(kind, what, cure)
+            run.fail(kind, f"{what}has ended, so this could count in either phase", cure)
 
     def _count(self, run: Run, relaxed: bool = False, done: Track | None = None) -> None:
         columns = done and run.clocks.columns(done)
         (row,) = run.clocks.joined(run.threads, relaxed=relaxed)
         if columns:
             row[columns][run.clocks.local[run.threads]] = run.timeline.now
-        self._clock = merged(row, self._clock)
-        self._counted.update(run.threads[:2].tolist())
+        phase = self._phases[-1]
+        phase.clock = merged(row, phase.clock)
         run.timeline.progress += 1
         if not (self.pending or self.bytes):
-            self._clock[self.column] = time = run.tick()
+            phase.clock[self.column] = time = run.tick()
             self.ends.append(time)
-            self._clocks.append(self._clock)
-            self.pending, self._last_counted, self._counted = self.count, self._counted, set()
+            self._phases.append(_Phase(phase.clock))
+            self.pending = self.count
 
 
 def _barriers(run: Run) -> dict[int, Mbarrier]:
@@ -140,13 +164,15 @@ def _located(run: Run, space: str | None, addresses: Array) -> Access:
 def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mbarrier, Run, Index]]:
     """Each barrier that is named, with the threads that name it and which those are."""
     barriers, access = run.state(_barriers), _located(run, space, addresses)
+    touch = access.touch(PLAIN)
     for offset, at in (places := each(access.offsets)):
         if offset not in barriers:
             what = f"uses {access.region.describe(offset)} as an mbarrier, which is not initialised"
             cure = "run mbarrier.init first, and meet at a barrier after it"
             run[at].fail("uninitialized", what, cure)
+        barriers[offset].named_at = touch.time
     assert access.region.shadow
-    access.region.shadow.read(run, access.touch(PLAIN), remember=False)
+    access.region.shadow.read(run, touch, remember=False)
     return [(barriers[offset], run[at], at) for offset, at in places]
 
 
@@ -174,9 +200,10 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     for at, offset in enumerate(access.offsets.tolist()):
         barriers.pop(offset, None)
         if count is not None:
-            place = offset % (access.region.stride * run.machine.shape.cluster_size)
-            column = run.state(_column, place)
-            barriers[offset] = Mbarrier(access.region.describe(offset), column, int(count[at]))
+            place = offset % (access.region.stride * (size := run.machine.shape.cluster_size))
+            block, own = divmod(place, access.region.stride)
+            name = access.region.describe(own) + f" of rank {block}" * (size > 1)
+            barriers[offset] = Mbarrier(name, run.state(_column, place), int(count[at]))
 
 
 @executes(mbarrier.Arrive, mbarrier.ArriveDrop, mbarrier.ExpectTx, mbarrier.CompleteTx)

@@ -12,9 +12,9 @@ from ptxasm.sim.ops.bulk import units
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
-from ptxasm.sim.tensor_maps import FIELDS
+from ptxasm.sim.tensor_maps import MAP_BYTES, USED_BYTES, bytes_of, fields_of
 
-_BYTES, _ALIGNMENT = FIELDS.itemsize, 64
+_ALIGNMENT = 64
 
 
 def _acquirers(run: Run, address: int, time: int) -> dict[int, int]:
@@ -25,25 +25,25 @@ def _acquirers(run: Run, address: int, time: int) -> dict[int, int]:
 def _last_write(run: Run, address: int) -> tuple[int, int]:
     (access,) = run[0].locate(None, np.array([address], np.uint64), UNIT)
     shadow = access.region.shadow
-    return shadow.last_write(int(access.offsets[0]), _BYTES) if shadow else (0, 0)
+    return shadow.last_write(int(access.offsets[0]), USED_BYTES) if shadow else (0, 0)
 
 
 def peek(run: Run, maps: Array) -> Array:
     """The bytes of each thread's map. `use` then makes the access."""
     run.check_alignment(maps, _ALIGNMENT)
-    encoded = np.empty(len(maps) * _BYTES // UNIT, f"V{UNIT}")
-    for access in run.locate(None, units(maps, _BYTES), UNIT):
+    encoded = np.empty(len(maps) * USED_BYTES // UNIT, f"V{UNIT}")
+    for access in run.locate(None, units(maps, USED_BYTES), UNIT):
         if access.region.space in ("shared", "local"):
             cure = "keep it in global memory, or in a __grid_constant__ parameter"
             run.fail("out-of-bounds", "names a tensor map in shared or local memory", cure)
         encoded[access.at] = access.units[access.offsets // UNIT]
-    return encoded.view(f"V{_BYTES}")
+    return encoded.view(f"V{USED_BYTES}")
 
 
 def use(run: Run, maps: Array, manner: Manner) -> None:
     """A copy reads each map, in a proxy that sees the kernel's own writes only through fences."""
     is_written = False
-    for access in run.locate(None, units(maps, _BYTES), UNIT):
+    for access in run.locate(None, units(maps, USED_BYTES), UNIT):
         if shadow := access.region.shadow:
             shadow.read(access.run, access.touch(manner._replace(in_proxy=False)))
             is_written |= shadow.is_written
@@ -84,9 +84,12 @@ def acquire(run: Run, maps: Array) -> None:
 @executes(tensormap.Replace, tensormap.ReplaceDim, tensormap.ReplaceEnum)
 def replace(run: Run, op: Any, addr: Array, new_val: Array, ord: Array | None = None) -> None:
     run.check_alignment(addr, _ALIGNMENT)
-    data = run.load(op.space, units(addr, _BYTES), UNIT)
-    data.reshape(-1).view(FIELDS)[op.field][... if ord is None else (..., ord[0])] = new_val
-    run.store(op.space, units(addr, _BYTES), data)
+    data = run.load(op.space, units(addr, USED_BYTES), UNIT)
+    for row, value in zip(data.reshape(len(run), -1), new_val.tolist(), strict=True):
+        fields = fields_of(row.tobytes())
+        fields[op.field][0 if ord is None else ord[0]] = value
+        row[:] = np.frombuffer(bytes_of(fields), np.uint8)
+    run.store(op.space, units(addr, USED_BYTES), data)
 
 
 @executes(tensormap.CpFenceproxy)
@@ -94,6 +97,7 @@ def copy_and_release(run: Run, op: Any, dst: Array, src: Array, size: Array) -> 
     """The warp meets, its first lane copies, and it meets again."""
     run.check_alignment(dst | src, _ALIGNMENT)
     with run.as_warps() as leaders:
-        data = leaders.load("shared::cta", units(src[::WARP], _BYTES), UNIT)
-        leaders.store("global", units(dst[::WARP], _BYTES), data)
+        data = leaders.load("shared::cta", units(src[::WARP], USED_BYTES), UNIT)
+        whole = np.pad(data.reshape(len(leaders), -1), [(0, 0), (0, MAP_BYTES - USED_BYTES)])
+        leaders.store("global", units(dst[::WARP], MAP_BYTES), whole.reshape(-1, UNIT))
     release(run)

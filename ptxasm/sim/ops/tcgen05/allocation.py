@@ -69,6 +69,7 @@ def take_turn(run: Run, op: Any, n_cols: Array, **given: Array) -> object:
     for warp, count in enumerate(run.agreed("n_cols", n_cols).tolist()):
         at = slice(warp * WARP, (warp + 1) * WARP)
         run.machine.scheduler.sleep(run[at], _Turn(run[at], op, addresses[at], count))
+    run.machine.scheduler.wake(*run.machine.scheduler.sleepers)  # A pair allocates at one time.
     return HELD
 
 

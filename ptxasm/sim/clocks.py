@@ -212,7 +212,7 @@ class Clocks:
         return ordered
 
     def know_lanes(self, threads: Array, time: int, warps: Array) -> Array:
-        """For each thread and each lane of its one of `warps`, whether it knows that past `time`."""
+        """For each thread, which lanes of its entry in `warps` it knows to be past `time`."""
         lanes = (warps[:, None] * WARP + np.arange(WARP)).ravel()
         return self.are_ordered(time, lanes + self.first, threads.repeat(WARP)).reshape(-1, WARP)
 

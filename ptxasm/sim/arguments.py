@@ -73,6 +73,7 @@ class Memories:
         name = " and ".join(dict.fromkeys(names))
         region = self._allocate(name, range(skew, skew + max(highs) - low), low)
         region.is_writable = any(array.flags.writeable for array in arrays)
+        region.is_narrow = arrays[-1].itemsize < 4
         if not all(array.flags.forc for array in arrays):
             region.belongs = np.zeros(len(region.data), bool)
         for array in arrays:

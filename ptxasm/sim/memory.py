@@ -6,12 +6,15 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
+from ptxasm.model.effects import Effect
 from ptxasm.sim.clocks import Manner, Track
 from ptxasm.sim.grouping import Index, distinct, first
 from ptxasm.sim.layout import BASES, WINDOW
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shadow import Shadow, Touch
+
+_STRONG = Effect.FRESH | Effect.ONCE
 
 
 class Region:
@@ -27,6 +30,8 @@ class Region:
         self.is_writable = space not in ("const", "param")
         #: Which bytes belong to an array, where not all of a span do.
         self.belongs: Array | None = None
+        #: It is the copy of an array whose elements are smaller than a word.
+        self.is_narrow = False
         is_watched, is_global = space in ("global", "shared"), space == "global"
         self.shadow = Shadow(len(self.data), self.describe, is_global) if is_watched else None
         #: For each word, the time of its last release, above the cluster that made it.
@@ -45,7 +50,9 @@ class Region:
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
         """From offsets into a thread's own copy, which are checked, to those into `data`."""
-        self.check(run, offsets, size)
+        # Compilers update a narrow element through its whole word, which may end past the array.
+        is_atomic = self.is_narrow and size == 4 and run.operation.effects & _STRONG
+        self.check(run, offsets, 1 if is_atomic else size)
         return offsets + run.threads * self.stride if self.space == "local" else offsets
 
     def check(self, run: Run, offsets: Array, size: int) -> None:

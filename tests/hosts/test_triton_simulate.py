@@ -12,6 +12,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.experimental.gluon.nvidia import hopper
+from triton.tools import ragged_tma
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ptxasm import PtxError, sim
@@ -166,6 +167,30 @@ def test_a_hazard_names_the_line():
     line = inspect.getsourcelines(double.fn)[1] + 3
     with pytest.raises(sim.Hazard, match=f"test_triton_simulate.py:{line}"):
         simulate(double)[(1,)](np.ones(100, np.float32), 101)
+
+
+@triton.jit
+def add_to_some_rows(x, y, first, count):
+    tile = ragged_tma.load_ragged(x, first, count, [0, 0])
+    ragged_tma.store_ragged(y, first, count, [0, 0], tile + 1)
+
+
+def test_a_ragged_descriptor_is_far_larger_than_its_array():
+    x, y = np.arange(2048, dtype=np.float32).reshape(64, 32), np.zeros((64, 32), np.float32)
+    tiles = (ragged_tma.create_ragged_descriptor(as_tensor(t), [32, 32]) for t in (x, y))
+    simulate(add_to_some_rows)[(1,)](*tiles, 5, 19)
+    assert_array_equal(y[5:24], x[5:24] + 1)
+    assert not y[:5].any() and not y[24:].any()
+
+
+@triton.jit
+def count_up(out):
+    tl.atomic_add(out + tl.arange(0, 4) % 3, 1.0)
+
+
+def test_an_atomic_on_the_last_half_of_a_word():
+    simulate(count_up, "sm_80")[(1,)](out := np.zeros(3, ml_dtypes.bfloat16))
+    assert out.tolist() == [2, 1, 1]
 
 
 @triton.jit

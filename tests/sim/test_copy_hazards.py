@@ -1,5 +1,6 @@
 """The hazards of asynchronous copies, in pairs of kernels that differ in one line."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,11 @@ PAIRS = {
     "a store's source is overwritten": Pair(
         "in-flight", FILL + "if (i == 0) { STORE(b, s, 256) COMMIT LINE } SYNC s[i] = 0; READ",
         "READ", "", ("st.shared", "cp.async.bulk.global", "wait_group.read"),
+    ),
+    "two warps store one tile": Pair(
+        "in-flight", "s[i] = a[i]; LINE PROXY SYNC if (i == 0) { STORE(b, s, 256) COMMIT READ }"
+        " SYNC if (i == 32) { STORE(b, s + 64, 256) COMMIT READ }", "s[64 + i] = a[i];",
+        "s[64 + i] = -a[i];", ("not .read",),
     ),
     "a store is read back": Pair(
         "in-flight",
@@ -195,6 +201,26 @@ def test_pair(name):
         if not seed or raised.value.kind not in ("race", "uninitialized"):
             assert raised.value.kind == pair.kind
             assert all(word in str(raised.value) for word in pair.words), raised.value
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ignoring_a_missing_fence_hides_no_early_refill(seed):
+    body = START + FETCH + USE + "LINE" + FETCH + "WAIT(1)"
+    pair, lenient = Pair("race", body, "SYNC", "", ()), partial(launch, ignore={"proxy-fence"})
+    pair.run(lenient, pair.ptx(pair.sound), seed)
+    with pytest.raises(Hazard, match=r"^(race|in-flight)"):
+        pair.run(lenient, pair.ptx(pair.faulty), seed)
+
+
+def test_the_first_half_of_a_tensor_map_is_all_of_it():
+    body = """
+        if (i < 16) s[256 + i] = map[i]; SYNC
+        if (i == 0) RETARGET(".shared::cta", SHARED(s + 256), a + 64)
+        if (i < 32) ASM("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu"
+            ".sync.aligned [%0], [%1], 128;" :: "l"(b + 64), SHARED(s + 256) : "memory");
+        if (i == 0) { ACQUIRE(b + 64) EXPECT(256) LOAD_BOX(s, b + 64, 0) }
+        WAIT(0) b[i] = s[i] - 64;"""
+    Pair("", "", "", "", ()).run(launch, compiled(START + body), 0)
 
 
 def test_unwritten_memory_counts_only_if_it_changes_a_result():

@@ -14,6 +14,7 @@ HEAD = r"""
 #define SHARED(p) "r"((unsigned)__cvta_generic_to_shared(p))
 #define INIT(b, n) ASM("mbarrier.init.shared.b64 [%0], %1;" :: SHARED(b), "r"(n) : "memory")
 #define ARRIVE(b) ASM("mbarrier.arrive.shared.b64 _, [%0];" :: SHARED(b) : "memory")
+#define TELL(b) ASM("mbarrier.arrive.release.cluster.b64 _, [%0];" :: "l"(b) : "memory")
 #define EXPECT(b, n) ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" :: SHARED(b), "r"(n))
 #define BYTES(b, n) ASM("mbarrier.complete_tx.shared.b64 [%0], %1;" :: SHARED(b), "r"(n))
 #define WAIT(b, parity) ASM("{ .reg .pred p; again: " \
@@ -88,6 +89,16 @@ PAIRS = {
         "WAIT(&empty, n & 1 ^ 1);", "WAIT(&full, n & 1 ^ 1);",
         lambda a: np.tile(a[:96].reshape(3, 32).sum(0), 4) * (EACH >= 32),
     ),
+    "a shuffle ends its warp's reads": Pair(
+        "race", "s[i] = a[i]; __syncthreads(); int x = b[i] = s[i | 31];\nLINE\n"
+        "if (i % 32 == 31) s[i] = x + 1; __syncthreads(); b[128 + i] = s[i];",
+        "x = __shfl_xor_sync(~0, x, 1);", 'ASM("" ::: "memory");', lambda a: a[EACH | 31],
+    ),
+    "a shuffle ends no other warp's reads": Pair(
+        "race", "s[i] = a[i]; __syncthreads(); int x = __shfl_xor_sync(~0, s[i ^ 32], 1);\nLINE\n"
+        "s[i] = b[i] = x; __syncthreads(); b[128 + i] = s[i ^ 1];", "__syncthreads();", "",
+        lambda a: a[EACH ^ 33],
+    ),
     "a barrier that is used before its init is known": Pair(
         "race", "if (i == 0) INIT(&full, 128);\nLINE\nARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
         "__syncthreads();", "__syncwarp();", lambda a: 1 + 0 * EACH,
@@ -99,6 +110,14 @@ PAIRS = {
     "two blocks add": Pair(
         "global-race", "if (i == 0)\nLINE", "atomicAdd(b, a[k]);", "b[0] += a[k];",
         lambda a: a[:3].sum(keepdims=True), 3,
+    ),
+    "one block zeroes what all add to": Pair(
+        "global-race", "if (i == 0)\nLINE\n__syncthreads(); atomicAdd(b, 1);", "b[1 + k] = 0;",
+        "if (k == 0) b[0] = 0;", lambda a: [384], 3,
+    ),
+    "one block sets what all add to": Pair(
+        "global-race", "if (i == 0)\nLINE\n__syncthreads(); atomicAdd(b, 1);", "b[1 + k] = 5;",
+        "if (k == 0) b[0] = 5;", lambda a: [384, 5], 3,
     ),
     "all threads add": Pair(
         "global-race", "LINE", "atomicAdd(b, 1);", "b[0] += 1;", lambda a: [128]
@@ -126,6 +145,20 @@ PAIRS = {
         "arrival-count", "if (i == 0)\nLINE\n__syncthreads(); if (i % 32 == 0) ARRIVE(&full);"
         "WAIT(&full, 0); b[i] = 1;", "INIT(&full, 4);", "INIT(&full, 2);", lambda a: 1 + 0 * EACH,
     ),
+    "two counts at a named barrier": Pair(
+        "arrival-count", 'if (i < 32)\nLINE\nelse if (i < 96) ASM("bar.sync 1, 96;"); b[i] = 1;',
+        'ASM("bar.arrive 1, 96;");', 'ASM("bar.arrive 1, 64;");', lambda a: 1 + 0 * EACH,
+    ),
+    "a phase that a block's barrier has followed": Pair(
+        "arrival-count", SETUP % 2 + "if (i % 64 == 0) ARRIVE(&full);\nLINE\n"
+        "if (i % 64 == 32) { b[i / 64] = a[i]; ARRIVE(&full); } __syncthreads();",
+        "__syncthreads();", "", lambda a: a[32:128:64],
+    ),
+    "a warp arrives in two blocks at once": Pair(
+        "arrival-count", "if (i == 0) INIT(&full, 8); CLUSTER();"
+        "for (int n = 0; n < 3; ++n) { if (i % 32 < 2) TELL(peer((int*)&full, i % 32));\nLINE\n}"
+        "CLUSTER(); b[i] = 1;", "WAIT(&full, n & 1);", "", lambda a: 1 + 0 * EACH, 2, 2,
+    ),
     "too many bytes expected": Pair(
         "byte-count", SETUP % 1 + "if (i == 0) {\nLINE\nBYTES(&full, 64); } WAIT(&full, 0);"
         "b[i] = 1;", "EXPECT(&full, 64);", "EXPECT(&full, 128);", lambda a: 1 + 0 * EACH,
@@ -139,6 +172,10 @@ PAIRS = {
         "collective", "if (i % 32 < 16)\nLINE\n__syncthreads();",
         "b[i] = __shfl_xor_sync(0xFFFF, a[i], 1);", "b[i] = __shfl_xor_sync(~0, a[i], 1);",
         lambda a: a[EACH ^ 1] * (EACH % 32 < 16),
+    ),
+    "a warp at two aligned barriers": Pair(
+        "collective", 'if (i & 1) ASM("barrier.sync 0;"); else\nLINE\nb[i] = 1;',
+        'ASM("barrier.sync 0; // Another.");', 'ASM("bar.sync 0;");', lambda a: 1 + 0 * EACH,
     ),
     "a block that exits under its peer": Pair(
         "pending-exit", "s[i] = a[i]; CLUSTER(); if (k) b[i] = peer(s, 0)[i];\nLINE", "CLUSTER();",

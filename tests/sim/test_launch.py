@@ -106,6 +106,43 @@ def test_scalars_and_a_null_pointer():
     assert a.tolist() == [1, -3, 2**23, np.float32(0.1), 0.1]
 
 
+def test_a_tuple_is_a_struct_and_a_list_is_a_table():
+    before = """struct Part { const short* x; char by; };
+        struct All { char first; Part own; const Part* others; double* out; float last; };"""
+    body = """const Part& p = i < 2 ? all.others[i] : all.own;
+        all.out[i] = all.first + p.x[1] * p.by + all.last;"""
+    xs, out = np.int16([[0, 10], [0, 20], [0, 30]]), np.zeros(3)
+    own, *others = [(x, np.int8(by)) for x, by in zip(xs, (2, 3, -4), strict=True)]
+    struct = np.int8(1), own, others, out, np.float32(0.5)
+    launch(kernel("All all", body, before), 1, 3, struct)
+    assert out.tolist() == [61.5, -118.5, 21.5]
+    with pytest.raises(PtxError, match=r"48 bytes .* which has 40"):
+        launch(kernel("All all", body, before), 1, 3, struct[:-1])
+
+
+@pytest.mark.parametrize("given", [None, np.ones(1), np.array(1.0), [np.float64(1)]])
+def test_a_pointer_is_no_double(given):
+    with pytest.raises(PtxError, match="8 bytes of f64, and cannot take"):
+        launch(module("").replace(".u64 a", ".f64 a"), 1, 1, given)
+
+
+def test_a_failed_assertion_gives_its_text():
+    ptx = kernel("int* a", "assert(a[i] < 40); a[i] += 1;")
+    launch(ptx, 1, 32, a := EACH.astype(np.int32))
+    np.testing.assert_array_equal(a[:32], EACH[:32] + 1)
+    with pytest.raises(Hazard, match=r"trap: thread 40 .* the assertion 'a\[i\] < 40'"):
+        launch(ptx, 1, 64, a)
+
+
+def test_a_constant_table_does_not_run_into_the_next():
+    before = "__constant__ int one[4] = {1, 2, 3, 4}, two[4] = {50, 60, 70, 80};"
+    ptx, a = kernel("int* a", "a[i] = one[i] + two[i % 4];", before), np.zeros(8, np.int32)
+    launch(ptx, 1, 4, a)
+    assert a[:4].tolist() == [51, 62, 73, 84]
+    with pytest.raises(Hazard, match=r"thread 4 .*byte 16 of one, which has 16"):
+        launch(ptx, 1, 5, a)
+
+
 def test_dynamic_shared_memory_has_the_size_of_the_launch():
     body = "extern __shared__ int s[]; s[i] = i; __syncthreads(); a[i] = s[63 - i];"
     ptx, a = kernel("int* a", body), np.zeros(64, np.int32)
@@ -247,6 +284,7 @@ def test_a_long_loop_is_not_taken_for_an_endless_one():
         (module(".shared .b9 s;"), "line 8.*unknown type"),
         (module("", ".shared .b8 s[99999999999];"), "a variable has at most"),
         (module("") + module("").replace(" k(", " other("), "has k and other; name one"),
+        (module("") + module(""), "k is defined twice"),
         (module("").replace("size 64", "size 32"), "only .address_size 64"),
     ],
 )
@@ -266,6 +304,7 @@ def test_a_module_as_windows_saves_it():
     [
         ("multimem.st.global.b32 [at], i;", "", "multimem.st.global.b32 at line 8"),
         ("mov.u32 x, %pm0;", "", "%pm0"),
+        ("alloca.u64 at, 8;", "", "alloca.u64 at line 8"),
         ("call f;", ".func f { call f; }", "a recursive call of f"),
         ("call f, ();", ".extern .func f();", "an external call of f"),
     ],
@@ -288,6 +327,9 @@ A = np.zeros(64, np.int32)
         ((1, 64), (A, A, 2**32), {}, "does not fit in 32 bits"),
         ((1, 64), (A, [1], 1), {}, "argument 1 .* cannot take 1; .* tuple for a struct"),
         ((1, 64), (A, A.astype(object), 1), {}, "argument 1 holds Python objects"),
+        ((1, 64), (A, A.astype(">i4"), 1), {}, "argument 1 is big-endian"),
+        ((1, (1, 1, 65)), (A, A, 1), {}, "a block's z is at most 64"),
+        (((1, 65536), 1), (A, A, 1), {}, "y and z are at most 65535"),
         ((0, 64), (A, A, 1), {}, "grid is one to three whole numbers"),
         ((1, (64, 64)), (A, A, 1), {}, "at most 1024 threads"),
         ((2**31, 64), (A, A, 1), {}, "at most .* threads"),

@@ -83,7 +83,7 @@ FAULTS = {
         ("bar.sync 2", "", "in-flight out-of-bounds", "column 0 of tensor memory"),
         ("tcgen05.st", "", "uninitialized", "adds to columns 0 to 7.*enable_input_d"),
         ("tcgen05.ld", f"{LOAD}, [own+64];", "out-of-bounds", "column 64.*no allocation"),
-        ("tcgen05.ld", f"{LOAD}, [base+0x200000];", "out-of-bounds", "lanes 32 to 63.*warp reaches"),
+        ("tcgen05.ld", f"{LOAD}, [base+0x200000];", "out-of-bounds", "32 to 63.*warp reaches"),
         ("tcgen05.ld", f"@first {LOAD}, [own];", "collective", "tcgen05.ld"),
         ("idle", "add.u32 own, own, t;", "collective", "gives taddr"),
         ("tcgen05.alloc", "@first st.shared.b32 [slot], 0;", "out-of-bounds", "no allocation"),
@@ -127,6 +127,12 @@ def test_a_load_is_done_once_its_result_is_used_but_not_once_it_is_moved():
         run(changed(KERNELS["blackwell"], "wait::ld", "mov.b32 d1, d0;"), ONES)
 
 
+def test_an_address_may_leave_out_the_warps_lanes():
+    ptx = changed(KERNELS["blackwell"], "tcgen05.ld", f"{LOAD}, [base];")
+    ptx = ptx.replace("mov.b32 x0, 0f42000000;", "cvt.rn.f32.u32 x0, t;")
+    assert run(ptx, ONES).view(np.float32)[:, 0].tolist() == list(range(16, 144))
+
+
 PAIR = """
 mov.u32 i, %cluster_ctarank; setp.lt.and.u32 more, i, 2, leads;
 @more tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [slot], 32;
@@ -143,3 +149,15 @@ def test_both_blocks_of_a_pair_allocate_together():
         run(ptx.replace("more, i, 2, leads", "more, i, 1, leads"), grid=2, cluster=2)
     with pytest.raises(Hazard, match=r"no peer block.*clusters of an even size"):
         run(ptx, grid=2)
+
+
+@pytest.mark.parametrize("rank", range(2))
+@pytest.mark.parametrize("seed", range(4))
+def test_either_block_of_a_pair_can_use_the_columns_of_both_at_once(rank, seed):
+    copy = f"""add.u64 a, at, {_NEW}; setp.eq.and.u32 first, i, {rank}, first;
+        @first tcgen05.cp.cta_group::2.128x256b [base], a;
+        barrier.cluster.arrive; barrier.cluster.wait; @more tcgen05.dealloc"""
+    ptx = module(PAIR.replace("@more tcgen05.dealloc", copy), "sm_100a")
+    ignored = {"race", "in-flight", "uninitialized"}
+    results = run(ptx, grid=2, cluster=2, seed=seed, ignore=ignored)
+    assert results[::128, 0].tolist() == [7, 7]

@@ -110,10 +110,12 @@ class LaneFlow:
         type, each = slot.type, [lanes for _, _, lanes in sources]
         if type is None or type.bits != ref.type.bits or any(lanes.is_mixed for lanes in each):
             return _MIXED
-        if slot.lanes and type.kind == "pred":
+        if slot.lanes and type.kind == "pred":  # It compares one lane of each source.
             halves = [_unpacked(lanes, slot.lanes[0], 2) for lanes in each]
-            is_finer = any(len(half.places) > 1 for half in halves)
-            return _MIXED if is_finer else _compared(halves)
+            if any(len(half.places) > 1 for half in halves):
+                return _MIXED
+            places = _united([_stretched(half, 1) for half in halves])
+            return Lanes(places) if any(places) else Lanes()
         if slot.lanes:
             return _unpacked(each[0], slot.lanes[index], len(slot.lanes))
         if any(source.lanes for source, _, _ in sources):
@@ -200,12 +202,6 @@ def _unpacked(lanes: Lanes, part: int, parts: int) -> Lanes:
     places = _stretched(lanes, max(parts, len(lanes.places)))
     each = len(places) // parts
     return Lanes(tuple(places[part * each : (part + 1) * each]), lanes.element)
-
-
-def _compared(halves: Sequence[Lanes]) -> Lanes:
-    """A predicate from one lane of each source."""
-    places = _united([_stretched(half, 1) for half in halves])
-    return Lanes(places) if any(places) else Lanes()
 
 
 def _packed(type: Type, sources: Sequence[_Source]) -> Lanes:

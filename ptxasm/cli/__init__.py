@@ -17,7 +17,7 @@ _COMMANDS = ("render", "list", "explain", "check", "import")
 def main(argv: Sequence[str] | None = None) -> int:
     # Modules and the catalogue only grow during a run, so the collector need seldom scan them.
     thresholds = gc.get_threshold()
-    gc.set_threshold(50_000, 1000)
+    gc.set_threshold(5000, 1000)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     finally:

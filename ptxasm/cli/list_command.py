@@ -11,7 +11,6 @@ from ptxasm.cli.describe import class_name, reach, syntax_of
 from ptxasm.errors import PtxError, did_you_mean, shown
 from ptxasm.model import Op
 from ptxasm.ops import all_classes
-from ptxasm.targets import target_position
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,8 +24,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.target is not None:
-        target_position(options.target)
     pattern = options.pattern.lower()
     matching = [cls for cls in all_classes() if _matches(cls, pattern)]
     if not matching:
@@ -34,10 +31,9 @@ def run(options: argparse.Namespace) -> int:
         raise PtxError(
             f"no instruction matches {shown(options.pattern)}", did_you_mean(pattern, heads)
         )
-    rows = [(cls, reach(cls)) for cls in matching]
     width = max(len(class_name(cls)) for cls in matching)
-    for cls, needs in rows:
-        if needs.met_by(options.target):
+    for cls in matching:
+        if (needs := reach(cls)).met_by(options.target):
             print(f"{class_name(cls):{width}}  {syntax_of(cls)}  ({needs})")
     return 0
 

@@ -59,6 +59,13 @@ class HostOperand:
     def place(self) -> Position:
         return Position(operand=self.number)
 
+    def spelled(self, dialect: DialectName, *, read: bool = False, early: bool = False) -> str:
+        """How this output is written once it is `read` or `early` too."""
+        constraint = "&" * (early or self.early) + self.letter
+        if dialect == "cuda":
+            return f'"{"+" if read or self.is_read else "="}{constraint}"'
+        return f'"={constraint}"' + f' with the tie "{self.number}" after the inputs' * read
+
 
 class Constraints:
     """`operands` by number, and whether `memory` is clobbered."""
@@ -79,13 +86,6 @@ class Constraints:
             raise LimitError(f"a block has at most {limits.REGISTERS} registers and labels")
         if dialect != "cuda":
             self._check_llvm(text)
-
-    def spelled(self, operand: HostOperand, *, read: bool, early: bool) -> str:
-        """How this dialect would write an output with these properties."""
-        constraint = "&" * early + operand.letter
-        if self.dialect == "cuda":
-            return f'"{"+" if read else "="}{constraint}"'
-        return f'"={constraint}"' + f' with the tie "{operand.number}" after the inputs' * read
 
     def _operand(self, item: str) -> HostOperand:
         number = len(self.operands)
@@ -120,7 +120,7 @@ class Constraints:
         if plus := [o for o in self.operands if o.is_output and o.is_read and o not in tied]:
             self.report.add(
                 "constraint", plus[0].place, f"LLVM has no + constraint, as {names(plus)} has",
-                f"write {self.spelled(plus[0], read=True, early=plus[0].early)}", lifts=True,
+                f"write {plus[0].spelled(self.dialect, read=True)}", lifts=True,
             )  # fmt: skip
         carriers = dialect_named(self.dialect).carriers
         if lacking := [o for o in self.operands if not o.tie and o.type.register in carriers]:

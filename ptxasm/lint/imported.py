@@ -172,11 +172,10 @@ class Imported:
 
     def _check_ties(self, unused: list[HostOperand], misfits: set[str]) -> None:
         """A tie is its output under another number. Report it where it seems to mean more."""
-        ties = [o for o in self.constraints.operands if o.tie and o in self.reader.mentioned]
+        ties = {o: o.tie for o in self.constraints.operands if o.tie and o in self.reader.mentioned}
         words, late_reads = self.template.tokens.items, self._late_reads() if ties else {}
-        for tie in ties:
-            assert tie.tie is not None
-            cause = f"{tie.name} is a tie, so it is the register of {tie.tie.name}"
+        for tie, output in ties.items():
+            cause = f"{tie.name} is a tie, so it is the register of {output.name}"
             if unused or tie.name in misfits:
                 at = words.index(tie.name) if tie.name in words else 0
                 meant = f"{unused[0].name}, which is unused" if unused else "another operand"

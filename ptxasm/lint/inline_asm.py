@@ -8,7 +8,7 @@ from contextlib import suppress
 from ptxasm.builder.snippet import Asm
 from ptxasm.dialects import DialectName, dialect_named
 from ptxasm.errors import LimitError, ParseError, PtxError, shown
-from ptxasm.lint import flags, promises, repeats
+from ptxasm.lint import promises, repeats
 from ptxasm.lint.constraints import Constraints, Setting
 from ptxasm.lint.findings import Abandoned, AsmReport, Finding
 from ptxasm.lint.imported import Imported
@@ -19,7 +19,7 @@ from ptxasm.types import Type
 #: These find only faults that `lift` cures.
 _CHECKS = (
     promises.check_directions, promises.check_early_clobbers, promises.check_escapes,
-    flags.check_flags, repeats.check_numbers,
+    promises.check_flags, repeats.check_numbers,
 )  # fmt: skip
 
 

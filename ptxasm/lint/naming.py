@@ -87,13 +87,10 @@ def _named(
     given = names.replace(",", " ").split() if isinstance(names, str) else names
     if not isinstance(given, (list, tuple)) or not all(isinstance(name, str) for name in given):
         raise OperandError(f"names is a list of strings, not {shown(names)}")
-    if len(given) == len(operands):
-        return [(o, name) for o, name in zip(operands, given, strict=True) if not o.tie]
-    if len(given) != len(untied):
-        raise OperandError(
-            f"the asm has {len(untied)} operand(s), but {len(given)} names are given"
-        )
-    return list(zip(untied, given, strict=True))
+    for named in (operands, untied):
+        if len(given) == len(named):
+            return [(o, name) for o, name in zip(named, given, strict=True) if not o.tie]
+    raise OperandError(f"the asm has {len(untied)} operand(s), but {len(given)} names are given")
 
 
 def _vector_length(name: str, members: Mapping[int | None, HostOperand]) -> int:

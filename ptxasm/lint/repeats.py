@@ -31,7 +31,7 @@ class MatrixFragment(NamedTuple):
     """The registers of one matrix, of which each holds other elements."""
 
     what: str
-    #: Where its statement starts in the template.
+    #: The token at which its statement starts.
     at: int
     operands: list[int]
 
@@ -47,16 +47,16 @@ def fragments(asm: Imported) -> list[MatrixFragment]:
                 entities = [leaf.entity for leaf in leaves if isinstance(leaf, Name)]
                 numbers = [operand_of[e].number for e in entities if e in operand_of]
                 what = f"the fragment {slot.name} of {line.opcode.partition('.')[0]}"
-                found.append(MatrixFragment(what, asm.template.offset(line.at), numbers))
+                found.append(MatrixFragment(what, line.at, numbers))
     return found
 
 
 def check_numbers(asm: Imported) -> None:
     """Report a fragment that names one operand twice, while another is left over."""
-    for what, at, numbers in fragments(asm) if asm.unused else ():
+    for what, token, numbers in fragments(asm) if asm.unused else ():
         if twice := [number for number, count in Counter(numbers).items() if count > 1]:
             cause = f"{asm.constraints.operands[twice[0]].name} stands twice in {what}"
-            correction = f"one may be meant for {names(asm.unused)}"
+            at, correction = asm.template.offset(token), f"one may be meant for {names(asm.unused)}"
             asm.report.add("repeated-operand", at, cause, correction, operands=twice, lifts=True)
 
 

@@ -6,13 +6,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import accumulate
+from os.path import commonprefix
+from sys import maxsize
 from typing import NamedTuple
 
 #: Stands for a part of a string that only running the program would tell.
 HOLE = "\ufffc"
 
 _ESCAPE = r"""\\(?:[abfnrtv\\'"?\n]|[0-3][0-7]{0,2}|x\w{2}|u\w{4}|U\w{8}|N\{[\w -]*\})"""
+_Replace = Callable[[re.Match[str]], str]
 _QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
 
 
@@ -62,6 +65,9 @@ class Traced:
 
     def cut(self, start: int, end: int) -> list[Stretch]:
         """The stretches of `text[start:end]`. There is always one, so that it has a place."""
+        if len(self.stretches) == 1:  # As a whole file is, which is cut for each operand.
+            text, at, literal, special = self.stretches[0]
+            return [Stretch(text[start:end], at + start * literal, literal, special)]
         found: list[Stretch] = []
         starts = self._starts
         number = bisect_right(starts, start) - 1
@@ -72,32 +78,33 @@ class Traced:
             number += 1
         return found
 
-    def unescaped(self, start: int, end: int) -> list[Stretch]:
+    def unescaped(self, start: int = 0, end: int = maxsize) -> Traced:
         """The value of `text[start:end]` as the inside of a string of C++ or Python."""
-        return Traced(self.cut(start, end)).replaced(_ESCAPE, _escaped).stretches
+        return self.replaced(_ESCAPE, _escaped, start, end)
 
-    def replaced(self, pattern: str, replace: Callable[[re.Match[str]], str]) -> Traced:
-        """As `re.sub`."""
-        found, done = [], 0
-        for match in re.finditer(pattern, self.text):
-            if (new := replace(match)) != match[0]:
-                found += self.cut(done, match.start())
+    def replaced(self, pattern: str, by: _Replace, start: int = 0, end: int = maxsize) -> Traced:
+        """As `re.sub` on `text[start:end]`."""
+        found = []
+        for match in re.compile(pattern).finditer(self.text, start, end):
+            if (new := by(match)) != match[0]:
+                found += self.cut(start, match.start())
                 found.append(Stretch(new, self.offset(match.start()), False))
-                done = match.end()
-        return Traced(found + self.cut(done, len(self.text))) if found else self
+                start = match.end()
+        return Traced(found + self.cut(start, end))
 
     def changed_to(self, text: str) -> Traced:
         """A text that was made from this one, with each line traced as far as it is intact."""
         found, done = [], 0
         for part in re.findall(r"\s+|\S[^\n]*", text):
-            tries = () if part.isspace() else (part, part[:10])
-            starts = (self.text.find(text, done, done + len(part) + 1000) for text in tries)
-            start, intact = next((at for at in starts if at >= 0), done), 0
-            if tries:
-                pairs = zip(part, self.text[start : start + len(part)], strict=False)
-                intact = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
+            if not part.isspace():
+                near = done + len(part) + 1000
+                starts = (self.text.find(head, done, near) for head in (part, part[:10]))
+                start = next((at for at in starts if at >= 0), done)
+                there = self.text[start : start + len(part)]
+                intact = len(commonprefix([part, there]))  # noqa: RUF071
                 found += self.cut(start, done := start + intact)
-            found += [Stretch(part[intact:], self.offset(done), False)] * (intact < len(part))
+                part = part[intact:]
+            found += [Stretch(part, self.offset(done), False)] if part else []
         return Traced(found or [Stretch("", self.offset(0), False)])
 
     @cached_property

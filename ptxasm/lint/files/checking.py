@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import attrs
 
 from ptxasm.cache import Cache
+from ptxasm.errors import PtxError
 from ptxasm.lint import repeats
 from ptxasm.lint.constraints import LETTER_TYPES
 from ptxasm.lint.files.neighbours import Neighbours
 from ptxasm.lint.files.reading import read_sites
-from ptxasm.lint.files.silencing import Silences
 from ptxasm.lint.files.sites import AsmSite, InlineAsm, Skip, operand_items
 from ptxasm.lint.files.source import Source
-from ptxasm.lint.findings import Finding, Position
+from ptxasm.lint.findings import Finding, Kind, Position, check_kinds
 from ptxasm.lint.inline_asm import examine
 from ptxasm.lint.traced import Edit
 
 _Examined = tuple[list[Finding], list[repeats.MatrixFragment]]
 #: Unrolled, inlined and generated code has the same asm many times.
 _KNOWN: Cache[_Examined] = Cache()
+#: `ptxasm: ignore[kind]` or `ptxasm: ignore-file[kind]`.
+_COMMENT = r"(?://|/\*|#|;)[ \t]*ptxasm:[ \t]*ignore(-file)?(?![\w-])(?:[ \t]*\[([^\]\n]*)\])?"
+_WHOLE_FILE = 0
 
 
 class Criteria(NamedTuple):
@@ -55,7 +60,7 @@ def check_source(source: Source, criteria: Criteria) -> FileReport:
     sites = [site for site in read_sites(source) if isinstance(site, AsmSite)]
     if not sites:
         return FileReport(source, [], 0, [], 0)
-    neighbours, silences = Neighbours(source, sites), Silences(source)
+    neighbours, silences = Neighbours(source, sites), _silenced_kinds(source)
     findings: dict[Hashable, Located] = {}
     silenced = set()
     for site in sites:
@@ -64,7 +69,7 @@ def check_source(source: Source, criteria: Criteria) -> FileReport:
             key = site.start, found.at, kind, found.finding.severity
             if kind in criteria.ignore:
                 continue
-            if silences.has(kind, site.start, site.end, site.use, found.at):
+            if silences and any(kind in silences[n] for n in _lines(source, site, found.at)):
                 silenced.add(key)
             elif key in findings:  # The variants of a statement mostly have the same faults.
                 findings[key] = findings[key]._replace(edits=findings[key].edits + found.edits)
@@ -75,6 +80,28 @@ def check_source(source: Source, criteria: Criteria) -> FileReport:
     skipped = {start: asm for start, asm in reversed(variants) if isinstance(asm, Skip)}
     in_order = sorted(findings.values(), key=lambda found: found.at)
     return FileReport(source, in_order, len(checked), sorted(skipped.items()), len(silenced))
+
+
+def _silenced_kinds(source: Source) -> dict[int, set[str]]:
+    """The kinds that comments silence in each line that has any, and in the `_WHOLE_FILE`."""
+    found: dict[int, set[str]] = defaultdict(set)
+    for match in re.finditer(_COMMENT, source.text) if "ptxasm:" in source.text else ():
+        kinds = get_args(Kind) if match[2] is None else match[2].replace(",", " ").split()
+        try:
+            check_kinds(kinds)
+        except PtxError as error:
+            raise source.broken(match.start(), error.message) from None
+        line = source.line_of(match.start())
+        # On a line of its own, it is about the next.
+        line += bool(re.match(r"\s*(//|/\*|;|#(?!\s*define\b))", source.line(line)))
+        found[_WHOLE_FILE if match[1] else line].update(kinds)
+    return found
+
+
+def _lines(source: Source, site: AsmSite, at: int) -> list[int]:
+    """Those in which a comment can silence a finding."""
+    own = range(source.line_of(site.start), source.line_of(site.end) + 1)
+    return [_WHOLE_FILE, *own, source.line_of(at), source.line_of(site.use or at)]
 
 
 def _of_site(site: AsmSite, neighbours: Neighbours, criteria: Criteria) -> Iterator[Located]:

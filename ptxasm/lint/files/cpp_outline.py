@@ -148,14 +148,12 @@ def starts_line(text: str, at: int) -> bool:
 
 def end_of_line(text: str, at: int) -> int:
     """Where a directive ends."""
-    match = _REST_OF_LINE.match(text, at)
-    assert match is not None
-    return match.end()
+    return next(_REST_OF_LINE.finditer(text, at)).end()
 
 
 def _condition(directive: str, spelled: str) -> tuple[str, bool]:
     """One spelling for the tests that are the same, or each other's opposite."""
-    if directive == "else":
+    if directive == "else" or _IS_64_BIT.fullmatch(spelled):
         return "1", True
     if directive.endswith("def"):
         return f"defined({spelled})", not directive.endswith("ndef")
@@ -163,8 +161,6 @@ def _condition(directive: str, spelled: str) -> tuple[str, bool]:
         return f"defined({match[2]})", not match[1]
     if match := _CONSTANT.fullmatch(spelled):
         return "0" if match["never"] else "1", True
-    if _IS_64_BIT.fullmatch(spelled):
-        return "1", True
     if "&&!defined(_WIN64)" in spelled and "||" not in spelled.replace("||defined(__arm__)", ""):
         return "0", True
     return spelled, True

@@ -56,7 +56,8 @@ class _Statement:
             outputs = len(self._values) if self._colons == 1 else outputs
         if self._index != len(tokens) - 1:
             raise self._malformed()
-        template = template.replaced(r"%%|%\[(\w+)\]", lambda m: self._symbols.get(m[1], m[0]))
+        if symbols := self._symbols:
+            template = template.replaced(r"%%|%\[(\w+)\]", lambda m: symbols.get(m[1], m[0]))
         nothing = Stretch("", code.offset(tokens[0].at), False)
         start, end = tokens[0].at, tokens[-1].at
         guarded = range(outputs) if "@" in template.text else ()
@@ -75,7 +76,7 @@ class _Statement:
         return self._tokens[self._index].text
 
     def _accept(self, word: str) -> bool:
-        found = self._word == word
+        found = self._tokens[self._index].text == word
         self._index += found
         return found
 
@@ -99,7 +100,7 @@ class _Statement:
             if word[:quote].endswith("R"):
                 found += code.cut(at + word.index("(") + 1, at + word.rindex(")"))
             else:
-                found += code.unescaped(at + quote + 1, at + len(word) - 1)
+                found += code.unescaped(at + quote + 1, at + len(word) - 1).stretches
         if not found:
             raise self._malformed()
         return found

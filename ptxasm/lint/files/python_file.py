@@ -52,8 +52,11 @@ class PythonFile:
                 queue.append(child)
         shared = self.nodes[ast.Global] + self.nodes[ast.Nonlocal]
         self._shared = {name for statement in shared for name in statement.names}
-        self._names, self.calls_of = cache(_names_set_in), cache(self._calls_of)
-        self.literal = cache(self._literal)
+        self._names = cache(_names_set_in)
+        self._literals: dict[ast.AST, Traced] = {}
+        self._calls: dict[str, list[ast.Call]] = defaultdict(list)
+        for call in self.nodes[ast.Call]:
+            self._calls[getattr(call.func, "id", "")].append(call)
 
     def upwards(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """The node with its parent, then that with its own, and so on."""
@@ -67,12 +70,14 @@ class PythonFile:
     def end(self, node: ast.expr | ast.keyword) -> int:
         return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
 
-    def _literal(self, node: ast.expr, value: str) -> Traced:
+    def literal(self, node: ast.expr, value: str) -> Traced:
         """`value` is that of a string, or what an f-string has outside its fields."""
-        matches = _LITERAL.finditer(self._text, self.start(node), self.end(node))
-        found = Traced.joined(_inside(match) for match in matches if match["quote"])
-        is_found = found.stretches and found.text == value
-        return found if is_found else Traced.computed(value, self.start(node))
+        if node not in self._literals:
+            matches = _LITERAL.finditer(self._text, self.start(node), self.end(node))
+            found = Traced.joined(_inside(match) for match in matches if match["quote"])
+            is_found = found.stretches and found.text == value
+            self._literals[node] = found if is_found else Traced.computed(value, self.start(node))
+        return self._literals[node]
 
     def find(self, name: str, place: ast.AST, holds: Callable[[ast.expr], bool]) -> ast.AST:
         """A simple statement, a `for` around `place`, or the function that has it as a parameter.
@@ -122,13 +127,11 @@ class PythonFile:
                 return found
         return None
 
-    def _calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
+    def calls_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Call]:
         """The calls in this file, if the name can mean nothing else."""
-        nodes, name = self.nodes, function.name
+        namesakes = sum(f.name == function.name for kind in FUNCTIONS for f in self.nodes[kind])
         is_method = isinstance(self.parent[function], ast.ClassDef)
-        if is_method or sum(f.name == name for kind in FUNCTIONS for f in nodes[kind]) > 1:
-            return []
-        return [call for call in nodes[ast.Call] if getattr(call.func, "id", "") == name]
+        return [] if is_method or namesakes > 1 else self._calls[function.name]
 
     def is_set_from_outside(self, attribute: str) -> bool:
         nodes = self.nodes[ast.Attribute]
@@ -149,7 +152,7 @@ def _inside(match: re.Match[str]) -> Traced:
     body = Traced([Stretch(match["body"], match.start("body"), True, special)])
     if "f" in prefix:
         body = body.replaced(_FIELD, lambda m: m[0][0] if m[0] in ("{{", "}}") else "")
-    return body if "r" in prefix else Traced(body.unescaped(0, len(body.text)))
+    return body if "r" in prefix else body.unescaped()
 
 
 def _run_before(node: ast.AST, parent: ast.AST) -> Sequence[ast.AST]:

@@ -62,13 +62,13 @@ def read_inline_ptx(call: AsmCall) -> InlineAsm:
         nothing = Traced.computed("", at)
         return InlineAsm("llvm", nothing, nothing, Setting(), faults=faults)
     template = template.replaced(rf"{_NAMED}|%(?=\d)", numbered)
-    letters = [_stated_letter(value) for value in values]
+    letters = [match and _LETTERS.get(match[1]) for match in map(_TYPED.fullmatch, values)]
     inferred = _inferred_letters(template.text)
     guessed = frozenset(number for number, letter in enumerate(letters) if not letter)
     constraints = []
     for number, (prefix, _) in enumerate(named):
         # A value that is known while compiling is passed as a constant.
-        wanted = inferred.get(number, "r")
+        wanted = inferred.get(f"operand_{number}", "r")
         letter = "n" if wanted == "n" and prefix == "r" else letters[number] or wanted
         constraints.append(_GROUPS[prefix][1] + letter)
     predicate = call.given.get("predicate")
@@ -107,21 +107,11 @@ def _group(call: AsmCall, prefix: str) -> list[str]:
     return [""] * (max(used, default=-1) + 1)
 
 
-def _stated_letter(value: str) -> str | None:
-    match = _TYPED.fullmatch(value)
-    return _LETTERS.get(match[1]) if match else None
-
-
-def _inferred_letters(template: str) -> dict[int, str]:
+def _inferred_letters(template: str) -> dict[str, str]:
     """The letters that the instructions ask for, as far as the text can be read."""
     with suppress(PtxError):
         parser = Parser(Tokens(re.sub(r"\$(\d{1,4})\b", r"operand_\1", template)), {}).parse()
         Inference(parser, open_constants=True)
-        return {
-            int(match[1]): entity.type.letter
-            for entity in parser.scopes.entities
-            if (match := re.fullmatch(r"operand_(\d+)", entity.name))
-            and entity.type
-            and entity.type.letter
-        }
+        typed = ((e.name, e.type.letter) for e in parser.scopes.entities if e.type)
+        return {name: letter for name, letter in typed if letter}
     return {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from typing_extensions import Unpack
@@ -79,6 +80,11 @@ class Bound(KernelFunction):
         return Bound, (self.snippet, self.binding.dtypes)
 
     def __repr__(self) -> str:
+        return self._repr
+
+    @cached_property
+    def _repr(self) -> str:
+        """numba-cuda-mlir asks for it at each call."""
         return f"bind({self.snippet!r})"
 
 

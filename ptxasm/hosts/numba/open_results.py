@@ -71,10 +71,13 @@ def _check_call(trace: Trace, call: Any, target: Any) -> None:
                     f"bind(..., dtypes={{{name!r}: np.{values.numba_type(meant)}}})"
                 )
     # An address that the trace leads to no array tells nothing of what is loaded through it.
-    bits = min(result.type.bits for result in binding.results if result.type.kind == "bits")
-    if not pointees and _is_read_as_number(trace.function, target, bits):
-        strict = Binding(binding.snippet, HOST._replace(traces_results=False), binding.dtypes)
+    strict = Binding(binding.snippet, HOST._replace(traces_results=bool(pointees)), binding.dtypes)
+    try:
         strict.result_elements(arguments)
+    except OperandError:
+        bits = min(result.type.bits for result in binding.results if result.type.kind == "bits")
+        if _is_read_as_number(trace.function, target, bits):
+            raise
 
 
 def _leaves(type: Any, value: Value) -> Iterator[Known]:

@@ -251,7 +251,7 @@ class Trace:
 def _is_followed(type: Any) -> bool:
     if isinstance(type, types.BoundFunction):
         return isinstance(type.this, types.Array)
-    return is_address(type) or isinstance(type, _FOLLOWED)
+    return isinstance(type, _FOLLOWED) or is_address(type)
 
 
 def _without_offsets(value: Value) -> Value:

@@ -28,6 +28,7 @@ HOST = Host("np.float32", widens=True, predicates=False, traces_results=True)
 #: By the names that types give themselves. Numba has no FP8.
 _ELEMENTS = {name: element for element, name in NUMPY_NAMES.items() if "float8" not in name}
 _ELEMENTS |= dict.fromkeys(("__nv_bfloat16", "bf16"), _ELEMENTS["bfloat16"])
+_ADDRESSES = types.Array | types.CPointer | types.RawPointer | types.Record
 
 
 def _known_element(dtype: Any) -> Element | None:
@@ -47,7 +48,7 @@ def element_of(dtype: Any) -> Element:
 
 
 def is_address(given: Any) -> bool:
-    return isinstance(given, types.Array | types.CPointer | types.RawPointer | types.Record)
+    return isinstance(given, _ADDRESSES)
 
 
 def pointee_of(given: Any) -> Element | None:

@@ -32,9 +32,9 @@ def implied_pack(parameters: Sequence[Parameter], given: Arguments) -> int:
     pack = 1
     for parameter in parameters:
         lane, pieces = lane_of(parameter.type), given[parameter]
-        for piece in pieces if lane and len(pieces) == (parameter.count or 1) else ():
-            if lane and isinstance(piece, Held) and piece.element.bits == lane.bits:
-                pack = max(pack, parameter.type.bits // lane.bits)
+        widths = {piece.element.bits for piece in pieces if isinstance(piece, Held)}
+        if lane and lane.bits in widths and len(pieces) == (parameter.count or 1):
+            pack = max(pack, parameter.type.bits // lane.bits)
     return pack
 
 

@@ -1,6 +1,8 @@
 """What a team uses: severities, silencing, settings, .gitignore and the forms of output."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -139,3 +141,12 @@ def test_the_hooks_command_runs(project, run):
     command = hook.partition("entry: ptxasm check")[2].splitlines()[0].split()
     saved(project, "a.cu", ERROR)
     assert run(*command, "a.cu")[0] == 1
+
+
+def test_a_small_file_loads_only_what_it_needs(tmp_path):
+    path = saved(tmp_path, "a.cu", 'asm("ld.global.u32 %0, [%1];" : "=r"(x) : "l"(p));')
+    script = "import sys; from ptxasm.cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    out = subprocess.check_output([sys.executable, "-c", script, "check", path], text=True)
+    loaded = {name.rpartition(".")[2] for name in out.split() if name.startswith("ptxasm.")}
+    assert {"load", "cuda_cpp"} <= loaded
+    assert not loaded & {"mov", "python_source", "llvm_ir", "fixing", "converting", "boundary"}

@@ -116,10 +116,8 @@ def _of_site(site: AsmSite, neighbours: Neighbours, criteria: Criteria) -> Itera
                 # Two conditions may rule each other out, so a fault that takes both may be in no
                 # program. It counts if every variant with one of these answers has it.
                 pairs = zip(variants, found, strict=True)
-                sound = [v for v, own in pairs if all(f.kind != finding.kind for f in own)]
-                if all(
-                    any(answer in other.items() for other, _ in sound) for answer in made.items()
-                ):
+                sound = (v for v, own in pairs if all(f.kind != finding.kind for f in own))
+                if made.items() <= {answer for other, _ in sound for answer in other.items()}:
                     continue
             if site.use is not None:
                 where = f" (as line {neighbours.source.line_of(site.use)} uses the macro)"

@@ -241,9 +241,7 @@ class Evaluator:
 
     def _bound(self, name: str, statement: ast.AST | None) -> Any:
         match statement:
-            case ast.Assign([ast.Name()], value) | ast.AnnAssign(
-                ast.Name(), _, ast.expr() as value
-            ):
+            case ast.Assign([ast.Name()], value) | ast.AnnAssign(ast.Name(), _, value) if value:
                 return self.value(value)
             case ast.Assign([ast.Tuple() as target], value):
                 return concrete(unpacked(target, self.value(value))[name])

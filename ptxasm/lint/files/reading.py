@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ptxasm.lint.files.cuda_cpp import read_cuda
 from ptxasm.lint.files.foreign import without_foreign
@@ -41,20 +41,16 @@ def language_of(path: Path, start: bytes = b"") -> Language | None:
     return _LANGUAGES.get(suffix)
 
 
-def _reader(name: str) -> Any:
-    """A run on a few C++ files, as before a commit, need not load the other readers."""
-    return import_module(f"{__package__}.{name}")
-
-
 def read_sites(source: Source) -> list[AsmSite | IntrinsicCall]:
     """All that a file has, in its order. A file of no known language is taken for C++."""
     language = language_of(source.path, source.data[:4096])
+    # A run on a few C++ files, as before a commit, need not load the other readers.
     if language == "llvm":
-        return [*_reader("llvm_ir").read_llvm(source)]
+        return [*import_module(f"{__package__}.llvm_ir").read_llvm(source)]
     if language == "other":
         found = [AsmSite.of(*m.span(), Skip.LANGUAGE) for m in _OTHER_ASM.finditer(source.text)]
     elif language == "python":
-        found = _reader("python_source").read_python(source)
+        found = import_module(f"{__package__}.python_source").read_python(source)
     else:
         try:
             found = read_cuda(Traced([Stretch(source.text, 0)]), is_template=language == "template")

@@ -4,7 +4,6 @@ A kernel works on copies of its arrays, so no address can lead to anything else 
 """
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from ptxasm.sim.tensor_maps import MAP_BYTES, SimulatedTensorMap
 #: moved on by up to this many pages, which its place on the host picks. So an address that was kept
 #: from another launch misses whatever array has that window now.
 _PAGES, _PAGE = 4_194_301, 4096
+_NUMBERS = int, float, np.integer, np.floating, np.bool_
 _KINDS = (
     "give an array or None for a pointer, a number for a scalar, or a tuple for a struct, whose "
     "numbers are NumPy's so that they have a type"
@@ -91,9 +91,12 @@ class Memories:
         size, type = parameter.size, parameter.type
         # A NumPy scalar of the right size is its bits, but for a float where an integer is due.
         is_bits = isinstance(argument, np.generic) and argument.itemsize == size
-        is_bits &= not isinstance(argument, Integral | float) and (type.kind != "int" or size < 4)
-        if isinstance(argument, Real | np.bool_) and 8 * size == type.bits and not is_bits:
-            number = int(argument) if isinstance(argument, Integral | np.bool_) else float(argument)
+        is_bits = is_bits and not isinstance(argument, (np.integer, float))
+        is_bits = is_bits and (type.kind != "int" or size < 4)
+        if isinstance(argument, _NUMBERS) and 8 * size == type.bits and not is_bits:
+            number = (
+                float(argument) if isinstance(argument, (float, np.floating)) else int(argument)
+            )
             return little_endian(content(Constant(number, shown(number)), type), type.bits)
         by_pointer = isinstance(argument, SimulatedTensorMap) and size != MAP_BYTES
         data = self._field([argument] if by_pointer else argument)[0]

@@ -14,7 +14,7 @@ def owner_of(array: Array) -> Array:
 
 def bounds(array: Array) -> tuple[int, int]:
     """The address of its first byte, and that after its last."""
-    low = high = array.ctypes.data
+    low = high = start = array.ctypes.data
     for size, stride in zip(array.shape, array.strides, strict=True):
         low, high = low + min((size - 1) * stride, 0), high + max((size - 1) * stride, 0)
-    return (low, high + array.itemsize) if array.size else (array.ctypes.data,) * 2
+    return (low, high + array.itemsize) if array.size else (start, start)

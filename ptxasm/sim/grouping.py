@@ -16,6 +16,10 @@ def first(flags: Array) -> list[int]:
     return [int(flags.argmax())] if np.count_nonzero(flags) else []
 
 
+def extremes(numbers: Array) -> tuple[int, int]:
+    return numbers.item(numbers.argmin()), numbers.item(numbers.argmax())
+
+
 def runs(keys: Array) -> Array:
     """The index at which each run of equal keys starts."""
     starts = np.empty(len(keys), bool)

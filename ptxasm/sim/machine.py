@@ -68,11 +68,14 @@ class Launch:
         waiting, running = iter(prepared or batches), list[Machine]()
         while True:
             progress = self.timeline.progress
-            running = [machine for machine in running if not machine.run()]
+            for machine in [machine for machine in running if machine.run()]:
+                running.remove(machine)
+                if not prepared:  # Its parts refer to one another, so its memory would linger.
+                    vars(machine).clear()
             if running and self.timeline.progress != progress:
                 continue
-            if machine := next(waiting, None):
-                running.append(machine)
+            if following := next(waiting, None):
+                running.append(following)
             elif not running:
                 return
             elif all(machine.scheduler.is_hopeless() for machine in running):
@@ -98,7 +101,8 @@ class _Registers(dict[Any, Array]):
         elif key.name in _CLOCKS:
             return np.array([32 * machine.steps], np.uint64)
         elif (value := machine.specials.get(key.name)) is None:
-            value = shape.special(key.name, machine.clocks.first + np.arange(machine.count))
+            first_block = machine.clocks.first // shape.width
+            value = shape.special(key.name, first_block + machine.block_of, machine.ids)
         return self.setdefault(key, np.array(value, np.uint64, ndmin=1))
 
 
@@ -109,8 +113,9 @@ class Machine:
         self.launch, self.program, self.shape = launch, launch.program, launch.shape
         size, width = self.shape.cluster_size * self.shape.width, self.shape.width
         self.count, self.blocks = clusters * size, clusters * self.shape.cluster_size
-        self.block_of, local = np.divmod(np.arange(self.count), width)
-        self.is_live = local < prod(self.shape.block)
+        #: Each thread's block, and its number there.
+        self.block_of, self.ids = np.indices((self.blocks, width)).reshape(2, -1)
+        self.is_live = self.ids < prod(self.shape.block)
         self.live = self.blocks * prod(self.shape.block)
         self.registers = _Registers(self)
         self.specials = self.program.layout.specials(launch.shared_bytes)

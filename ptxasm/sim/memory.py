@@ -8,7 +8,7 @@ import numpy as np
 
 from ptxasm.model.effects import Effect
 from ptxasm.sim.clocks import Manner, Track
-from ptxasm.sim.grouping import Index, distinct, first
+from ptxasm.sim.grouping import Index, distinct, extremes, first
 from ptxasm.sim.layout import BASES, WINDOW
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
@@ -56,7 +56,7 @@ class Region:
         return offsets + run.threads * self.stride if self.space == "local" else offsets
 
     def check(self, run: Run, offsets: Array, size: int) -> None:
-        low, high = int(np.minimum.reduce(offsets)), int(np.maximum.reduce(offsets))
+        low, high = extremes(offsets)
         if not (span := bisect_right(self._starts, low)) or high + size > self._stops[span - 1]:
             spans = np.searchsorted(self._starts, offsets, "right")
             for at in first((spans == 0) | (offsets > np.take(self._stops, spans - 1) - size)):

@@ -1,50 +1,51 @@
 """The threads of a launch: how they are numbered, and their special registers."""
 
 from collections.abc import Callable
+from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+import attrs
 
-from ptxasm.sim.semantics import Array, NotModelledError
+from ptxasm.sim.semantics import NotModelledError
 
 WARP = 32
 Sizes = tuple[int, int, int]
 _FIXED = {"smid": 0, "nsmid": 1, "nwarpid": 64, "gridid": 1, "clock_hi": 0, "globaltimer_hi": 0}
 
 
-class Shape(NamedTuple):
+@attrs.frozen(slots=False)
+class Shape:
     """Threads are numbered cluster by cluster and block by block, and blocks have whole warps."""
 
     grid: Sizes
     block: Sizes
     cluster: Sizes = (1, 1, 1)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The threads of a block, with those that only fill up its last warp."""
         return -(-prod(self.block) // WARP) * WARP
 
-    @property
+    @cached_property
     def cluster_size(self) -> int:
         return prod(self.cluster)
 
-    @property
+    @cached_property
     def clusters(self) -> Sizes:
         x, y, z = (size // each for size, each in zip(self.grid, self.cluster, strict=True))
         return x, y, z
 
-    @property
+    @cached_property
     def threads(self) -> int:
         return prod(self.grid) * self.width
 
-    def special(self, name: str, threads: Array) -> Any:
-        """A special register in each of these threads, or one number for all."""
+    def special(self, name: str, block: Any, thread: Any) -> Any:
+        """A special register, for threads by their block and their number in it."""
         base, _, letter = name[1:].partition(".")
         axis, count = "xyz".find(letter), self.cluster_size
-        block, thread = np.divmod(threads, self.width)
 
-        def coordinate(index: Array, of: Sizes) -> Any:
+        def coordinate(index: Any, of: Sizes) -> Any:
             return index // prod(of[:axis]) % of[axis] if of[axis] > 1 else 0
 
         table: dict[str, Callable[[], Any]] = {
@@ -71,9 +72,10 @@ class Shape(NamedTuple):
 
     def name(self, thread: int) -> str:
         """One of the launch's threads, for a message."""
+        place = divmod(int(thread), self.width)
 
         def spelled(register: str, sizes: Sizes) -> str:
-            parts = [int(self.special(f"%{register}.{a}", np.array(thread))) for a in "xyz"]
+            parts = [self.special(f"%{register}.{a}", *place) for a in "xyz"]
             return str(parts[0]) if sizes[1:] == (1, 1) else str(tuple(parts))
 
         return f"thread {spelled('tid', self.block)} of block {spelled('ctaid', self.grid)}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ptxasm.sim.clocks import Track
-from ptxasm.sim.grouping import ALL, each, first, grouped
+from ptxasm.sim.grouping import ALL, each, extremes, first, grouped
 from ptxasm.sim.layout import BASES, DYNAMIC, RANK_BITS, RANK_SHIFT, STARTS, WINDOW
 from ptxasm.sim.memory import Access, Region, out_of_bounds
 from ptxasm.sim.run import Run
@@ -50,7 +50,7 @@ class Spaces:
         name = space and space.partition(":")[0]
         name = "local" if name == "param" and addresses[0] >= STARTS["local"] else name
         addresses, base = addresses.view(np.int64), BASES[name or "global"]
-        low, high = int(np.minimum.reduce(addresses)), int(np.maximum.reduce(addresses))
+        low, high = extremes(addresses)
         parts = [(bisect_right(self._windows, low + base), ALL)]
         if parts[0][0] != bisect_right(self._windows, high + base):
             parts = each(np.searchsorted(self._windows, addresses + base, "right"))  # type: ignore[assignment]

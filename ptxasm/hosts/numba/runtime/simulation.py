@@ -69,9 +69,8 @@ class SimulatedKernel:
         simulator().launch(self._ptx_for(found), grid, block, *values, **{**self.options, **sizes})
 
     def _types_of(self, args: Sequence[object]) -> tuple[Any, ...]:
-        names = list(inspect.signature(self.kernel.py_func).parameters)
-        if len(args) != len(names):
-            raise PtxError(f"the kernel takes {len(names)} arguments, not {len(args)}")
+        if len(args) != (count := self.kernel.py_func.__code__.co_argcount):
+            raise PtxError(f"the kernel takes {count} arguments, not {len(args)}")
         return argument_types(self.kernel, args)
 
     def _ptx_for(self, found: tuple[Any, ...]) -> str:

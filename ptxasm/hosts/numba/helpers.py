@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ptxasm import limits
-from ptxasm.boundary.common import naming
+from ptxasm.boundary.binding import Binding
+from ptxasm.boundary.common import as_snippet, naming
 from ptxasm.boundary.elements import whole
 from ptxasm.errors import LimitError, OperandError, listed, shown
 from ptxasm.hosts.numba.functions import KernelFunction
 from ptxasm.hosts.numba.packages import types
-from ptxasm.hosts.numba.values import Values, is_address
+from ptxasm.hosts.numba.values import HOST, Values, is_address
 from ptxasm.model.arguments import match_arguments
 from ptxasm.types import Type, f32, f64, pointer_to, s32, u32
 
@@ -90,8 +91,9 @@ class _Zeros(_Helper):
 
     def emit(self, values: Values, given: Mapping[str, Any], result_type: Any) -> Any:
         type = _ACCUMULATORS[str(result_type.dtype)]
-        text, constraint = f"mov.b{type.bits} $0, 0;", f"={type.letter}"
-        zeros = [values.opaque(whole(type), text, constraint) for _ in result_type]
+        zero = as_snippet(f"mov.b{type.bits} d, 0; .keep d;", types={"d": type})
+        plan = Binding(zero, HOST, {}).plan({})
+        zeros = [values.call(plan, {})["d"][0] for _ in result_type]
         return values.tuple_of(result_type, zeros)
 
 

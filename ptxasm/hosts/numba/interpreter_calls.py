@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numba.cuda import types
 
-from ptxasm.boundary.elements import Arguments, Element, Held
+from ptxasm.boundary.elements import Arguments, Held
 from ptxasm.boundary.packing import Plan
 from ptxasm.boundary.updates import drops_result, lost_result, updated_result
 from ptxasm.errors import OperandError, PtxError, shown
@@ -80,9 +80,6 @@ class _Values(Values):
         regions = list(_memory().regions.values())
         results = simulator("interpreting").interpret(plan, arrays, regions, _specials())
         return {name: [array[0] for array in own] for name, own in results.items()}
-
-    def opaque(self, element: Element, text: str, constraint: str) -> Any:
-        return simulator("evaluation").DTYPES[element.name].type(0)
 
 
 def _typed(value: Any) -> tuple[Any, Any]:

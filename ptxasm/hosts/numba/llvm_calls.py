@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from llvmlite import ir
 from numba.cuda import types
 from numba.cuda.extending import core_models, lower_builtin, register_model, typeof_impl
 
-from ptxasm.boundary.elements import Arguments, Element
+from ptxasm.boundary.elements import Arguments
 from ptxasm.boundary.packing import Plan
-from ptxasm.hosts._llvm.call import call_plan, value_type
+from ptxasm.hosts._llvm.call import call_plan
 from ptxasm.hosts._llvm.pointers import address_in
 from ptxasm.hosts.numba import hooks
 from ptxasm.hosts.numba.checks import check_function
@@ -43,10 +42,6 @@ class _Values(Values):
 
     def call(self, plan: Plan, arguments: Arguments) -> dict[str, list[Any]]:
         return call_plan(self.builder, plan, arguments, hooks.target())
-
-    def opaque(self, element: Element, text: str, constraint: str) -> Any:
-        signature = ir.FunctionType(value_type(element), [])
-        return self.builder.call(ir.InlineAsm(signature, text, constraint, True), [])
 
 
 class _Callable(FunctionType, types.Callable, types.Opaque):  # type: ignore[misc]

@@ -6,7 +6,7 @@ from typing import Any
 
 from numba_cuda_mlir import extending
 
-from ptxasm.boundary.elements import Arguments, Element
+from ptxasm.boundary.elements import Arguments
 from ptxasm.boundary.packing import Plan
 from ptxasm.hosts.mlir.emitter import MlirEmitter
 from ptxasm.hosts.numba import mlir_hooks as hooks
@@ -43,10 +43,6 @@ class _Values(Values):
     def call(self, plan: Plan, arguments: Arguments) -> dict[str, list[Any]]:
         hooks.lowered(self.builder).snippets.setdefault(plan.snippet, self.builder.loc)
         return _EMITTER.call_plan(plan, arguments)
-
-    def opaque(self, element: Element, text: str, constraint: str) -> Any:
-        type = _EMITTER.register_type(element)
-        return _EMITTER.llvm.inline_asm(type, [], text, constraint, has_side_effects=True)
 
 
 class _Callable(FunctionType, _types.Callable, _types.Opaque):  # type: ignore[misc, name-defined]

@@ -128,7 +128,3 @@ class Values:
     def call(self, plan: Plan, arguments: Arguments) -> dict[str, list[Any]]:
         """Emit the asm, and return each result's values."""
         raise NotImplementedError
-
-    def opaque(self, element: Element, text: str, constraint: str) -> Any:
-        """The one result of asm that has a side effect and no input."""
-        raise NotImplementedError

@@ -14,7 +14,9 @@ from typing import NamedTuple
 #: Stands for a part of a string that only running the program would tell.
 HOLE = "\ufffc"
 
-_ESCAPE = r"""\\(?:[abfnrtv\\'"?\n]|[0-3][0-7]{0,2}|x\w{2}|u\w{4}|U\w{8}|N\{[\w -]*\})"""
+_HEX = "[0-9a-fA-F]"
+_CODE = rf"[0-3][0-7]{{0,2}}|x{_HEX}{{2}}|u{_HEX}{{4}}|U{_HEX}{{8}}|N\{{[\w -]*\}}"
+_ESCAPE = rf"""\\(?:[abfnrtv\\'"?\n]|{_CODE})"""
 _Replace = Callable[[re.Match[str]], str]
 _QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
 

@@ -39,7 +39,7 @@ Origins = frozenset[Origin]
 _ZEROS = Origin(Constant(0, "zeros"))
 
 
-class Access(NamedTuple):
+class AddressUse(NamedTuple):
     """An address of an instruction, and the parameters' registers that it is made from."""
 
     opcode: str
@@ -55,7 +55,7 @@ class Provenance:
     """What a block does with its parameters, whatever their types turn out to be."""
 
     def __init__(self, block: Block) -> None:
-        self.accesses: set[Access] = set()
+        self.accesses: set[AddressUse] = set()
         #: The parameters' registers that an instruction reads as floats, with the type.
         self.read_as: dict[int, Type] = {}
         #: The parameters' registers that are data somewhere, not only counts or selectors.
@@ -87,7 +87,7 @@ class Provenance:
                 continue
             pointers = frozenset(o for o in each[0] if _is_parameter(o))
             stores = Effect.STORES in statement.traits.effects
-            self.accesses.add(Access(statement.form.opcode, slot, is_single, pointers, stores))
+            self.accesses.add(AddressUse(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
                 loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
             # An atomic finds the like of its own operands, and `ldmatrix` gives packed elements.

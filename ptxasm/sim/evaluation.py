@@ -18,7 +18,7 @@ from ptxasm.model.effects import Effect
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant, Symbol
 from ptxasm.sim.formats import bits_of, split, unsigned
-from ptxasm.sim.machine import STEPS, Launch, Machine
+from ptxasm.sim.machine import STEPS, Grid, Machine
 from ptxasm.sim.memory import Region
 from ptxasm.sim.program import EXIT, Program
 from ptxasm.sim.semantics import Array
@@ -97,7 +97,7 @@ def run_snippet(
     """From the registers of each parameter to those of each result, in `count` threads."""
     # A step takes longer with many elements, and an endless loop should still end soon.
     steps = max(STEPS * 4096 // (count + 4096), STEPS // 100) if steps is None else steps
-    launch = Launch(program_of(snippet), Shape((1, 1, 1), (count or 1, 1, 1)), regions, steps=steps)
+    launch = Grid(program_of(snippet), Shape((1, 1, 1), (count or 1, 1, 1)), regions, steps=steps)
     machine = Machine(launch, 0, 1)
     machine.keeps_registers, machine.specials = True, machine.specials | dict(specials or {})
     numbers = {operand.name: operand.ref.numbers for operand in snippet.operands}

@@ -10,7 +10,7 @@ from ptxasm.errors import LimitError, OperandError, PtxError, listed, shown
 from ptxasm.sim.arguments import Memories
 from ptxasm.sim.hazards import IGNORABLE, together
 from ptxasm.sim.loading import load
-from ptxasm.sim.machine import STEPS, Launch
+from ptxasm.sim.machine import STEPS, Grid
 from ptxasm.sim.module import Module, Routine
 from ptxasm.sim.program import Program
 from ptxasm.sim.shape import Shape, Sizes
@@ -59,9 +59,9 @@ def launch(
     if len(args) != (count := len(routine.parameters)):
         raise OperandError(f"{routine.name} has {count} parameters, but {len(args)} are given")
 
-    def attempt(garbage: int) -> tuple[Memories, Launch, PtxError | None]:
+    def attempt(garbage: int) -> tuple[Memories, Grid, PtxError | None]:
         memories = Memories(program.layout, routine.parameters, args)
-        own = Launch(program, shape, memories.regions, ignore, garbage, **numbers)
+        own = Grid(program, shape, memories.regions, ignore, garbage, **numbers)
         try:
             own.run()
         except PtxError as error:
@@ -78,7 +78,7 @@ def launch(
         raise error
 
 
-def _outcome(run: Launch, error: PtxError | None) -> object:
+def _outcome(run: Grid, error: PtxError | None) -> object:
     return str(error) if error else [region.data.tobytes() for region in run.regions]
 
 

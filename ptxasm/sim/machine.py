@@ -37,7 +37,7 @@ _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
 
 
 @attrs.define
-class Launch:
+class Grid:
     """What all machines of a launch share."""
 
     program: Program
@@ -109,7 +109,7 @@ class _Registers(dict[Any, Array]):
 class Machine:
     """The threads of `clusters` clusters, from the launch's cluster `start` on."""
 
-    def __init__(self, launch: Launch, start: int, clusters: int) -> None:
+    def __init__(self, launch: Grid, start: int, clusters: int) -> None:
         self.launch, self.program, self.shape = launch, launch.program, launch.shape
         size, width = self.shape.cluster_size * self.shape.width, self.shape.width
         self.count, self.blocks = clusters * size, clusters * self.shape.cluster_size

@@ -24,15 +24,15 @@ def are_all_there(run: Run) -> bool:
     return run.state(_meeting_at, run.operation).arrive(run)
 
 
-def _meeting_at(run: Run, operation: Operation) -> "Meeting":
-    own = Meeting(run)
+def _meeting_at(run: Run, operation: Operation) -> "Collective":
+    own = Collective(run)
     is_in_one_place = own.needs_every_lane or Effect.ALIGNED in operation.effects
     if is_in_one_place and not operation.meaning.is_scattered:
         return own
-    return run.state(Meeting, operation.op, *operation.readers)
+    return run.state(Collective, operation.op, *operation.readers)
 
 
-class Meeting:
+class Collective:
     """Of one operation, or of all that are `alike`: any copy will do unless it is aligned."""
 
     def __init__(self, run: Run, *alike: object) -> None:

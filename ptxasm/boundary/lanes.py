@@ -39,7 +39,7 @@ _MIXED = Lanes(is_mixed=True)
 _Source = tuple[Slot, int, Lanes]
 
 
-class Meeting(NamedTuple):
+class Contact(NamedTuple):
     """A scalar stands beside the lanes of a register."""
 
     scalar: Scalar
@@ -54,7 +54,7 @@ class LaneFlow:
     """Follows the elements of one call through its snippet."""
 
     def __init__(self, call: Invocation) -> None:
-        self.meetings: list[Meeting] = []
+        self.contacts: list[Contact] = []
         #: Whether a conversion has packed elements against their order.
         self.reverses = False
         #: Whether all instructions name only bits.
@@ -77,7 +77,7 @@ class LaneFlow:
             if lanes.is_mixed or len(lanes.places) > count:
                 return None
             if count > 1:
-                self.meetings += [Meeting(s, element, type.bits, False) for s in lanes.scalars]
+                self.contacts += [Contact(s, element, type.bits, False) for s in lanes.scalars]
             found += _stretched(lanes, count)
         return found
 
@@ -92,7 +92,7 @@ class LaneFlow:
         for slot, _, lanes in sources:
             self.is_untyped &= slot.type is not None and slot.type.kind == "bits"
             if slot.type and (lane := lane_of(slot.type)):
-                self.meetings += [Meeting(s, lane, slot.type.bits, True) for s in lanes.scalars]
+                self.contacts += [Contact(s, lane, slot.type.bits, True) for s in lanes.scalars]
         controls = [
             _lanes_of(atom, facts)
             for slot, atoms in filled
@@ -142,7 +142,7 @@ class LaneFlow:
         if not (count := len(widest.places)):
             return Lanes(scalars=scalars)
         if count > 1 and (lane := widest.element):
-            self.meetings += [Meeting(s, lane, lane.bits * count, False) for s in scalars]
+            self.contacts += [Contact(s, lane, lane.bits * count, False) for s in scalars]
         places = _united([_stretched(lanes, count) for lanes in each])
         return _MIXED if any(len(place) > 1 for place in places) else Lanes(places, widest.element)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ptxasm.boundary.arguments import Invocation, fits_lane, in_every_lane, lane_bits
 from ptxasm.boundary.common import naming
 from ptxasm.boundary.elements import Element, Held, Piece, integer
-from ptxasm.boundary.lanes import LaneFlow, Meeting, Place
+from ptxasm.boundary.lanes import Contact, LaneFlow, Place
 from ptxasm.errors import OperandError
 from ptxasm.model.operands import Constant
 
@@ -43,8 +43,8 @@ class Placement:
                     sources[result.name] = order
         self._reorder(sources, [r for r in found if results[r].bits < r.type.bits])
         self._filled: dict[int, Element] = {}
-        for meeting in dict.fromkeys(flow.meetings):
-            self._fill(meeting, is_stated=bool(stated), is_trick=None in found.values())
+        for contact in dict.fromkeys(flow.contacts):
+            self._fill(contact, is_stated=bool(stated), is_trick=None in found.values())
 
     def _sources(
         self, places: list[Place] | None, flow: LaneFlow, *, is_stated: bool
@@ -94,9 +94,9 @@ class Placement:
             if held != straight:
                 self.result_orders[name] = [held.index(element) for element in straight]
 
-    def _fill(self, meeting: Meeting, *, is_stated: bool, is_trick: bool) -> None:
+    def _fill(self, contact: Contact, *, is_stated: bool, is_trick: bool) -> None:
         """Put a constant argument into every lane. Refuse a scalar that treats lanes unequally."""
-        scalar, lane, bits, is_typed = meeting
+        scalar, lane, bits, is_typed = contact
         piece: Piece
         if isinstance(scalar, Constant):
             piece, name, can_fill = scalar.number, f"the constant {scalar.text}", False

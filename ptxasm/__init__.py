@@ -72,7 +72,7 @@ else:
         return getattr(import_module(f"ptxasm.lint.{modules[name]}"), name)
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _snippet.find_intrinsic = _intrinsic_of
 

@@ -27,7 +27,7 @@ class Hazard(PtxError):
 
 def hazard(kind: Kind, cause: str, cure: str, *instructions: object) -> Hazard:
     named = tuple(map(str, instructions))
-    error = Hazard(f"{kind}: {cause}" + f" ({', after '.join(named)})" * bool(named), cure)
+    error = Hazard(f"{kind}: {cause} ({', after '.join(named)})", cure)
     error.kind, error.instructions = kind, named
     return error
 

@@ -50,7 +50,7 @@ def launch(
         if not isinstance(number, Integral) or int(number) < 0:
             raise OperandError(f"{name} is a whole number from 0, not {shown(number)}")
         numbers[name] = int(number)
-    if shared_bytes > _SHARED_BYTES:
+    if program.layout.sizes["shared"] + numbers["shared_bytes"] > _SHARED_BYTES:
         raise LimitError(f"a block has at most {_SHARED_BYTES} bytes of shared memory")
     is_set = isinstance(ignore, set | frozenset | list | tuple)
     if not is_set or not set(map(str, ignore)) <= {*IGNORABLE}:
@@ -100,7 +100,8 @@ def _sizes(name: str, given: object) -> Sizes:
 
 def _shape(routine: Routine, grid: object, block: object, cluster: object) -> Shape:
     stated = {"block": routine.option("reqntid"), "cluster": routine.option("reqnctapercluster")}
-    cluster = stated["cluster"] or 1 if cluster is None else cluster
+    if cluster is None:
+        cluster = stated["cluster"] or 1
     shape = Shape(_sizes("grid", grid), _sizes("block", block), _sizes("cluster", cluster))
     for name, wanted in stated.items():
         if wanted and (given := getattr(shape, name)) != _sizes(name, wanted):
@@ -109,7 +110,8 @@ def _shape(routine: Routine, grid: object, block: object, cluster: object) -> Sh
         raise OperandError(f"a block of this kernel has at most {most} threads, not {shape.block}")
     if shape.block[2] > 64 or max(shape.grid[1:]) > 65535:
         raise OperandError("a block's z is at most 64, and a grid's y and z are at most 65535")
-    if shape.cluster_size > _CLUSTER or any(map(int.__mod__, shape.grid, shape.cluster)):
+    divides = all(size % each == 0 for size, each in zip(shape.grid, shape.cluster, strict=True))
+    if shape.cluster_size > _CLUSTER or not divides:
         cause = f"a cluster of {shape.cluster} will not do for a grid of {shape.grid}"
         raise OperandError(cause, f"it divides the grid, and has at most {_CLUSTER} blocks")
     if shape.threads > _THREADS:

@@ -33,11 +33,15 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
     chosen = module.shortened.get(name, name) if name else next(iter(kernels), None)
     if chosen not in kernels or (kernels.keys() - {chosen} and not name):
         found = listed(list(kernels)[:8], "and") if kernels else "no .entry"
-        cause = f"the module has {f'no kernel {name}, but ' * bool(name)}{found}"
-        cure = did_you_mean(name, kernels) if name else "name one with kernel=" * bool(kernels)
-        raise OperandError(cause, cure)
+        if name:
+            cause = f"the module has no kernel {name}, but {found}"
+            raise OperandError(cause, did_you_mean(name, kernels))
+        raise OperandError(f"the module has {found}", "name one with kernel=" if kernels else "")
     loader, kernel = _Loader(module), kernels[chosen]
-    _Body(loader, kernel, kernel.parameters, ()).add()
+    try:
+        _Body(loader, kernel, kernel.parameters, ()).add()
+    except RecursionError:
+        raise LimitError(f"the calls of {kernel.name} nest too deeply to be inlined") from None
     pending = list(({own.name: own for own in kernel.parameters} | loader.used).values())
     for variable in pending:  # A first value can name another variable.
         for word in re.findall(r"(?<!\w)[A-Za-z_$][\w$]*", " ".join(variable.values)):
@@ -49,7 +53,9 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
 
 class _Loader:
     def __init__(self, module: Module) -> None:
-        self.module, self.program, self.functions = module, Program(), module.pointed_to()
+        self.module, self.program = module, Program()
+        #: The functions that a pointer can name, and the variables that the kernel uses.
+        self.functions = module.pointed_to()
         self.used: dict[str, Storage] = {}
 
 
@@ -65,11 +71,13 @@ class _Body:
             own.name: actual for own, actual in zip(routine.parameters, given, strict=True)
         }
         self.text, self.start = self.module.text[routine.body], routine.body.start
-        self.callers, self.end = [*callers, routine.name], self.program.new_ref(label)
+        self.callers, self.is_called = [*callers, routine.name], bool(callers)
+        self.end = self.program.new_ref(label)
         self.refs: dict[Entity, Ref] = {}
         self.names: dict[int, str] = {}
-        #: The calls and the lists of branch targets, by the token where they start.
+        #: By its first token, each call's guard, whether that is negated, callee and arguments.
         self.calls: dict[int, tuple[Entity | None, bool, str, list[Storage]]] = {}
+        #: The lists of branch targets.
         self.tables: dict[str, list[Entity | None]] = {}
 
     def add(self) -> None:
@@ -86,7 +94,7 @@ class _Body:
                 self.module.located(error, self.start + (error.offset or 0))
             raise
         self.place(self.end)
-        if not self.callers[1:]:
+        if not self.is_called:
             self.emit(EXIT, None, len(self.tokens.items) - 1)
 
     def resolve(self, word: str, at: int) -> Symbol:
@@ -104,7 +112,9 @@ class _Body:
     def unreadable(self, error: PtxError, tokens: range) -> Sequence[Name]:
         """Takes the statements that only a module has."""
         words, find = self.tokens.items[tokens.start : tokens.stop], self.parser.scopes.find
-        guard = words[: words.index("!") + 2 if words[1:2] == ["!"] else 2] * (words[:1] == ["@"])
+        guard = []
+        if words[:1] == ["@"]:
+            guard = words[:3] if words[1:2] == ["!"] else words[:2]
         first, *rest = words[len(guard) :] or [""]
         if first.partition(".")[0] == "call":
             names = [word for word in rest if word not in "(),"]
@@ -132,7 +142,7 @@ class _Body:
             self.variables[variable.name] = variable if variable.space == "shared" else own
 
     def add_line(self, line: Line) -> None:
-        if len(self.program.operations) > 8 * limits.STATEMENTS:
+        if len(self.program.operations) + len(self.program.labels) > 8 * limits.STATEMENTS:
             raise LimitError(f"a kernel has at most {8 * limits.STATEMENTS} statements, inlined")
         guard = None if line.guard is None else self.atom(line.guard)
         if not (guard is None or (isinstance(guard, Ref) and guard.type is pred)):
@@ -153,7 +163,7 @@ class _Body:
         elif root == "call":
             self.call("".join(map(str, line.operands)), [], guard, line.at)
         elif root == "ret":
-            leave = Statement(JUMP, {"label": self.end}) if self.callers[1:] else EXIT
+            leave = Statement(JUMP, {"label": self.end}) if self.is_called else EXIT
             self.emit(leave, guard, line.at)
         elif root in ("alloca", "stacksave", "stackrestore"):
             self.lack(line.opcode, guard, line.at)

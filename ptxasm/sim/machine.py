@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from math import prod
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from ptxasm.errors import LimitError
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Special, Symbol
-from ptxasm.sim.clocks import Clocks, Timeline
+from ptxasm.sim.clocks import Clocks
 from ptxasm.sim.grouping import ALL, Index, each, first
 from ptxasm.sim.hazards import Hazard, together
 from ptxasm.sim.layout import RANK_SHIFT
@@ -25,11 +26,15 @@ from ptxasm.sim.scheduler import Scheduler
 from ptxasm.sim.semantics import Array, NotModelledError
 from ptxasm.sim.shape import Shape
 from ptxasm.sim.spaces import UNWRITTEN, Spaces
+from ptxasm.sim.timeline import Timeline
 
 #: How many instructions one machine may run, unless the launch says otherwise.
 STEPS = 1_000_000
 #: A machine takes whole clusters, up to this many threads and bytes of registers and memory.
 _THREADS, _BYTES = 1 << 15, 1 << 27
+_LOCAL_BYTES = 1 << 32
+#: About how many of its threads' collectives a machine remembers.
+_COLLECTIVES = 1 << 23
 # Registers that nothing has written hold no zeros, which could look right.
 _UNSET = {bits: np.frombuffer(b"\xcd" * (bits // 8), f"u{bits // 8}") for bits in (8, 16, 32, 64)}
 _UNSET |= {1: np.zeros(1, bool), 128: _UNSET[64].repeat(2)[None]}
@@ -58,14 +63,21 @@ class Grid:
         """Runs the clusters in large batches, as time follows steps more than threads.
 
         Another batch starts when one has ended, or all that have started wait for something.
+        `prepared` machines stand in for the batches, and can be looked at afterwards.
         """
         shape, sizes = self.shape, self.program.layout.sizes
         threads, total = shape.cluster_size * shape.width, prod(shape.clusters)
         size = threads * (4 * len(self.program.types) + sizes["local"])
+        # With its shadow, a byte of shared memory takes about six.
         size += 6 * shape.cluster_size * (sizes["shared"] + self.shared_bytes)
+        if sizes["local"] * threads > _LOCAL_BYTES:
+            raise LimitError(
+                f"a simulated cluster has at most {_LOCAL_BYTES} bytes of local memory"
+            )
         batch = max(min(_THREADS // threads, _BYTES // size), 1)
         batches = (Machine(self, at, min(batch, total - at)) for at in range(0, total, batch))
-        waiting, running = iter(prepared or batches), list[Machine]()
+        waiting = iter(prepared or batches)
+        running: list[Machine] = []
         while True:
             progress = self.timeline.progress
             for machine in [machine for machine in running if machine.run()]:
@@ -116,12 +128,15 @@ class Machine:
         #: Each thread's block, and its number there.
         self.block_of, self.ids = np.indices((self.blocks, width)).reshape(2, -1)
         self.is_live = self.ids < prod(self.shape.block)
-        self.live = self.blocks * prod(self.shape.block)
+        self.live = self.started = self.blocks * prod(self.shape.block)
         self.registers = _Registers(self)
         self.specials = self.program.layout.specials(launch.shared_bytes)
         #: Whether registers are read after the run, so that those of exited threads must be kept.
-        self.keeps_registers, self.steps = False, 0
+        self.keeps_registers = False
+        self.steps = 0
         self.clocks = Clocks(launch.timeline, start * size, self.count, size)
+        #: The time and the threads of the last shuffles, votes and the like.
+        self.collectives = deque[tuple[int, Array]](maxlen=_COLLECTIVES // self.count + 1)
         #: See `Run.state`.
         self.states: dict[object, Any] = {}
         #: Called with the threads that exit, and for each block whether it has ended.
@@ -158,15 +173,15 @@ class Machine:
         """One instruction with effects, for threads that may be at several places."""
         run, given = parts[0], []
         for part in parts:
-            self._last, count = part.operation, len(part)
+            self._last = part.operation
             read = self._operands(part.operation, part.threads, self._some(part.threads))
-            given.append({name: _spread(value, count) for name, value in read.items()})
+            given.append({name: _spread(value, len(part)) for name, value in read.items()})
         if len(parts) > 1:
             threads = np.concatenate([part.threads for part in parts])
             run, order = run.by(np.sort(threads)), threads.argsort()
             given = [{name: np.concatenate([g[name] for g in given])[order] for name in given[0]}]
         if run.operation.is_collective and Effect.RELEASES not in run.operation.effects:
-            self.clocks.collectives.append((run.tick(), run.threads))
+            self.collectives.append((run.tick(), run.threads))
         return run.operation.meaning.function(run, run.operation.op, **given[0])
 
     def resume(self, threads: Array, returned: Any = None) -> None:
@@ -231,20 +246,21 @@ class Machine:
             self.registers[number] = merged
 
     def _jump(self, run: Run, rest: Array | None) -> None:
-        operation, steps = run.operation, self.launch.steps
-        targets, ways = self.program.targets[operation.pc], [(0, ALL)] * bool(len(run))
-        if self.steps > steps:
-            who = self.shape.name(self.clocks.first + (run.threads if rest is None else rest)[0])
-            cause = f"{who} is still in a loop after {steps} steps ({operation})"
+        """The threads of `run` take the branch, and the `rest` do not."""
+        operation, targets = run.operation, self.program.targets[run.operation.pc]
+        if self.steps > self.launch.steps:
+            who = run.name_of((run.threads if rest is None else rest)[0])
+            cause = f"{who} is still in a loop after {self.launch.steps} steps ({operation})"
             raise LimitError(cause, "if the loop does end, give more `steps`")
-        if operation.index and ways:
+        if len(run) and operation.index:
             indices = operation.index(self.registers, run.threads)
             for at in first(indices >= len(targets)):
                 what = f"takes branch {indices[at]} of {len(targets)}"
                 run[at].fail("out-of-bounds", what, "check the index")
-            ways = each(indices)  # type: ignore[assignment]
-        for way, own in ways:
-            self.scheduler.jump(operation.pc, targets[way], run.threads[own])
+            for index, own in each(indices):
+                self.scheduler.jump(operation.pc, targets[index], run.threads[own])
+        elif len(run):
+            self.scheduler.jump(operation.pc, targets[0], run.threads)
         if rest is not None:
             self.scheduler.jump(operation.pc, operation.pc + 1, rest)
 

@@ -7,12 +7,13 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from ptxasm.model.effects import Effect
-from ptxasm.sim.clocks import Manner, Track
 from ptxasm.sim.grouping import Index, distinct, extremes, first
 from ptxasm.sim.layout import BASES, WINDOW
+from ptxasm.sim.reads import Touch
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
-from ptxasm.sim.shadow import Shadow, Touch
+from ptxasm.sim.shadow import Shadow
+from ptxasm.sim.timeline import Manner, Track
 
 _STRONG = Effect.FRESH | Effect.ONCE
 
@@ -32,8 +33,9 @@ class Region:
         self.belongs: Array | None = None
         #: It is the copy of an array whose elements are smaller than a word.
         self.is_narrow = False
-        is_watched, is_global = space in ("global", "shared"), space == "global"
-        self.shadow = Shadow(len(self.data), self.describe, is_global) if is_watched else None
+        self.shadow: Shadow | None = None
+        if space in ("global", "shared"):
+            self.shadow = Shadow(len(self.data), self.describe, is_global=space == "global")
         #: For each word, the time of its last release, above the cluster that made it.
         self.releases: Array | None = None
 
@@ -45,14 +47,21 @@ class Region:
         offset = offset if is_outside else offset % self.stride
         name, span = list(self.spans.items())[max(bisect_right(self._starts, offset) - 1, 0)]
         address = self.address + offset - BASES[self.space]
-        size = f", which has {len(span)}" * is_outside
+        size = f", which has {len(span)}" if is_outside else ""
         return f"{self.space} memory at {address:#x} (byte {offset - span.start} of {name}{size})"
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
         """From offsets into a thread's own copy, which are checked, to those into `data`."""
-        # Compilers update a narrow element through its whole word, which may end past the array.
-        is_atomic = self.is_narrow and size == 4 and run.operation.effects & _STRONG
-        self.check(run, offsets, 1 if is_atomic else size)
+        # Compilers update a narrow element through its whole word, of which one byte will do.
+        is_word = self.is_narrow and size == 4 and run.operation.effects & _STRONG
+        if is_word:
+            self.check(run, np.clip(self._starts[0], offsets, offsets + 3), 1)
+        else:
+            self.check(run, offsets, size)
+        if self.belongs is not None:
+            flags = self.belongs.reshape(-1, size)[offsets // size]
+            for at in first(~flags.any(1) if is_word else ~flags.all(1)):
+                out_of_bounds(run[at], size, f"{self.describe(offsets[at])}, between its elements")
         return offsets + run.threads * self.stride if self.space == "local" else offsets
 
     def check(self, run: Run, offsets: Array, size: int) -> None:
@@ -61,14 +70,12 @@ class Region:
             spans = np.searchsorted(self._starts, offsets, "right")
             for at in first((spans == 0) | (offsets > np.take(self._stops, spans - 1) - size)):
                 out_of_bounds(run[at], size, self.describe(int(offsets[at]), is_outside=True))
-        if self.belongs is not None:
-            for at in first(~(self.belongs[offsets] & self.belongs[offsets + size - 1])):
-                out_of_bounds(run[at], size, f"{self.describe(offsets[at])}, between its elements")
 
 
 def out_of_bounds(run: Run, size: int, place: str) -> NoReturn:
     cure = "check the index and its guard"
-    cure += ", and the launch's shared_bytes and cluster" * place.startswith("shared")
+    if place.startswith("shared"):
+        cure += ", and the launch's shared_bytes and cluster"
     run.fail("out-of-bounds", f"accesses {size} bytes of {place}", cure)
 
 
@@ -110,10 +117,11 @@ class Access(NamedTuple):
         values = np.ascontiguousarray(data).view(units.dtype).ravel()
         changed = _differ(units.take(touch.cells), values)
         units[touch.cells] = values
-        run.timeline.progress += bool(np.count_nonzero(changed))
-        if region.shadow and region.shadow.write(run, touch, changed) and not manner.is_strong:
+        run.timeline.progress += int(np.count_nonzero(changed))
+        may_clash = region.shadow and region.shadow.write(run, touch, changed)
+        if region.shadow and may_clash and not manner.is_strong:
             for loser in first(_differ(units.take(touch.cells), values)):
-                other = run.machine.shape.name(touch.threads[touch.cells == touch.cells[loser]][-1])
+                other = run.name_of(run.threads[touch.cells == touch.cells[loser]][-1])
                 place = region.describe(self.offsets[loser])
                 what = f"writes {place}, and {other} writes another value there"
                 cure = "let one thread write it, or use an atomic"
@@ -139,7 +147,7 @@ class Access(NamedTuple):
             times, clusters = np.divmod(self.region.releases[self.offsets >> 2], 1 << 32)
             is_near = clusters == (threads + clocks.first) // clocks.size
             clocks.note(threads, Track.FAR, times)
-            clocks.note(threads, Track.NEAR, times * is_near)
+            clocks.note(threads, Track.NEAR, np.where(is_near, times, 0))
 
 
 def _differ(one: Array, other: Array) -> Array:

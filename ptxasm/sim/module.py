@@ -11,6 +11,7 @@ from ptxasm import limits
 from ptxasm.errors import LimitError, ParseError, PtxError, shown
 from ptxasm.types import Type, type_named
 
+_ALIGNMENT = 1 << 24
 _NAME = r"[A-Za-z_$%][\w$]*"
 _LINKAGE = r"(?:\.(?:visible|extern|weak|common)\s+)*"
 _ATTRIBUTE = r"(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?"
@@ -104,7 +105,7 @@ class Module:
         if not (index := bisect_right(self._starts, offset)):
             return own
         groups = self._locations[index - 1].groups()
-        chain = [groups[:3], *[groups[3:]] * bool(groups[3])]
+        chain = [groups[:3], groups[3:]] if groups[3] else [groups[:3]]
         while (outer := self._inlined_at.get(chain[-1])) and outer not in chain:
             chain.append(outer)
         lines = [f"{self._files.get(f, '?')}:{line}" for f, line, _ in chain if line != "0"]
@@ -139,6 +140,8 @@ class Module:
                 raise ParseError(f"{name} is defined twice")
             texts = f"{match['results'] or ''},{match['parameters'] or ''}".split(",")
             formal = [own for text in texts if body and text.strip() for own in declared(text)]
+            if any(own.space != "param" for own in formal):
+                raise ParseError(f"each parameter of {name} is a .param")
             is_kernel = match["kind"] == "entry"
             self.routines[name] = Routine(name, is_kernel, formal, match["options"], body)
         return body.stop + 1 if body else match.end()
@@ -157,8 +160,10 @@ def declared(text: str) -> Iterator[Storage]:
     if not (match := _VARIABLE.fullmatch(text.rstrip())):
         raise ParseError(f"expected a variable or a .param, but found {shown(text.strip())}")
     # After `.ptr`, an alignment is that of what the parameter points to.
-    words = re.findall(r"\.(align\s+\d+|\w+)", match["words"].partition(".ptr")[0])
-    alignment = next((int(word[5:]) for word in words if word.startswith("align")), 0)
+    words = re.findall(r"\.(align(?:\s+\d{1,12})?|\w+)", match["words"].partition(".ptr")[0])
+    alignment = next((int(word[5:] or 0) for word in words if word.startswith("align")), None)
+    if alignment is not None and (alignment.bit_count() != 1 or alignment > _ALIGNMENT):
+        raise ParseError(f".align takes a power of two, up to {_ALIGNMENT}")
     lanes = next((int(word[1]) for word in words if word in ("v2", "v4")), 1)
     type = type_named(next((w for w in words if not re.match(r"align|v\d", w)), "nothing"))
     size = max(type.bits // 8, 1) * lanes

@@ -67,7 +67,9 @@ class Program:
         for start, following in spans:
             last = self.operations[following - 1]
             goes_on = last.guard or not (last.labels or stops[last.pc])
-            successors[start] = [following] * bool(goes_on) + self.targets[last.pc]
+            successors[start] = (
+                [following, *self.targets[last.pc]] if goes_on else self.targets[last.pc]
+            )
         ranks = {start: n for n, start in enumerate(_loops_first(successors, [0], {*successors}))}
         return [-1 if stops[pc] else ranks.get(a, 0) for a, b in spans for pc in range(a, b)]
 
@@ -75,9 +77,12 @@ class Program:
 def _loops_first(
     successors: dict[int, list[int]], roots: Sequence[int], nodes: set[int]
 ) -> list[int]:
-    order = []
-    for head, *rest in reversed(list(_components(successors, roots, nodes))):
-        order += [head, *(_loops_first(successors, successors[head], set(rest)) if rest else ())]
+    """`pending` has the components that are still to be placed, with the next one last."""
+    order, pending = [], list(_components(successors, roots, nodes))
+    while pending:
+        head, *rest = pending.pop()
+        order.append(head)
+        pending += _components(successors, successors[head], set(rest))
     return order
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
-from ptxasm.sim.clocks import PLAIN, Manner
 from ptxasm.sim.grouping import ALL, Index, first
 from ptxasm.sim.hazards import Hazard, Kind, hazard
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
+from ptxasm.sim.timeline import PLAIN, Manner
 
 if TYPE_CHECKING:
     from ptxasm.sim.machine import Machine
@@ -80,18 +80,23 @@ class Run:
     @contextmanager
     def as_warps(self) -> Iterator[Run]:
         """For an access that is a whole warp's: they meet, the first lanes act, they meet again."""
-        self.clocks.meet(self.threads, warps := np.arange(len(self)) // WARP)
+        warps = np.arange(len(self)) // WARP
+        self.clocks.meet(self.threads, warps)
         yield self[::WARP]
         self.clocks.meet(self.threads, warps)
 
     def tick(self, manner: Manner = PLAIN) -> int:
         return self.timeline.tick(self.operation, manner)
 
+    def name_of(self, thread: int) -> str:
+        return self.machine.shape.name(self.clocks.first + thread)
+
     def error(self, kind: Kind, what: str, cure: str, *earlier: Any) -> Hazard:
         """`what` follows the first thread's name. `earlier` is an operation, or its time."""
-        who = self.machine.shape.name(self.clocks.first + self.threads[0])
-        others = (e if isinstance(e, Operation) else self.timeline.events[e][0] for e in earlier)
-        return hazard(kind, f"{who} {what}", cure, self.operation, *others)
+        others = (e if isinstance(e, Operation) else self.timeline.operations[e] for e in earlier)
+        return hazard(
+            kind, f"{self.name_of(self.threads[0])} {what}", cure, self.operation, *others
+        )
 
     def fail(self, kind: Kind, what: str, cure: str, *earlier: Any) -> NoReturn:
         raise self.error(kind, what, cure, *earlier)

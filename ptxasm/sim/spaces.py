@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxasm.sim.clocks import Track
 from ptxasm.sim.grouping import ALL, each, extremes, first, grouped
 from ptxasm.sim.layout import BASES, DYNAMIC, RANK_BITS, RANK_SHIFT, STARTS, WINDOW
 from ptxasm.sim.memory import Access, Region, out_of_bounds
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
+from ptxasm.sim.timeline import Track
 
 if TYPE_CHECKING:
     from ptxasm.sim.machine import Machine
@@ -42,6 +42,7 @@ class Spaces:
             regions[-1].data[:] = UNWRITTEN
         self._regions = sorted(regions, key=lambda region: (region.window, region.stride))
         self._windows = [region.window for region in self._regions]
+        self.is_empty = not regions
 
     def locate(self, run: Run, space: str | None, addresses: Array, size: int) -> list[Access]:
         if not len(addresses):
@@ -105,7 +106,7 @@ class SharedMemory(Region):
         blocks = blocks[ended[blocks]]
         for at in first(self._visits[blocks] > self._seen[blocks]):
             block, local = blocks[at // clocks.size], at % clocks.size
-            other = shape.name(clocks.first + block // self._size * clocks.size + local)
+            other = run.name_of(block // self._size * clocks.size + local)
             what = f"ends its block, whose shared memory {other} may still access"
             time = self._visits[block, local]
             run.by(block * shape.width).report("pending-exit", what, _STAY, time)

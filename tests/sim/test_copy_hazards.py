@@ -57,6 +57,19 @@ PAIRS = {
         "in-flight", 'CP(s + i, a + 63 - i) DO("cp.async.wait_all") LINE b[i] = s[63 - i];',
         "SYNC", "", ("barrier",),
     ),
+    "a flag does not wait for cp.async": Pair(
+        "in-flight", "CP(s + 63 - i, a + 63 - i) LINE __threadfence(); atomicAdd(b + 64, 1);"
+        "while (atomicAdd(b + 64, 0) < 64); b[i] = s[i];", 'DO("cp.async.wait_all")', "",
+        ("cp.async.wait_group",),
+    ),
+    "a phase that cp.async may not have ended": Pair(
+        "arrival-count", f"INIT(64) SYNC CP(s + i, a + i) {NOINC} LINE SYNC {ARRIVE} WAIT(1)"
+        "b[i] = s[i];", "WAIT(0)", "", ("either phase",),
+    ),
+    "reads that a shuffle has ended still need a fence": Pair(
+        "proxy-fence", f"{START}{FILL} int x = s[i]; LINE b[64 + i] = __shfl_xor_sync(~0, x, 1);"
+        "if (i == 0) { EXPECT(128) LOAD(s, a, 128) }" + USE, "PROXY", "", ("fence.proxy.async",),
+    ),
     "an arrival that does not wait for cp.async": Pair(
         "in-flight", "INIT(64) SYNC CP(s + 63 - i, a + 63 - i) LINE" + USE, NOINC, ARRIVE,
         ("cp.async.ca",),

@@ -99,6 +99,25 @@ PAIRS = {
         "s[i] = b[i] = x; __syncthreads(); b[128 + i] = s[i ^ 1];", "__syncthreads();", "",
         lambda a: a[EACH ^ 33],
     ),
+    "a warp's reads stay ended while another shuffles on": Pair(
+        "race", SETUP % 1 + """s[i] = a[i]; __syncthreads();
+        if (i < 32) { int x = b[i] = s[i];\nLINE\nif (i == 0) { b[128] = x; ARRIVE(&full); } }
+        else { WAIT(&full, 0); int x = i;
+            for (int n = 0; n < 300; ++n) x = __shfl_xor_sync(~0, x, 1) + 1;
+            if (i < 64) s[i - 32] = x; }
+        __syncthreads(); b[256 + i] = s[i];""",
+        "x = __shfl_xor_sync(~0, x, 1);", 'ASM("" ::: "memory");', lambda a: a[:32],
+    ),
+    "a thread that exits meets no barrier": Pair(
+        "race", "s[i] = a[i];\nLINE\nif (i >= 64) return; __syncthreads(); b[i] = s[127 - i];",
+        "__syncthreads();", "", lambda a: a[127:63:-1],
+    ),
+    "a block that arrives for its cluster and exits": Pair(
+        "race", """if (k == 0) { ASM("barrier.cluster.arrive;" ::: "memory"); return; }
+        for (int n = i / 32 * 3000; n; --n) ASM("");
+        s[i] = a[i];\nLINE\nb[i] = s[127 - i];""",
+        "CLUSTER();", 'CLUSTER(".relaxed");', lambda a: a[127::-1], 2, 2,
+    ),
     "a barrier that is used before its init is known": Pair(
         "race", "if (i == 0) INIT(&full, 128);\nLINE\nARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
         "__syncthreads();", "__syncwarp();", lambda a: 1 + 0 * EACH,

@@ -171,6 +171,36 @@ def test_atomics_take_turns(seed):
     np.testing.assert_array_equal(f, np.bincount(t % 5) / 2)
 
 
+@pytest.mark.parametrize(
+    ("old", "added"),
+    [(2.0**-130, 2.0**-126), (2.0**-126, 2.0**-130), (3 * 2.0**-127, -(2.0**-126))],
+)
+def test_an_atomic_sum_flushes_subnormals_only_in_global_memory(old, added):
+    body = """
+        .shared .f32 s; .reg .f32 old, added; .reg .b64 generic;
+        ld.global.v2.f32 {old, added}, [p]; red.add.f32 [p], added;
+        st.shared.f32 [s], old; cvta.shared.u64 generic, s; red.add.f32 [generic], added;
+        ld.shared.f32 old, [s]; st.global.f32 [p+4], old;"""
+
+    def flushed(number):
+        return number if abs(number) >= 2.0**-126 else 0
+
+    launch(module(body), 1, 1, a := np.float32([old, added]))
+    assert a.tolist() == [flushed(flushed(old) + flushed(added)), old + added]
+
+
+@pytest.mark.parametrize("view", [slice(1, 3), slice(1, 2), slice(1, 8, 2), slice(0, 6, 2)])
+def test_an_atomic_may_touch_the_whole_word_of_a_narrow_element(view):
+    body = """unsigned long long at = (unsigned long long)(a + i * step);
+        atomicOr((unsigned*)(at & ~3ull), 5 << at % 4 * 8);"""
+    ptx, whole, expected = kernel("short* a, int step", body), *np.zeros((2, 8), np.int16)
+    expected[view], step = 5, view.step or 1
+    launch(ptx, 1, len(whole[view]), whole[view], step)
+    np.testing.assert_array_equal(whole, expected)
+    with pytest.raises(Hazard, match="out-of-bounds"):
+        launch(ptx, 1, len(whole[view]) + 2, whole[view], step)
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_barrier_of_the_grid_works_across_batches(seed):
     body = """
@@ -283,6 +313,11 @@ def test_a_long_loop_is_not_taken_for_an_endless_one():
         (module("@x ret;"), "a guard is a predicate"),
         (module(".shared .b9 s;"), "line 8.*unknown type"),
         (module("", ".shared .b8 s[99999999999];"), "a variable has at most"),
+        (module("", ".shared .align .b32 s;"), ".align takes a power of two"),
+        (module("", ".global .align 999999999999 .b32 g;"), ".align takes a power of two"),
+        (module("").replace(".param .u64", ".global .u64"), "each parameter of k is a .param"),
+        (module(".shared .b8 s[99999999]; mov.u32 x, s;"), "bytes of shared memory"),
+        (module(".local .b8 l[199999999]; mov.u64 p, l;"), "bytes of local memory"),
         (module("") + module("").replace(" k(", " other("), "has k and other; name one"),
         (module("") + module(""), "k is defined twice"),
         (module("").replace("size 64", "size 32"), "only .address_size 64"),
@@ -291,6 +326,12 @@ def test_a_long_loop_is_not_taken_for_an_endless_one():
 def test_bad_ptx_is_refused(ptx, message):
     with pytest.raises(PtxError, match=message):
         launch(ptx, 1, 1, None)
+
+
+def test_calls_that_nest_too_deeply_are_refused():
+    calls = "".join(f".func f{n} {{ call f{n - 1}; }}\n" for n in range(1, 2000))
+    with pytest.raises(LimitError, match="nest too deeply"):
+        launch(module("call f1999;", ".func f0 { ret; }\n" + calls), 1, 1, None)
 
 
 def test_a_module_as_windows_saves_it():

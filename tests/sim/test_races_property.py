@@ -1,13 +1,15 @@
 """On random programs, the simulator finds a race exactly where plain vector clocks do."""
 
 import random
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from ptxasm.sim import Hazard, launch
 
-THREADS, WORDS = 128, 1024
+THREADS, BLOCKS, STEPS = 128, 3, 12
 EACH = np.arange(THREADS)
 #: The threads that meet, and the PTX. `low` holds in the first two warps.
 BARRIERS = {
@@ -17,83 +19,133 @@ BARRIERS = {
     "two warps": ([EACH[:64]], "@low bar.sync 1, 64;"),
     "pairs of warps": (np.split(EACH, 2), "@low bar.sync 2, 64; @!low bar.sync 3, 64;"),
 }
+#: `at` is the shared address, `own` is 16 bytes of global memory for this step and thread.
+ACCESSES = {
+    "load": "@on ld.shared.v{width}.u32 {vector}, [at];",
+    "store": "@on st.shared.v{width}.u32 [at], {vector};",
+    "atomic": "@on red.shared.add.u32 [at], 1000000;",
+    "copy in": "@on cp.async.ca.shared.global [at], [own], 4 * {width};",
+    "copy out": "@on cp.async.bulk.global.shared::cta.bulk_group [own], [at], 16;",
+}
+OTHERS = {
+    "wait in": "@on cp.async.wait_all;",
+    "wait out": "@on cp.async.bulk.commit_group; @on cp.async.bulk.wait_group.read 0;",
+    "fence": "@on fence.proxy.async;",
+    "exit": "@on exit;",
+}
+MIXES = {
+    "plain": ["load", "store"],
+    "atomics and exits": ["load", "store", "atomic", "exit"],
+    "copies": ["load", "store", "copy in", "wait in", "wait in"],
+    "bulk copies": ["store", "copy in", "wait in", "copy out", "wait out", "fence", "fence"],
+}
 HEAD = f""".version 8.0
 .target sm_90
 .address_size 64
-.entry k(.param .u64 table) {{
-    .shared .align 16 .b32 s[{WORDS}];
-    .reg .b32 i, w, x<4>, half; .reg .b64 row, base, at; .reg .pred low, on;
+.entry k(.param .u64 table, .param .u64 data) {{
+    .shared .align 16 .b32 s[{4 * THREADS}];
+    .reg .b32 i, w, at, base, x<4>, half; .reg .b64 row, own; .reg .pred low, on;
     mov.u32 i, %tid.x; setp.lt.u32 low, i, 64; and.b32 w, i, 16; shl.b32 half, 0xFFFF, w;
     ld.param.u64 row, [table]; mad.wide.u32 row, i, 4, row;
+    ld.param.u64 own, [data]; mov.u32 w, %ctaid.x; mad.lo.u32 w, w, {THREADS}, i;
+    mad.wide.u32 own, w, 16, own; mov.u32 base, s; mad.lo.u32 at, i, 16, base;
+    st.shared.v4.u32 [at], {{0, 0, 0, 0}}; fence.proxy.async; bar.sync 0;
 """
 
 
-def program(rng):
-    """Steps that are a barrier's name, or whether they store, how many words, and where."""
-    steps = []
-    for _ in range(rng.randint(2, 9)):
-        if rng.random() < 0.45:
-            steps.append(rng.choice([*BARRIERS]))
-            continue
-        width = rng.choice([1, 1, 2, 4])
-        words = (EACH ^ rng.choice([0, 0, 0, 1, 16, 32, 64])) * 4 + rng.choice(range(0, 4, width))
-        stores = rng.random() < 0.5
-        if not stores and rng.random() < 0.15:
-            words = words[EACH & ~rng.choice([1, 31, 127])]
-        share = rng.choice([1, 1, 0.5, 0.02])
-        steps.append((stores, width, np.where([rng.random() < share for _ in EACH], words, -1)))
-    return steps
+class Step(NamedTuple):
+    name: str
+    #: For each thread, its first word, or -1 if it takes no part.
+    words: np.ndarray = EACH
+    width: int = 1
+
+
+def random_step(rng, mix):
+    if rng.random() < 0.35:
+        return Step(rng.choice([*BARRIERS, "block"]))
+    name, share = rng.choice(mix), rng.choice([1, 1, 1, 0.5, 0.02])
+    is_on = np.array([rng.random() < share for _ in EACH])
+    if name == "exit":  # A barrier with a count needs a lane of each of its warps.
+        is_on = rng.choice([EACH >= 64, is_on & (EACH % 32 > 0)])
+    width = {"atomic": 1, "copy out": 4}.get(name) or rng.choice([1, 1, 2, 4])
+    # Only the last of a word's atomics is kept, so one thread makes them all.
+    other = 0 if name == "atomic" else rng.choice([0, 0, 0, 1, 16, 32, 64])
+    words = (EACH ^ other) * 4 + rng.choice(range(0, 4, width))
+    if name == "load" and rng.random() < 0.15:
+        words = words[EACH & ~rng.choice([1, 31, 127])]
+    return Step(name, np.where(is_on, words, -1), width)
 
 
 def has_race(steps):
-    clocks, accesses = np.zeros((THREADS, THREADS), int), {}
-    for time, step in enumerate(steps, 1):
-        clocks[EACH, EACH] = time
-        if isinstance(step, str):
-            for group in BARRIERS[step][0]:
-                clocks[group] = clocks[group].max(0)
-            continue
-        stores, width, words = step
-        for thread in EACH[words >= 0]:
-            for word in range(words[thread], words[thread] + width):
-                earlier = accesses.setdefault(word, [])
-                if any((stores or wrote) and clocks[thread, by] < at for by, at, wrote in earlier):
-                    return True
-                earlier.append((thread, time, stores))
+    """`clocks[work][a, b]` is the time up to which a knows that work of b to be done."""
+    works = "plain", "copy in", "copy out", "fenced plain", "fenced copy in"
+    clocks = {work: np.zeros((THREADS, THREADS), int) for work in works}
+    accesses, is_live = defaultdict(list), np.ones(THREADS, bool)
+    for time, (name, words, width) in enumerate(steps, 1):
+        clocks["plain"][EACH, EACH] = time
+        threads = EACH[is_live & (words >= 0)]
+        if name in BARRIERS:
+            for group in BARRIERS[name][0]:
+                for clock in clocks.values():
+                    clock[group[is_live[group]]] = clock[group[is_live[group]]].max(0, initial=0)
+        elif name == "exit":
+            is_live[threads] = False
+        elif name == "fence":
+            for work in ("plain", "copy in"):
+                clocks[f"fenced {work}"][threads] = clocks[work][threads]
+        elif name.startswith("wait"):
+            clocks[name.replace("wait", "copy")][threads, threads] = time
+        else:
+            for thread in threads:
+                for word in range(words[thread], words[thread] + width):
+                    for earlier, by, then in accesses[word]:
+                        if clash(earlier, name) and clocks[need(earlier, name)][thread, by] < then:
+                            return True
+                    accesses[word].append((name, thread, time))
     return False
 
 
+def clash(one, other):
+    return not ({one, other} <= {"load", "copy out"} or one == other == "atomic")
+
+
+def need(earlier, later):
+    work = earlier if earlier.startswith("copy") else "plain"
+    return f"fenced {work}" if later == "copy out" else work
+
+
 def ptx_of(steps):
-    lines = ["cvta.shared.u64 base, s; mad.wide.u32 at, i, 32, base; mov.u32 x0, 0;"]
-    lines += ["st.v4.u32 [at], {x0, x0, x0, x0}; st.v4.u32 [at+16], {x0, x0, x0, x0}; bar.sync 0;"]
-    for index, step in enumerate(steps):
-        if isinstance(step, str):
-            lines.append(BARRIERS[step][1])
+    lines = []
+    for index, (name, _, width) in enumerate(steps):
+        if name in BARRIERS:
+            lines.append(BARRIERS[name][1])
             continue
-        stores, width, _ = step
-        vector = f".v{width}" * (width > 1), "{" + ", ".join(["x0", "x1", "x2", "x3"][:width]) + "}"
+        vector = "{" + ", ".join(["x0", "x1", "x2", "x3"][:width]) + "}"
         lines += [
             f"ld.global.s32 w, [row+{4 * THREADS * index}]; setp.ge.s32 on, w, 0;",
-            "mad.wide.s32 at, w, 4, base;",
-            *(f"add.u32 x{n}, i, {THREADS * (index + 1)};" for n in range(4)),
-            "@on st{}.u32 [at], {};".format(*vector)
-            if stores
-            else "@on ld{}.u32 {}, [at];".format(*vector),
+            f"mad.lo.s32 at, w, 4, base; add.u64 own, own, {16 * THREADS * BLOCKS};",
+            *(f"add.u32 x{n}, i, {THREADS * (index + 1)};" for n in range(width)),
+            (ACCESSES | OTHERS)[name].format(width=width, vector=vector).replace(".v1", ""),
         ]
     return HEAD + "\n".join(lines) + "\n}"
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_race_is_found_if_and_only_if_there_is_one(seed):
-    rng, verdicts = random.Random(seed), []
-    for _ in range(300):
-        steps = program(rng)
-        table = np.array([EACH if isinstance(s, str) else s[2] for s in steps], np.int32)
-        try:
-            launch(ptx_of(steps), 3, THREADS, table, seed=seed)
-            found = False
-        except Hazard as hazard:
-            found = hazard.kind == "race"
+@pytest.mark.parametrize("mix", MIXES)
+def test_a_race_is_found_if_and_only_if_there_is_one(mix, count=150):
+    rng, verdicts = random.Random(mix), []
+    for _ in range(count):
+        steps = [random_step(rng, MIXES[mix]) for _ in range(rng.randint(2, STEPS))]
+        table = np.array([step.words for step in steps], np.int32)
         verdicts.append(has_race(steps))
-        assert found == verdicts[-1], steps
-    assert 60 < sum(verdicts) < 240
+        for seed in (0, rng.randint(1, 99)):
+            # No two writes bring the same value.
+            data = ~np.arange(4 * THREADS * BLOCKS * (STEPS + 1), dtype=np.int32) - 1
+            try:
+                launch(
+                    ptx_of(steps), BLOCKS, THREADS, table, data, seed=seed, ignore={"pending-exit"}
+                )
+                found = False
+            except Hazard as hazard:
+                found = hazard.kind in ("race", "in-flight", "proxy-fence")
+            assert found == verdicts[-1], (seed, [step.name for step in steps])
+    assert 0.2 < np.mean(verdicts) < 0.8

@@ -10,11 +10,12 @@ import numpy as np
 from ptxasm.boundary.elements import lane_of
 from ptxasm.model.effects import Effect
 from ptxasm.ops import atomic
-from ptxasm.sim.clocks import STRONG, Manner, Track
+from ptxasm.sim.formats import bits_of, flushed
 from ptxasm.sim.grouping import runs
 from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run, from_bytes, to_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
+from ptxasm.sim.timeline import STRONG, Manner, Track
 from ptxasm.types import type_named
 
 #: From the first value, the index at which each address's turns start, and the operands in the
@@ -30,7 +31,7 @@ _COMBINED: dict[str, Callable[[Array, Array], Array]] = {
 
 
 def _flushed(values: Array) -> Array:
-    return np.where(np.abs(values) < np.finfo(np.float32).tiny, np.copysign(0, values), values)
+    return flushed(values, "f32")
 
 
 def _combining(combine: Any, values: Array, starts: Array, b: Array) -> tuple[Array, Array]:
@@ -46,6 +47,14 @@ def _combining(combine: Any, values: Array, starts: Array, b: Array) -> tuple[Ar
         found[starts[at] + turn] = values[at]
         values[at] = combine(values[at], b[starts[at] + turn])
     return found, values
+
+
+def _adding_flushed(values: Array, starts: Array, b: Array) -> tuple[Array, Array]:
+    """Subnormal numbers are rare, so the quick way is tried first."""
+    found, last = _combining(np.add, values.copy(), starts, b)
+    if all(np.array_equal(bits_of(_flushed(own)), bits_of(own)) for own in (found, last, b)):
+        return found, last
+    return _combining(lambda old, b: _flushed(_flushed(old) + _flushed(b)), values, starts, b)
 
 
 def _exchanging(values: Array, starts: Array, b: Array) -> tuple[Array, Array]:
@@ -70,16 +79,18 @@ def _swapping(values: Array, starts: Array, b: Array, c: Array) -> tuple[Array, 
 
 def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given: Array) -> Array:
     """Change an element at each address, and return the old ones."""
-    dtype, found, random = given[0].dtype, np.empty_like(given[0]), run.machine.scheduler.random
-    for access in run.locate(space, a, dtype.itemsize):
+    found, random = np.empty_like(given[0]), run.machine.scheduler.random
+    for access in run.locate(space, a, found.itemsize):
         order = random.permutation(len(access.run)) if random else np.arange(len(access.run))
         order = order[access.offsets[order].argsort(kind="stable")]
         own = access._replace(run=access.run[order], offsets=access.offsets[order])
         starts, order = runs(own.offsets), np.arange(len(a))[access.at][order]
         if own.region.shadow and turns is not _exchanging:
             own.region.shadow.read(own.run, own.touch(STRONG))
-        first = own.units[own.offsets[starts] // own.size].view(dtype)
-        found[order], last = turns(first, starts, *(operand[order] for operand in given))
+        first = own.units[own.offsets[starts] // own.size].view(found.dtype)
+        keeps_subnormals = turns is _adding_flushed and own.region.space == "shared"
+        own_turns = partial(_combining, np.add) if keeps_subnormals else turns
+        found[order], last = own_turns(first, starts, *(operand[order] for operand in given))
         own.write(to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
         if manner.track is Track.GENERIC:
             own.release(now=Effect.RELEASES in run.operation.effects)
@@ -95,12 +106,11 @@ def reduce(
     name = (lane_of(type_named(op.type)) or type_named(op.type)).name
     values = data.view(ml_dtypes.bfloat16 if name == "bf16" else dtype_of(type_named(name)))
     run.over(a).check_alignment(a, data.shape[1])
-    combine = _COMBINED[getattr(op, "op", "add")]
-    flushes = name == "f32" and not op.noftz and not (space or "").startswith("shared")
-    if flushes and (_flushed(values) != values).any():
-        combine = lambda old, b: _flushed(_flushed(old) + _flushed(b))  # noqa: E731
+    turns: Turns = partial(_combining, _COMBINED[getattr(op, "op", "add")])
+    if name == "f32" and not op.noftz:
+        turns = _adding_flushed
     each = (a[:, None] + np.arange(0, data.shape[1], values.itemsize, dtype=a.dtype)).ravel()
-    old = _update(run, space, each, partial(_combining, combine), manner, values.ravel())
+    old = _update(run, space, each, turns, manner, values.ravel())
     return old.view(np.uint8).reshape(data.shape)
 
 

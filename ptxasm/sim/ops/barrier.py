@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import barrier
-from ptxasm.sim.clocks import merged
+from ptxasm.sim.clocks import merged, widened
 from ptxasm.sim.grouping import each, first, grouped, runs
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.meetings import lane_bits
@@ -37,16 +37,17 @@ class Barrier:
         self._settle()
         present, groups = grouped(owners := run.threads // self._size)
         rows = run.clocks.joined(run.threads, groups, relaxed=relaxed)
-        self._clocks = merged(np.zeros((len(self._due), rows.shape[1]), np.int32), self._clocks)
+        self._clocks = widened(self._clocks, rows.shape[1])
         self._clocks[present] = merged(self._clocks[present], rows)
-        before = self._due[owners] * (self._arrived[owners] > 0)
-        for at in first((before != due) & (before * due > 0)):
+        before = np.where(self._arrived[owners], self._due[owners], 0)
+        for at in first((before != due) & (before > 0) & (due > 0)):
             what = f"counts {due[at] * WARP} threads at {self._name}, and others count "
             run[at].fail("arrival-count", f"{what}{before[at] * WARP}", "give one count in all")
-        self._due[owners], self.round_of[run.threads] = due, self._rounds[owners]
+        self._due[owners] = due
+        self.round_of[run.threads] = self._rounds[owners]
         self._arrived += np.bincount(owners[runs(run.threads // WARP)], minlength=len(self._due))
         if votes is not None:
-            np.add.at(self._votes, (owners, votes * 1), 1)
+            np.add.at(self._votes, (owners, votes.astype(int)), 1)
         for at in first(((self._arrived > self._due) & (self._due > 0))[owners]):
             arrived, due = self._arrived[owners[at]] * WARP, self._due[owners[at]] * WARP
             what = f"is one of {arrived} threads at a barrier for {due}"
@@ -73,13 +74,15 @@ class Barrier:
         return run.error("deadlock", what, cure)
 
     def _wanted(self) -> Array:
-        live = (lane_bits(self._machine.is_live) != 0).reshape(len(self._due), -1).sum(1)
-        return np.where(self._due, self._due, live)
+        """A warp that has come and then exited counts once."""
+        is_awaited = self._machine.is_live & (self.round_of != self._rounds.repeat(self._size))
+        awaited = np.count_nonzero(lane_bits(is_awaited).reshape(len(self._due), -1), axis=1)
+        return np.where(self._due, self._due, self._arrived + awaited)
 
     def _settle(self) -> None:
         """End the rounds that are complete."""
         if first(self._arrived) and first(ended := self._arrived >= self._wanted().clip(1)):
-            self._last_clocks = merged(self._last_clocks, self._clocks * ended[:, None])
+            self._last_clocks = merged(self._last_clocks, np.where(ended[:, None], self._clocks, 0))
             self._last_votes[ended] = self._votes[ended]
             self._votes[ended] = self._arrived[ended] = 0
             self._rounds[ended] += 1
@@ -88,26 +91,28 @@ class Barrier:
 @executes(barrier.BarSync, barrier.Sync, barrier.BarRed, barrier.Red)
 @executes(barrier.BarArrive, barrier.Arrive)
 def named(run: Run, op: Any, a: Array, b: Array | None = None, c: Array | None = None) -> object:
-    waits, numbers = not isinstance(op, barrier.BarArrive | barrier.Arrive), each(a)
+    machine, numbers = run.machine, each(a)
     if numbers[-1][0] >= _NAMED or (b is not None and first(b % WARP)):
         what = f"names barrier {a.max()}" + ("" if b is None else f" for {b.max()} threads")
         run.fail("arrival-count", what, "barriers run from 0 to 15, and count whole warps")
-    if len(run) == run.machine.live and b is None and c is None and not numbers[1:]:
-        # The common case: all threads are here.
-        is_alone = run.machine.shape.cluster_size == 1
-        run.clocks.meet(run.threads, grouped(run.blocks)[1], settles=is_alone)
+    if len(run) == machine.live and b is None and c is None and len(numbers) == 1:
+        # The common case: all threads are here. What one that has exited did stays unknown.
+        settles = len(run) == machine.started and machine.shape.cluster_size == 1
+        run.clocks.meet(run.threads, grouped(run.blocks)[1], settles=settles)
         return None
+    waits = not isinstance(op, barrier.BarArrive | barrier.Arrive)
     for number, at in numbers:
         own = run.state(Barrier, number)
         own.arrive(run[at], 0 if b is None else b[at] // WARP, None if c is None else c[at])
         if waits:
-            run.machine.scheduler.sleep(run[at], own)
+            machine.scheduler.sleep(run[at], own)
     return HELD if waits else None
 
 
 @executes(barrier.WarpSync)
 def warp_sync(run: Run, op: barrier.WarpSync, membermask: Array) -> None:
-    run.clocks.meet(run.threads, grouped(run.threads // WARP << 32 | membermask)[1])
+    if not run.machine.spaces.is_empty:  # In `evaluate`, clocks would be as wide as the arrays.
+        run.clocks.meet(run.threads, grouped(run.threads // WARP << 32 | membermask)[1])
 
 
 @executes(barrier.ClusterArrive)

@@ -7,13 +7,14 @@ import numpy as np
 
 from ptxasm.ops import bulk
 from ptxasm.sim.boxes import UNIT
-from ptxasm.sim.clocks import Manner, Track
+from ptxasm.sim.commits import commit, committed
 from ptxasm.sim.grouping import Index, each, first
 from ptxasm.sim.layout import RANK_SHIFT
 from ptxasm.sim.ops.atomic import reduce
 from ptxasm.sim.ops.mbarrier import barriers_at, multicast
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes, ignores, refuse
+from ptxasm.sim.timeline import Manner, Track
 
 READING = Manner(Track.BULK_READ, in_proxy=True)
 WRITING = Manner(Track.BULK_WRITE, in_proxy=True)
@@ -32,7 +33,7 @@ def _last_sent(run: Run) -> Array:
         times[senders[is_done & (machine.block_of[exiting] == blocks)]] = 0
         for sender in senders[ended[blocks] & (times[senders] > 0)][:1]:
             cure = "commit the copy, and wait with cp.async.bulk.wait_group.read 0 before the exit"
-            if run.timeline.events[times[sender]][1].track is Track.BARRIER:
+            if run.timeline.tracks[times[sender]] == Track.BARRIER:
                 cure = "let the blocks meet at barrier.cluster once the copy's mbarrier is passed"
             what = "has a copy that may still read its block's shared memory when the block exits"
             run.by(sender).report("pending-exit", what, cure, times[sender])
@@ -126,11 +127,11 @@ def store(run: Run, op: Any, dst: Array, src: Array, size: Array, **given: Array
 
 
 ignores(bulk.Prefetch)
-executes(bulk.CommitGroup)(lambda run, op: run.clocks.commit(run.threads, Track.BULK_READ))
+executes(bulk.CommitGroup)(lambda run, op: commit(run, Track.BULK_READ))
 
 
 @executes(bulk.WaitGroup)
 def wait(run: Run, op: bulk.WaitGroup, n: Array) -> None:
-    times = run.clocks.committed(run.threads, Track.BULK_READ, int(n[0]))
+    times = committed(run, Track.BULK_READ, int(n[0]))
     for track in (Track.BULK_READ,) if op.read else (Track.BULK_READ, Track.BULK_WRITE):
         run.clocks.note(run.threads, track, times)

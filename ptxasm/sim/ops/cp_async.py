@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import cp_async
-from ptxasm.sim.clocks import Manner, Track
+from ptxasm.sim.commits import commit, committed
 from ptxasm.sim.grouping import first
 from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
+from ptxasm.sim.timeline import Manner, Track
 
 _COPYING = Manner(Track.COPY)
 
@@ -43,14 +44,14 @@ def copy(run: Run, op: Any, dst: Array, src: Array, cp_size: Array, **given: Arr
     run.store(op.space, dst, load_starts(run, src, size, counts, _COPYING), _COPYING)
 
 
-executes(cp_async.CommitGroup)(lambda run, op: run.clocks.commit(run.threads, Track.COPY))
+executes(cp_async.CommitGroup)(lambda run, op: commit(run, Track.COPY))
 
 
 @executes(cp_async.WaitGroup, cp_async.WaitAll)
 def wait(run: Run, op: cp_async.WaitGroup | cp_async.WaitAll, n: Array | None = None) -> None:
     if n is None:
-        run.clocks.commit(run.threads, Track.COPY)
-    times = run.clocks.committed(run.threads, Track.COPY, 0 if n is None else int(n[0]))
+        commit(run, Track.COPY)
+    times = committed(run, Track.COPY, 0 if n is None else int(n[0]))
     run.clocks.note(run.threads, Track.COPY, times)
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ptxasm.ops import fence
-from ptxasm.sim.clocks import Track
 from ptxasm.sim.ops import tensormap
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import executes, ignores
+from ptxasm.sim.timeline import FENCED, Track
 
 ignores(fence.ProxyAlias)  # Here no location has two addresses.
 executes(fence.ProxyTensormapRelease)(lambda run, op: tensormap.release(run))
@@ -27,4 +27,5 @@ def order(run: Run, op: Any) -> None:
 @executes(fence.ProxyAsyncSyncRestrict, fence.ProxyAsyncReleaseReads)
 def proxy(run: Run, op: Any) -> None:
     if getattr(op, "space", None) != "global" and getattr(op, "proxykind", "async") == "async":
-        run.clocks.proxy_fence(run.threads)
+        for source, target in FENCED.items():
+            run.clocks.fence(run.threads, source, target)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from ptxasm.ops import load
-from ptxasm.sim.clocks import PLAIN, STRONG
 from ptxasm.sim.grouping import first
 from ptxasm.sim.layout import STARTS
 from ptxasm.sim.run import Run, from_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
+from ptxasm.sim.timeline import PLAIN, STRONG
 from ptxasm.types import type_named
 
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ptxasm.ops import mbarrier
-from ptxasm.sim.clocks import LENIENT, PLAIN, Manner, Track, merged
+from ptxasm.sim.clocks import merged
 from ptxasm.sim.grouping import Index, distinct, each, first
 from ptxasm.sim.hazards import Hazard, Kind
 from ptxasm.sim.memory import Access
@@ -17,6 +17,7 @@ from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, computes, executes
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.spaces import in_ranks
+from ptxasm.sim.timeline import LENIENT, PLAIN, Manner, Track
 
 #: A wait learns of no older phase than this many before the last.
 _PHASES_KEPT = 4
@@ -30,7 +31,8 @@ class _Phase:
     clock: Array
     #: The time and the threads of each arrival.
     arrivals: list[tuple[int, Array]] = attrs.Factory(list)
-    has_bytes: bool = False
+    #: It also waits for copies or products.
+    is_asynchronous: bool = False
 
 
 class Mbarrier:
@@ -42,8 +44,10 @@ class Mbarrier:
         self.manner = Manner(Track.BARRIER, column)
         #: The arrivals of each phase, and the arrivals and bytes that this one still lacks.
         self.count, self.pending, self.bytes = count, count, 0
-        #: When each phase ended, and when an instruction last named the barrier.
-        self.ends, self.named_at = list[int](), 0
+        #: When each phase ended.
+        self.ends: list[int] = []
+        #: When an instruction last named the barrier.
+        self.named_at = 0
         #: The last few phases, and then the one that has not ended.
         self._phases = deque([_Phase(np.zeros(1, np.int32))], _PHASES_KEPT + 1)
 
@@ -64,6 +68,7 @@ class Mbarrier:
             run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
         self._phases[-1].arrivals.append((self.named_at, run.threads))
+        self._phases[-1].is_asynchronous |= done is not None
         self._count(run, relaxed, done)
 
     def expect(self, run: Run, count: int) -> None:
@@ -74,7 +79,7 @@ class Mbarrier:
         """`count` bytes have come, which the threads asked for. Call it after their accesses."""
         self._check_phase(run, "byte-count", "counts bytes on")
         self.bytes -= count
-        self._phases[-1].has_bytes = True
+        self._phases[-1].is_asynchronous = True
         self._count(run)
 
     def passed(self, run: Run, parity: int) -> bool:
@@ -82,7 +87,8 @@ class Mbarrier:
         if has_passed := len(self.ends) % 2 != parity:
             for time, at in each(self._known(run)):
                 ended = bisect_right(self.ends, time)
-                ended += ended % 2 != parity and self._knows_arrivals(run[at], ended)
+                if ended % 2 != parity and self._knows_arrivals(run[at], ended):
+                    ended += 1
                 if ended % 2 == parity:
                     self.has_ended(run[at], ended)
         return has_passed
@@ -100,14 +106,14 @@ class Mbarrier:
         return run.error("deadlock", what, "check the count, the parity, and who arrives")
 
     def _known(self, run: Run) -> Array:
-        return run.clocks.rows[run.clocks.row_of[run.threads], self.column]
+        return run.clocks.in_column(run.threads, self.column)
 
     def _phase(self, number: int) -> _Phase:
         return self._phases[max(number - len(self.ends) - 1, -len(self._phases))]
 
     def _knows_arrivals(self, run: Run, number: int) -> bool:
         """A phase has also ended for those who know that each warp which arrived got that far."""
-        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).has_bytes:
+        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).is_asynchronous:
             return False
         return all(
             run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
@@ -127,7 +133,7 @@ class Mbarrier:
             run.fail(kind, f"{what}has ended, so this could count in either phase", cure)
 
     def _count(self, run: Run, relaxed: bool = False, done: Track | None = None) -> None:
-        columns = done and run.clocks.columns(done)
+        columns = None if done is None else run.clocks.columns(done)
         (row,) = run.clocks.joined(run.threads, relaxed=relaxed)
         if columns:
             row[columns][run.clocks.local[run.threads]] = run.timeline.now
@@ -196,20 +202,22 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     barriers, access = run.state(_barriers), _located(run, op.space, addr)
     # The bytes differ each time, so that this is never taken for a repeated write. Compilers put
     # no proxy fence between it and a copy that later overwrites the barrier.
-    access.write(to_bytes(np.full(len(run), run.timeline.now + 1 << 32, np.uint64)), LENIENT)
+    access.write(to_bytes(np.full(len(run), (run.timeline.now + 1) << 32, np.uint64)), LENIENT)
+    size, stride = run.machine.shape.cluster_size, access.region.stride
     for at, offset in enumerate(access.offsets.tolist()):
         barriers.pop(offset, None)
         if count is not None:
-            place = offset % (access.region.stride * (size := run.machine.shape.cluster_size))
-            block, own = divmod(place, access.region.stride)
-            name = access.region.describe(own) + f" of rank {block}" * (size > 1)
+            place, name = offset % (size * stride), access.region.describe(offset)
+            if size > 1:
+                name += f" of rank {place // stride}"
             barriers[offset] = Mbarrier(name, run.state(_column, place), int(count[at]))
 
 
 @executes(mbarrier.Arrive, mbarrier.ArriveDrop, mbarrier.ExpectTx, mbarrier.CompleteTx)
 @executes(mbarrier.ArriveExpectTx, mbarrier.ArriveDropExpectTx)
 def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
-    states, counts = np.zeros(len(run), np.uint64), given.get("count", np.ones(len(run), int))
+    states = np.zeros(len(run), np.uint64)
+    counts = given.get("count", np.ones(len(run), int))
     drops = isinstance(op, mbarrier.ArriveDrop | mbarrier.ArriveDropExpectTx)
     whose, addr = multicast(run, given.get("cta_mask"), addr)
     for barrier, part, at in barriers_at(run[whose], op.space, addr):
@@ -219,7 +227,8 @@ def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
             counting(part, int(given["tx_count"][whose[at]].sum()))
         if not isinstance(op, mbarrier.ExpectTx):
             arrivals = int(counts[whose[at]].sum())
-            barrier.count -= arrivals * drops
+            if drops:
+                barrier.count -= arrivals
             barrier.arrive(part, arrivals, relaxed=op.sem == "relaxed")
     return states
 

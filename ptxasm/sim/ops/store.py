@@ -6,10 +6,10 @@ import numpy as np
 
 from ptxasm.model.operands import sink
 from ptxasm.ops import store
-from ptxasm.sim.clocks import PLAIN, STRONG
 from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
+from ptxasm.sim.timeline import PLAIN, STRONG
 
 
 @executes(store.St, store.StAsyncRelease)

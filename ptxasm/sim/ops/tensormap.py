@@ -6,13 +6,13 @@ import numpy as np
 
 from ptxasm.ops import tensormap
 from ptxasm.sim.boxes import UNIT
-from ptxasm.sim.clocks import Manner, Track
 from ptxasm.sim.grouping import each
 from ptxasm.sim.ops.bulk import units
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor_maps import MAP_BYTES, USED_BYTES, bytes_of, fields_of
+from ptxasm.sim.timeline import Manner, Track
 
 _ALIGNMENT = 64
 

@@ -9,7 +9,6 @@ import numpy as np
 from ptxasm.errors import PtxError
 from ptxasm.ops import bulk, tma
 from ptxasm.sim.boxes import UNIT, BadMapError, Box, decoded
-from ptxasm.sim.clocks import Track
 from ptxasm.sim.formats import OOB_NAN, encode
 from ptxasm.sim.grouping import Index, each, first
 from ptxasm.sim.ops.bulk import READING, WRITING, deliveries, put, send, units
@@ -18,6 +17,7 @@ from ptxasm.sim.ops.tensormap import peek, use
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, NotModelledError, executes, ignores, refuse
 from ptxasm.sim.swizzle import swizzled
+from ptxasm.sim.timeline import Track
 
 _NANS = np.full(UNIT // 2, OOB_NAN, np.uint16).view(np.uint8)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ptxasm.descriptors import MatrixDescriptor
 from ptxasm.ops import wgmma
 from ptxasm.ops._fragments import BITS
-from ptxasm.sim.clocks import Track
+from ptxasm.sim.commits import commit, committed
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
@@ -15,6 +15,7 @@ from ptxasm.sim.tensor.flight import Products
 from ptxasm.sim.tensor.products import kept, multiplied, numbers, rounded
 from ptxasm.sim.tensor.registers import gathered, layouts_of, scattered
 from ptxasm.sim.tensor.tiles import Tile, by_rows, read_tiles
+from ptxasm.sim.timeline import Track
 
 _WARPS = 4
 _GROUP = _WARPS * WARP
@@ -24,13 +25,13 @@ executes(wgmma.Fence, together=_GROUP)(lambda run, op: run.state(Products).fence
 
 @executes(wgmma.CommitGroup, together=_GROUP)
 def commit_group(run: Run, op: wgmma.CommitGroup) -> None:
-    run.clocks.commit(run.threads, Track.MMA)
+    commit(run, Track.MMA)
 
 
 @executes(wgmma.WaitGroup, together=_GROUP)
 def wait_group(run: Run, op: wgmma.WaitGroup, n: Array) -> None:
     """One warp's wait stands for the reads of all four."""
-    times = run.clocks.committed(run.threads, Track.MMA, int(n[0]))
+    times = committed(run, Track.MMA, int(n[0]))
     run.state(Products).finish(run.threads, times)
     run.clocks.learn(run.threads, Track.MMA, times, _GROUP)
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptxasm.sim.clocks import WAITS, Manner, Track
 from ptxasm.sim.grouping import first, runs
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
+from ptxasm.sim.timeline import WAITS, Manner, Track
 
 LANES, COLUMNS = 128, 512
 #: No access has fewer lanes than a band.
@@ -102,7 +102,7 @@ def _check_order(
     clocks, each = run.clocks, earlier[0].size
     at = np.union1d(runs(earlier.ravel()), np.arange(0, earlier.size, each))
     times, others = np.divmod(earlier.ravel()[at], 1 << 32)
-    own, tracks = run.threads[at // each], run.timeline.tracks[0][times]
+    own, tracks = run.threads[at // each], run.timeline.tracks[times]
     done = clocks.are_ordered(times, others + clocks.first, own)
     is_own = own // WARP == others // WARP
     # Products and copies run in the order of their issue. A warp's store follows its own loads and
@@ -114,7 +114,7 @@ def _check_order(
         done |= (tracks != Track.MMA) & is_own
     for late in first(~done & (times > 0)):
         place = _named(columns[at[late] // each, [at[late] % columns.shape[1]]])
-        other = run.machine.shape.name(clocks.first + others[late])
+        other = run.name_of(others[late])
         what = f"{verb} {place}, which {other} {did}, before that is known to be done"
         run.by(own[late]).report("in-flight", what, WAITS[tracks[late]], times[late])
 

@@ -5,12 +5,13 @@ from collections.abc import Set
 import numpy as np
 
 from ptxasm.ops import floating, mov, wgmma
-from ptxasm.sim.clocks import Track
+from ptxasm.sim.commits import committed
 from ptxasm.sim.grouping import distinct, first
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
+from ptxasm.sim.timeline import Track
 
 _PRODUCTS = wgmma.MmaAsync, wgmma.MmaAsyncSparse
 #: Compilers put these anywhere, and ptxas removes them.
@@ -105,11 +106,11 @@ class Products:
         uses = self._uses[_by(registers, warps)]
         for at in first((uses >> 3 > self._done[warps]) & (uses & roles > 0)):
             run = Run(self._run.machine, operation, warps[[at % len(warps)]] * WARP)
-            time, is_sums = uses.flat[at] >> 3, not uses.flat[at] & _FACTOR
+            time, is_sums = int(uses.flat[at]) >> 3, not uses.flat[at] & _FACTOR
             # With `max_num_imprecise_acc`, Triton adds up FP8 sums before it commits them.
             is_partial = is_sums and isinstance(operation.op, floating.Add)
-            is_partial &= run.timeline.events[time][0].op.atype in ("e4m3", "e5m2")
-            if not (is_partial and time > run.clocks.committed(run.threads, Track.MMA, 0)[0]):
+            is_partial &= run.timeline.operations[time].op.atype in ("e4m3", "e5m2")
+            if not (is_partial and time > committed(run, Track.MMA, 0)[0]):
                 held = "an accumulator" if is_sums else "a register of A"
                 what = f"{verb} {held} of a product in flight"
                 cure = "first commit the product, and wait for it with wgmma.wait_group"

@@ -10,13 +10,13 @@ import numpy as np
 
 from ptxasm.descriptors import DescriptorError, MatrixDescriptor, SharedDescriptor
 from ptxasm.descriptors.layout import Field
-from ptxasm.sim.clocks import Manner, Track
 from ptxasm.sim.formats import split
 from ptxasm.sim.layout import RANK_SHIFT
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, refuse
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.swizzle import swizzled
+from ptxasm.sim.timeline import Manner, Track
 
 _PIECE = 16
 _READING = Manner(Track.MMA, in_proxy=True)

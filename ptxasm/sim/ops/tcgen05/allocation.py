@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import tcgen05
-from ptxasm.sim.clocks import LENIENT, Track
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.run import HELD, Run, to_bytes
 from ptxasm.sim.semantics import Array, executes, refuse
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor.cells import LANES, TensorMemory, area, blocks_of
+from ptxasm.sim.timeline import LENIENT, Track
 
 
 class _Turn:

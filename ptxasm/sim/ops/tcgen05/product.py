@@ -10,7 +10,6 @@ from ptxasm import descriptors
 from ptxasm.ops import tcgen05
 from ptxasm.ops._fragments import BITS
 from ptxasm.ops.tcgen05._idesc import SCALED, UNSCALED
-from ptxasm.sim.clocks import Track
 from ptxasm.sim.formats import split
 from ptxasm.sim.grouping import each
 from ptxasm.sim.run import Run
@@ -19,6 +18,7 @@ from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor.cells import LANES, TensorMemory, area, blocks_of
 from ptxasm.sim.tensor.products import kept, multiplied, numbers, rounded, scaled, unpadded
 from ptxasm.sim.tensor.tiles import Tile, by_rows, decoded, read_tiles
+from ptxasm.sim.timeline import Track
 
 _Sparse = tcgen05.MmaSparse | tcgen05.MmaSparseBlockScale | tcgen05.MmaWsSparse
 _Stationary = tcgen05.MmaWs | tcgen05.MmaWsSparse

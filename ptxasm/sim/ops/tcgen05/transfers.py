@@ -8,7 +8,6 @@ import numpy as np
 from ptxasm.descriptors import SharedDescriptor
 from ptxasm.fragments import Fragment
 from ptxasm.ops import tcgen05
-from ptxasm.sim.clocks import Track
 from ptxasm.sim.formats import unsigned
 from ptxasm.sim.grouping import first
 from ptxasm.sim.ops.floating import chosen
@@ -21,6 +20,7 @@ from ptxasm.sim.tensor.flight import Loads
 from ptxasm.sim.tensor.products import SOURCE_BITS, unpadded
 from ptxasm.sim.tensor.registers import elements_of, layouts_of, places, registers_of
 from ptxasm.sim.tensor.tiles import Tile, read_tiles
+from ptxasm.sim.timeline import Track
 from ptxasm.types import type_named
 
 # Triton has none of these, so they are taken as given.

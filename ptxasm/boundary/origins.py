@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from ptxasm.boundary.elements import Element, integer, lane_of, whole
@@ -12,7 +12,7 @@ from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Atom, Constant, Ref, Special
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
-from ptxasm.types import Type
+from ptxasm.types import Type, generic_ptr, global_ptr
 
 
 class Origin(NamedTuple):
@@ -61,6 +61,8 @@ class Provenance:
         #: The parameters' registers that are data somewhere, not only counts or selectors.
         self.data: set[int] = set()
         self._stored: Origins = frozenset()
+        #: Where it has stored so far, so that a load there finds what was stored.
+        self._places: set[Hashable] = set()
         self._bits = {n: v.ref.type.bits for v in block.operands for n in v.ref.numbers}
         first = {
             number: frozenset([Origin(number)])
@@ -77,6 +79,8 @@ class Provenance:
         is_shift = is_single and [slot.use for slot, _ in filled[1:]] == ["shifted", "control"]
         sources: list[tuple[Slot, list[Origins]]] = []
         loaded: set[Origin] = set()
+        place: Hashable = None
+        stores = Effect.STORES in statement.traits.effects
         for slot, atoms in filled:
             if slot.direction == "write" or slot.use == "control":
                 continue
@@ -86,14 +90,19 @@ class Provenance:
                 sources.append((slot, [each[0] | {_ZEROS}] if is_shift else each))
                 continue
             pointers = frozenset(o for o in each[0] if _is_parameter(o))
-            stores = Effect.STORES in statement.traits.effects
             self.accesses.add(AddressUse(statement.form.opcode, slot, is_single, pointers, stores))
             if slot.holds:
-                loaded |= self._stored | {Origin(o.source, "pointee") for o in pointers}
+                there = {Origin(o.source, "pointee", offset=_start(atoms[0])) for o in pointers}
+                loaded |= self._stored | there
+                # Threads exchange through shared memory. Global addresses may lie anywhere.
+                is_anywhere = slot.type in (global_ptr, generic_ptr)
+                place = slot.type, slot.holds, pointers if is_anywhere else None
+        if holds := next((slot.holds for slot, _ in filled if slot.holds), None):
             # An atomic finds the like of its own operands, and `ldmatrix` gives packed elements.
-            if slot.holds and filled[0][0].type in (slot.holds, None) and not stores:
-                loaded.add(Origin(whole(slot.holds), "loaded"))
-        if any(slot.holds for slot, _ in filled):
+            if stores:
+                self._places.add(place)
+            elif filled[0][0].type in (holds, None) and place not in self._places:
+                loaded.add(Origin(whole(holds), "loaded"))
             stored = (o for _, each in sources for origins in each for o in origins)
             self._stored |= {o._replace(reached="stored") for o in stored if _is_parameter(o)}
         return {
@@ -118,13 +127,19 @@ def _is_parameter(origin: Origin) -> bool:
     return isinstance(origin.source, int) and origin.reached == "value"
 
 
+def _start(address: Atom) -> int:
+    """The `offset` of what lies at a pointer, in a register that is loaded from `[pointer+n]`."""
+    offset = getattr(address, "offset", 0)
+    return -8 * offset % 64 if isinstance(offset, int) else 0
+
+
 def _origins_of(atom: Atom, slot: Slot, facts: Mapping[int, Origins]) -> Origins:
     if isinstance(atom, Ref):
         return facts.get(atom.first, frozenset())
     if isinstance(atom, Special):
         return frozenset([Origin(whole(atom.type))])
     if isinstance(atom, Constant):
-        return frozenset([Origin(atom._replace(type=slot.type) if slot.lanes else atom)])
+        return frozenset([Origin(atom._replace(type=atom.type or slot.type))])
     return frozenset()
 
 
@@ -142,7 +157,7 @@ def _result(
         own = integer(min(ref.type.bits, 64), signed=whole(type).is_signed)
     if type.kind not in ("bits", "int", "pointer"):
         return frozenset([Origin(own)])
-    found = set(loaded if type.kind == "bits" else ())
+    found = {_moved(origin, -index * type.bits) for origin in loaded if type.kind == "bits"}
     down = slot.lanes[index] * type.bits if slot.lanes else 0
     for source, each in sources:
         if source.type is None or source.type.kind in (type.kind, "bits"):
@@ -162,5 +177,9 @@ def _result(
 
 def _through(source: Slot, origin: Origin, up: int) -> Origin:
     """An origin of a source as one of the result, in which that source lies `up` places higher."""
-    offset = None if origin.offset is None or source.use == "shifted" else (origin.offset + up) % 64
-    return origin._replace(masks=origin.masks or source.use != "value", offset=offset)
+    offset = None if source.use == "shifted" else origin.offset
+    return _moved(origin._replace(masks=origin.masks or source.use != "value", offset=offset), up)
+
+
+def _moved(origin: Origin, up: int) -> Origin:
+    return origin if origin.offset is None else origin._replace(offset=(origin.offset + up) % 64)

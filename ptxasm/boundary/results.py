@@ -90,7 +90,7 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     chosen = next((clue for clue in firm if clue.element.is_float), None)
     doubt = _rivals(chosen, clues, firm) if chosen else _two_signs(firm, bits)
     doubt = doubt or _float_out_of_place(firm if chosen else clues, bits, in_lanes=bool(chosen))
-    if not (chosen or host.traces_results) and _is_blind_load(call, result, clues):
+    if not host.traces_results and _is_blind_load(call, result, clues):
         doubt = "it is loaded through an address that has no element type"
     if doubt and not host.signless:
         raise OperandError(
@@ -103,9 +103,14 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
 
 
 def _is_blind_load(call: Invocation, result: Parameter, clues: list[_Clue]) -> bool:
+    """An integer mask or instruction beside a load does not tell that no float was loaded."""
     is_loaded = any(origin.reached == "loaded" for origin in _origins(call, result))
-    has_clue = any(clue.weight < _Weight.PATTERN for clue in clues)
-    return is_loaded and not (has_clue or pointees(call, result, "pointee"))
+    is_told = any(
+        clue.element.is_float or not (clue.origin.masks or isinstance(clue.origin.source, Element))
+        for clue in clues
+        if clue.weight < _Weight.STORED
+    )
+    return is_loaded and not (is_told or pointees(call, result, "pointee"))
 
 
 def _rivals(chosen: _Clue, clues: list[_Clue], firm: list[_Clue]) -> str | None:

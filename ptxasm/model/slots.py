@@ -51,7 +51,7 @@ class Slot(NamedTuple):
     use: BitUse = "value"
     #: Where its registers are packed into one, or come from one: each one's lane, 0 the lowest.
     lanes: Sequence[int] = ()
-    #: For an address, the type of each element that is loaded or stored there, if it has one.
+    #: For an address or a surface, the type of each element that is loaded or stored there.
     holds: Type | None = None
     #: For an address, the bytes of which it must be a multiple.
     alignment: int = 1

@@ -11,7 +11,7 @@ from ptxasm.model import Results, Rules, bracket, instruction, needs, read, writ
 from ptxasm.model.slots import Group
 from ptxasm.ops._images import _Image, coordinates, handle
 from ptxasm.ops._memory import reduction_rules
-from ptxasm.types import b32
+from ptxasm.types import Type, b32, type_named
 
 Geometry = Literal["1d", "2d", "3d", "a1d", "a2d"]
 Bits = Literal["b8", "b16", "b32", "b64"]
@@ -24,8 +24,10 @@ _TYPES = {
 }
 
 
-def _place(a: Operand, layer: Operand | None, b: Operands, geom: str) -> Group:
-    return bracket(handle(a), *coordinates(layer, b, "s32", geom))
+def _place(
+    a: Operand, layer: Operand | None, b: Operands, geom: str, holds: Type | None = None
+) -> Group:
+    return bracket(handle(a)._replace(holds=holds), *coordinates(layer, b, "s32", geom))
 
 
 class _Clamping(_Image):
@@ -52,7 +54,7 @@ class Suld(_Transfer):
         self, d: Results, a: Operand, b: Operands, *, layer: Operand | None = None
     ) -> Instruction:
         data = write(d, self.type, self.vec, sink=bool(self.vec), wider=True, braced=True)
-        return self.operands(data, _place(a, layer, b, self.geom))
+        return self.operands(data, _place(a, layer, b, self.geom, type_named(self.type)))
 
 
 @instruction("sust {addressing} {geom}.{cop}.v{vec}.{type}.{clamp}", STORE | _OPAQUE)

@@ -34,6 +34,7 @@ LOAD = "ld.global.b32 d, [p];"
         (PAIR + "and.b32 d, $pair, 0x7fff0000;", (X, Y), abs(Y)),
         (PAIR + "mul.lo.u32 $t, $pair, 65536; mov.b32 d, $t;", (X, Y), X),
         ("mov.b32 d, {low, x};", (0, X), X),
+        ("mov.b16 $low, 0; mov.b32 d, {$low, x};", (X,), X),
         ("mov.b16 $h, x; cvt.u32.u16 $t, $h; shl.b32 d, $t, 16;", (X,), X),
         ("cvt.rn.bf16x2.f32 $pair, 1.0, x; shl.b32 d, $pair, 16;", (FLOATS,), X),
     ],
@@ -93,6 +94,44 @@ def test_a_loaded_bfloat_above_zeros(text):
     np.testing.assert_array_equal(run(dtypes=tl.float32), X[::2])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{ .reg .b32 t; ld.global.b16 t, [p]; shl.b32 d, t, 16; }",
+        "ld.global.b16 $h, [p]; cvt.u32.u16 $t, $h; shl.b32 d, $t, 16;",
+    ],
+)
+def test_a_bfloat_that_is_loaded_through_an_integer_address(text):
+    def run(**options):
+        f, out = triton.bind(text, **options), np.zeros(128)
+        kernel = triton_kernels.kernel("tl.store(b + i, f((a + i).to(tl.int64)))", size=128, f=f)
+        triton.simulate(kernel)[(1,)](X, out)
+        return out
+
+    with pytest.raises(CompilationError, match="has no element type"):
+        run()
+    np.testing.assert_array_equal(run(dtypes=tl.float32), X)
+
+
+@pytest.mark.parametrize(
+    "loads",
+    [
+        "ld.global.v2.b32 {$low, $high}, [p];",
+        "ld.global.b32 $low, [p]; ld.global.b32 $high, [p+4];",
+    ],
+)
+def test_a_double_that_is_loaded_in_halves_is_a_double(loads):
+    def run(halves):
+        f, out = triton.bind(f"{loads} mov.b64 d, {{{halves}}};"), np.zeros(128)
+        kernel = triton_kernels.kernel("tl.store(b + i, f(a + i))", size=128, f=f)
+        triton.simulate(kernel)[(1,)](FLOATS.astype(np.float64), out)
+        return out
+
+    np.testing.assert_array_equal(run("$low, $high"), FLOATS)
+    with pytest.raises(CompilationError, match="shifted"):
+        run("$high, $low")
+
+
 def test_a_guarded_load_of_two_bfloats_is_an_integer():
     f, out = triton.bind("mov.b32 d, 0; @q ld.global.b32 d, [p];"), np.zeros(64, np.int64)
     kernel = triton_kernels.kernel("tl.store(b + i, f(a + 2 * i, i < 9))", size=64, f=f)
@@ -128,7 +167,12 @@ def loaded_in_numba(text, dtype):
 
 @pytest.mark.parametrize("loaded", [loaded_in_triton, loaded_in_cute, loaded_in_numba])
 @pytest.mark.parametrize(
-    "text", [LOAD, "add.u64 $p, p, 0; mov.b32 $t, 0; ld.global.b32 $u, [$p]; or.b32 d, $t, $u;"]
+    "text",
+    [
+        LOAD,
+        "add.u64 $p, p, 0; mov.b32 $t, 0; ld.global.b32 $u, [$p]; or.b32 d, $t, $u;",
+        "setp.ne.u64 $q, p, 0; mov.u32 d, 0; @$q ld.global.b32 d, [p];",
+    ],
 )
 def test_a_load_through_an_integer_address(loaded, text):
     with pytest.raises((PtxError, CompilationError, TypingError), match="has no element type"):
@@ -139,6 +183,43 @@ def test_a_load_through_an_integer_address(loaded, text):
 @pytest.mark.parametrize("loaded", [loaded_in_triton, loaded_in_cute, loaded_in_numba])
 def test_a_typed_load_through_an_integer_address_needs_nothing(loaded):
     np.testing.assert_array_equal(loaded("ld.global.f32 d, [p];", None), FLOATS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "st.global.b32 [flag], n; ld.global.b32 d, [p];",
+        "red.global.add.s32 [flag], n; ld.global.b32 d, [p];",
+        "st.global.b32 [flag], n; ld.global.b32 $t, [p]; xor.b32 d, $t, n;",
+    ],
+)
+def test_what_stands_beside_such_a_load_does_not_give_it_a_type(text):
+    def run(dtypes):
+        f, out = numba.bind(text, parameters="flag n p", dtypes=dtypes), np.zeros(128)
+        address_of = numba.address_of
+
+        def kernel(a, table, flags, b):
+            i = cuda.threadIdx.x
+            table[i] = address_of(a, "global") + 4 * i
+            b[i] = f(flags[i:], flags[i], table[i])
+
+        numba.simulate(kernel)[1, 128](FLOATS, np.zeros(128, np.uint64), np.zeros(128, "i4"), out)
+        return out
+
+    with pytest.raises(TypingError, match="has no element type"):
+        run(None)
+    np.testing.assert_array_equal(run(np.float32), FLOATS)
+
+
+def test_a_surface_does_not_tell_what_it_holds():
+    def compiled(dtypes):
+        f = triton.bind("suld.b.1d.b32.trap {d}, [surface, {x}];", dtypes=dtypes)
+        body = "tl.store(b + i, f(a.to(tl.int64), 4 * i).to(tl.float32))"
+        return triton_kernels.compiled(triton_kernels.kernel(body, f=f)).asm["ptx"]
+
+    with pytest.raises(CompilationError, match="has no element type"):
+        compiled(None)
+    assert ["cvt.rn.f32.u32" in compiled(type) for type in (tl.float32, tl.uint32)] == [False, True]
 
 
 @pytest.mark.skipif(not hasattr(gl, "inline_asm"), reason="takes Gluon's memory descriptors")

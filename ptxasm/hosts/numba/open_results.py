@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ptxasm.boundary.binding import Binding
-from ptxasm.boundary.elements import Element, Held, Piece, integer
+from ptxasm.boundary.elements import Arguments, Element, Held, Piece, integer
 from ptxasm.errors import OperandError
 from ptxasm.hosts.numba.bound import bound_of
 from ptxasm.hosts.numba.functions import reported
@@ -53,15 +53,18 @@ def _check_call(trace: Trace, call: Any, target: Any) -> None:
     types_only = {name: (type, None) for name, (type, _) in given.items()}
     arguments = binding.arguments(types_only, values.pieces_of)
     typed = binding.result_elements(arguments)
-    for pointee in (*sorted(pointees), None):
-        restored = {
+
+    def restored(pointees: set[Element]) -> Arguments:
+        return {
             name: [
-                _restored(piece, value, name.type, pointee)
+                _restored(piece, value, name.type, pointees)
                 for piece, value in zip(arguments[name], known[name], strict=True)
             ]
             for name in binding.parameters
         }
-        for name, meant in binding.result_elements(restored).items():
+
+    for tried in (*({pointee} for pointee in sorted(pointees)), set()):
+        for name, meant in binding.result_elements(restored(tried)).items():
             is_mistyped = meant != typed[name] and typed[name].is_integer
             if is_mistyped and _is_read_as_number(trace.function, target, typed[name].bits):
                 raise OperandError(
@@ -71,9 +74,9 @@ def _check_call(trace: Trace, call: Any, target: Any) -> None:
                     f"bind(..., dtypes={{{name!r}: np.{values.numba_type(meant)}}})"
                 )
     # An address that the trace leads to no array tells nothing of what is loaded through it.
-    strict = Binding(binding.snippet, HOST._replace(traces_results=bool(pointees)), binding.dtypes)
+    strict = Binding(binding.snippet, HOST._replace(traces_results=False), binding.dtypes)
     try:
-        strict.result_elements(arguments)
+        strict.result_elements(restored(pointees))
     except OperandError:
         bits = min(result.type.bits for result in binding.results if result.type.kind == "bits")
         if _is_read_as_number(trace.function, target, bits):
@@ -88,15 +91,14 @@ def _leaves(type: Any, value: Value) -> Iterator[Known]:
         yield value if isinstance(value, Known) else Known()
 
 
-def _restored(piece: Piece, value: Known, type: Type, pointee: Element | None) -> Piece:
+def _restored(piece: Piece, value: Known, type: Type, pointees: set[Element]) -> Piece:
     if not (isinstance(piece, Held) and piece.element.is_integer) or piece.element.pointee:
         return piece
     element = piece.element
     if element.bits > type.bits and value.unsigned_bits >= type.bits:
         element = integer(element.bits)
-    if pointee in value.pointees:
-        element = element._replace(pointee=pointee)
-    return piece._replace(element=element)
+    pointee = min(pointees.intersection(value.pointees), default=None)
+    return piece._replace(element=element._replace(pointee=pointee))
 
 
 def _is_read_as_number(function: Function, variable: Any, bits: int) -> bool:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 HOLE = "\ufffc"
 
 _HEX = "[0-9a-fA-F]"
-_CODE = rf"[0-3][0-7]{{0,2}}|x{_HEX}{{2}}|u{_HEX}{{4}}|U{_HEX}{{8}}|N\{{[\w -]*\}}"
+_CODE = rf"[0-3]?[0-7]{{1,2}}|x{_HEX}{{1,2}}|u{_HEX}{{4}}|U{_HEX}{{8}}|N\{{[\w -]*\}}"
 _ESCAPE = rf"""\\(?:[abfnrtv\\'"?\n]|{_CODE})"""
 _Replace = Callable[[re.Match[str]], str]
 _QUOTED = {'"': '\\"', "{": "{{", "}": "}}"}
@@ -119,5 +119,7 @@ class Traced:
 
 
 def _escaped(match: re.Match[str]) -> str:
-    """Python lacks only C's `\\?`."""
+    """Python lacks only C's `\\?`, and `\\x` with one digit."""
+    if match[0][1] == "x":
+        return chr(int(match[0][2:], 16))
     return "?" if match[0] == "\\?" else match[0].encode().decode("unicode_escape", "replace")

@@ -48,6 +48,9 @@ def test_names_and_order_are_the_sources(tmp_path, capsys, name, code):
         ('asm("{.reg .b8 x, y; cvt.u8.u32 x, %1; mov.b16 %0, {x, y};}" : "=h"(d) : "r"(a));',
          ".reg .b8 x, y; cvt.u8.u32 x, a; mov.b16 d, {x, any_bits};"),
         ('asm volatile("" : "+f"(a[0]), "+f"(a[1]) :: "memory");', ".keep {a...};"),
+        ('asm volatile("st.global.b32 [%2], {%0};" : "+r"(a[0]), "+r"(a[1]) : "l"(p));',
+         "st.global.b32 [p], {a[0]};\n.keep {a[1]};"),
+        (r'asm("not.b32\40%0,\040%1\73\xa" : "=r"(d) : "r"(a));', "not.b32 d, a;"),
     ],
 )  # fmt: skip
 def test_the_text(tmp_path, capsys, code, text):

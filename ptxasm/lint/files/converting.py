@@ -23,8 +23,6 @@ from ptxasm.types import Type, imm
 
 #: Stands where the asm has a register with no value, whose bits do not matter.
 _ZERO = "any_bits"
-#: A whole vector stands in one pair of braces, or is kept element by element.
-_BETWEEN_ELEMENTS = r"(?:\s*,\s*|\};\n\.keep \{)"
 
 
 def convert(asm: InlineAsm) -> tuple[Asm, dict[str, Any]]:
@@ -51,8 +49,10 @@ def convert(asm: InlineAsm) -> tuple[Asm, dict[str, Any]]:
     text, types = "\n".join([_renamed(imported, names), *kept]).strip(), _types(imported, names)
     for stem, (_, count) in types.items():
         if count and count > 1:
-            elements = _BETWEEN_ELEMENTS.join(rf"{stem}\[{index}\]" for index in range(count))
+            elements = r"\s*,\s*".join(rf"{stem}\[{index}\]" for index in range(count))
             text = re.sub(rf"\{{\s*{elements}\s*\}}", f"{{{stem}...}}", text)
+            each_kept = "\n".join(f".keep {{{stem}[{index}]}};" for index in range(count))
+            text = text.replace(each_kept, f".keep {{{stem}...}};")
     # In C++ a guard leaves a variable's old value. Elsewhere there is none to pass.
     unwritten = imported.write_only & imported.written & ~imported.flow.written
     undefined = imported.operands(unwritten) if asm.dialect != "cuda" else []

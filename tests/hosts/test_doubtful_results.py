@@ -211,6 +211,22 @@ def test_what_stands_beside_such_a_load_does_not_give_it_a_type(text):
     np.testing.assert_array_equal(run(np.float32), FLOATS)
 
 
+def test_a_device_function_learns_from_its_caller_where_an_address_leads():
+    f, address_of = numba.bind(LOAD), numba.address_of
+    load = cuda.jit(device=True)(lambda p: f(p))
+
+    def known(a, b):
+        b[0] = load(np.uint64(address_of(a, "global")) + np.uint64(4))
+
+    def unknown(a, b):
+        b[0] = load(a.ctypes.data + 4)
+
+    numba.simulate(known)[1, 1](np.uint32([7, 8]), out := np.zeros(1))
+    assert out == [8]
+    with pytest.raises(TypingError, match="has no element type"):
+        numba.simulate(unknown)[1, 1](FLOATS, out)
+
+
 def test_a_surface_does_not_tell_what_it_holds():
     def compiled(dtypes):
         f = triton.bind("suld.b.1d.b32.trap {d}, [surface, {x}];", dtypes=dtypes)

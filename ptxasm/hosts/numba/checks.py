@@ -17,4 +17,4 @@ def check_function(function: Function, is_kernel: bool) -> None:
     traces = list(CallGraph(function, arguments).root.reached(set()))
     check_addresses(traces)
     for trace in traces:
-        check_open_results(trace)
+        check_open_results(trace, is_kernel)

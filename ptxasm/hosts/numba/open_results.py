@@ -30,11 +30,12 @@ _MODULAR = (
 _COPIES = ("cast", "build_tuple", "exhaust_iter", "getiter", "iternext", "pair_first", "phi")
 
 
-def check_open_results(trace: Trace) -> None:
+def check_open_results(trace: Trace, in_kernel: bool) -> None:
+    """Outside a kernel, a caller may still tell where an integer address leads."""
     for statement in trace.function.statements:
         if _has_open_results(trace.function, getattr(statement, "value", None)):
             with reported(trace.function.package.TypingError, statement.loc):
-                _check_call(trace, statement.value, statement.target)
+                _check_call(trace, statement.value, statement.target, in_kernel)
 
 
 def _has_open_results(function: Function, call: Any) -> bool:
@@ -44,7 +45,7 @@ def _has_open_results(function: Function, call: Any) -> bool:
     return any(r.type.kind == "bits" and r not in binding.dtypes for r in binding.results)
 
 
-def _check_call(trace: Trace, call: Any, target: Any) -> None:
+def _check_call(trace: Trace, call: Any, target: Any, in_kernel: bool) -> None:
     callee = trace.function.signatures[call].recvr
     binding, values = callee.function.binding, callee.values()
     given = callee.by_name(trace.given(call))
@@ -74,7 +75,7 @@ def _check_call(trace: Trace, call: Any, target: Any) -> None:
                     f"bind(..., dtypes={{{name!r}: np.{values.numba_type(meant)}}})"
                 )
     # An address that the trace leads to no array tells nothing of what is loaded through it.
-    strict = Binding(binding.snippet, HOST._replace(traces_results=False), binding.dtypes)
+    strict = Binding(binding.snippet, HOST._replace(traces_results=not in_kernel), binding.dtypes)
     try:
         strict.result_elements(restored(pointees))
     except OperandError:

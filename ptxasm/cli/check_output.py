@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 import unicodedata
 from collections import Counter
@@ -58,8 +59,6 @@ def print_outcome(outcome: Outcome, format: str, lists_skipped: bool, *, is_diff
     for message in outcome.unreadable:
         print(f"ptxasm: {message}", file=sys.stderr)
     if format in ("json", "sarif"):
-        import json  # Most runs do without it.
-
         print(json.dumps(_json(outcome) if format == "json" else _sarif(outcome), indent=2))
         return
     lines: list[str] = []

@@ -12,6 +12,7 @@ from ptxasm.model.form import CARRY, FormKind
 from ptxasm.model.operands import Special
 from ptxasm.model.statement import Statement
 from ptxasm.ops import sreg
+from ptxasm.ops.mov import Mov
 from ptxasm.types import Type, imm
 
 _WORD = re.compile(r"%[\w.]*")
@@ -57,11 +58,8 @@ def check_early_clobbers(asm: Imported) -> None:
     for statement, read_later in asm.flow.hazards:
         if statement.form.kind is FormKind.STAND_IN:  # What it writes is only a guess.
             continue
-        if read_later & statement.reads:
-            from ptxasm.ops.mov import Mov  # Most runs do without this family.
-
-            if isinstance(statement.form.op, Mov):
-                read_later &= ~statement.reads  # Within one register, a copy changes nothing.
+        if isinstance(statement.form.op, Mov):
+            read_later &= ~statement.reads  # Within one register, a copy changes nothing.
         for output in asm.operands(statement.writes & asm.outputs):
             # Newer compilers keep floats and integers in one class of registers. A read-write
             # operand shares one only with an input of the same value, and so of the same type.

@@ -10,21 +10,13 @@ from typing import NamedTuple
 from ptxasm.lint.constraints import names
 from ptxasm.lint.findings import Finding, Position
 from ptxasm.lint.imported import Imported
+from ptxasm.lint.variables import compact, variable_in
 from ptxasm.model.effects import Effect
 from ptxasm.text.syntax import Name
 
 #: What tells the elements of an array, a vector or a row of variables apart.
 _INDEX = re.compile(r"\d\]?$|_[xyzw]$")
 _ONE_VARIABLE = "the variable of two outputs, so one result is lost"
-#: What surrounds a variable: template arguments, keyword arguments, casts, and the names of calls.
-_WRAPPING = re.compile(
-    r"<[\w\s:*&,]*>|\w+=[\w.]+|\([\w ]+[*&]*\)(?=[\w(&*])"
-    r"|\b(?:cutlass|cute|tl|gl|std|self|this)\b(?:\.|::|->)(?=\w)"
-)
-_CALLED = re.compile(r"(?:\.|->|::)?\w+(?=\()|\w+::|\.(?:llvm_ptr|iterator|value)\b")
-_VARIABLE = re.compile(
-    r"(?<![\w.])([A-Za-z_]\w*(?:(?:\.|->)[A-Za-z_]\w*)*)\)*((?:\[\d+\])*)", re.ASCII
-)
 
 
 class MatrixFragment(NamedTuple):
@@ -79,7 +71,7 @@ def check_values(
         # and a scratch variable may well take several results that nobody wants.
         is_slip = len(counts) == len(row) - 1 and (len(row) == 2 or _is_element(value))
         yield Finding(
-            "repeated-operand", Position(operand=second), f"{_compact(value)[:60]} is {fault}",
+            "repeated-operand", Position(operand=second), f"{compact(value)[:60]} is {fault}",
             "is another element meant?", "error" if is_slip else "advice", (second,),
         )  # fmt: skip
 
@@ -90,13 +82,3 @@ def _is_variable(value: str) -> bool:
 
 def _is_element(value: str) -> bool:
     return value.endswith("]") or bool(_INDEX.search("".join(variable_in(value))))
-
-
-def _compact(expression: str) -> str:
-    return re.sub(r"(?<!\w) | (?!\w)", "", expression[:300])
-
-
-def variable_in(expression: str) -> tuple[str, str]:
-    """The first variable in an expression, and its constant indices."""
-    match = _VARIABLE.search(_CALLED.sub("", _WRAPPING.sub("", _compact(expression))))
-    return (re.sub(r"\.|->", "_", match[1]), match[2]) if match else ("", "")

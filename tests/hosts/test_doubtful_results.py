@@ -213,7 +213,10 @@ def test_what_stands_beside_such_a_load_does_not_give_it_a_type(text):
 
 def test_a_device_function_learns_from_its_caller_where_an_address_leads():
     f, address_of = numba.bind(LOAD), numba.address_of
-    load = cuda.jit(device=True)(lambda p: f(p))
+
+    @cuda.jit(device=True)
+    def load(p):
+        return f(p)
 
     def known(a, b):
         b[0] = load(np.uint64(address_of(a, "global")) + np.uint64(4))

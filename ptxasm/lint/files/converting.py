@@ -5,9 +5,6 @@ from __future__ import annotations
 import json
 import re
 import textwrap
-from collections import defaultdict
-from collections.abc import Container, Sequence
-from keyword import iskeyword
 from typing import Any
 
 from ptxasm.builder.snippet import Asm
@@ -16,7 +13,7 @@ from ptxasm.lint.constraints import HostOperand
 from ptxasm.lint.files.sites import InlineAsm
 from ptxasm.lint.imported import Imported
 from ptxasm.lint.inline_asm import examine
-from ptxasm.lint.repeats import variable_in
+from ptxasm.lint.variables import operand_names
 from ptxasm.model.operands import Symbol
 from ptxasm.text.reader import asm as read_asm
 from ptxasm.types import Type, imm
@@ -43,7 +40,7 @@ def convert(asm: InlineAsm) -> tuple[Asm, dict[str, Any]]:
     assert imported is not None
     operands = imported.constraints.operands
     carried = [o for o in operands if o.is_output and o.is_read and o not in imported.named]
-    names = _operand_names(operands, asm.values, {_ZERO, *imported.template.tokens.items})
+    names = operand_names(operands, asm.values, {_ZERO, *imported.template.tokens.items})
     names = {o: name for o, name in names.items() if o in imported.named or o in carried}
     kept = [f".keep {{{names[operand]}}};" for operand in carried]
     text, types = "\n".join([_renamed(imported, names), *kept]).strip(), _types(imported, names)
@@ -78,45 +75,6 @@ def _code(text: str, options: dict[str, Any]) -> str:
         return "ptxasm.asm(" + ", ".join([f'"{text}"', *keywords]) + ")"
     lines = [f'"""\n{text}\n""",', *(f"{keyword}," for keyword in keywords)]
     return "ptxasm.asm(\n" + textwrap.indent("\n".join(lines), "    ") + "\n)"
-
-
-def _operand_names(
-    operands: Sequence[HostOperand], values: Sequence[str], taken: Container[str]
-) -> dict[HostOperand, str]:
-    """A name such as `x` or `acc[3]` for each operand but the ties. Only whole rows are vectors."""
-    spelled = {o: variable_in(values[o.number]) for o in operands if o.number < len(values)}
-    spelled |= {o.tie: spelled[o] for o in spelled if o.tie and spelled[o][0]}
-    rows: dict[tuple[str, bool], list[tuple[HostOperand, str]]] = defaultdict(list)
-    # An input has the first right to its name, as it is what a caller passes.
-    for operand in sorted((o for o in operands if not o.tie), key=lambda o: not o.is_read):
-        stem, index = spelled.get(operand, ("", ""))
-        unnamed = "result" if operand.is_output else "value"
-        rows[stem or unnamed, operand.is_output].append((operand, index))
-    names: dict[HostOperand, str] = {}
-    used: set[str] = set()
-
-    def fresh(name: str, is_output: bool) -> str:
-        name = name.strip("_") or "op"
-        name = f"op{name}" if name[0].isdigit() else name
-        name += "_out" * (is_output and name in used)
-        while name in used or name in taken or iskeyword(name):
-            name += "_"
-        used.add(name)
-        return name
-
-    for (stem, is_output), row in rows.items():
-        first = row[0][0]
-        is_whole = [(o.number, o.letter, o.is_read, index) for o, index in row] == [
-            (first.number + n, first.letter, first.is_read, f"[{n}]") for n in range(len(row))
-        ]
-        if is_whole and row[1:]:
-            vector = fresh(stem, is_output)
-            names |= {operand: vector + index for operand, index in row}
-            continue
-        for n, (operand, index) in enumerate(row):
-            suffix = "_".join(re.findall(r"\d+", index)) or str(n) * (len(row) > 1)
-            names[operand] = fresh(stem + suffix, is_output)
-    return names
 
 
 def _stems(operands: list[HostOperand], names: dict[HostOperand, str]) -> list[str]:

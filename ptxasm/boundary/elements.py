@@ -30,7 +30,7 @@ class Host(NamedTuple):
     packs: bool = False
     #: Its asm can take predicate registers.
     predicates: bool = True
-    #: It follows results through the kernel, so it refuses a blind load only if that is converted.
+    #: It follows results through the kernel, and itself refuses a load of unknown type.
     traces_results: bool = False
 
 

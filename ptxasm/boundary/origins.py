@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     #: A typed instruction's element, a constant, or the number of a parameter's register.
     source: Element | Constant | int
     #: For a parameter: its value, what lies at its address, or its value read back from memory.
-    #: `loaded` is for plain bits from memory, of which only the width is known.
+    #: `loaded` marks plain bits from memory, of which only the width is known.
     reached: Literal["value", "pointee", "stored", "loaded"] = "value"
     #: It was combined bit by bit, so a constant here is a mask.
     masks: bool = False
@@ -75,7 +75,7 @@ class Provenance:
     def _written_by(self, statement: Statement, facts: Mapping[int, Origins]) -> dict[int, Origins]:
         filled = list(operands(statement))
         is_single = all(len(atoms) == 1 for _, atoms in filled)
-        # One word that is moved by a count makes room for zeros.
+        # A shift of one register brings in zeros.
         is_shift = is_single and [slot.use for slot, _ in filled[1:]] == ["shifted", "control"]
         sources: list[tuple[Slot, list[Origins]]] = []
         loaded: set[Origin] = set()
@@ -98,7 +98,7 @@ class Provenance:
                 is_anywhere = slot.type in (global_ptr, generic_ptr)
                 place = slot.type, slot.holds, pointers if is_anywhere else None
         if holds := next((slot.holds for slot, _ in filled if slot.holds), None):
-            # An atomic finds the like of its own operands, and `ldmatrix` gives packed elements.
+            # An atomic's result has the type of its operands, and `ldmatrix` gives packed elements.
             if stores:
                 self._places.add(place)
             elif filled[0][0].type in (holds, None) and place not in self._places:

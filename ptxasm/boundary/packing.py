@@ -67,7 +67,7 @@ class Plan(NamedTuple):
         return cast(list[Held], [arguments[p.operand][p.place] for p in self.inputs])
 
     def carried(self, arguments: Arguments, convert: Convert) -> list[Any]:
-        """Those as the asm takes them."""
+        """The value for each of `inputs`, converted to the type in which it is passed."""
         pairs = zip(self.inputs, self.held(arguments), strict=True)
         return [passed.carried(held, convert) for passed, held in pairs]
 

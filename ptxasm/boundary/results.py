@@ -90,20 +90,22 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     chosen = next((clue for clue in firm if clue.element.is_float), None)
     doubt = _rivals(chosen, clues, firm) if chosen else _two_signs(firm, bits)
     doubt = doubt or _float_out_of_place(firm if chosen else clues, bits, in_lanes=bool(chosen))
-    if not host.traces_results and _is_blind_load(call, result, clues):
+    if not host.traces_results and _is_untyped_load(call, result, clues):
         doubt = "it is loaded through an address that has no element type"
     if doubt and not host.signless:
+        # A float is no example where it does not fit, or where only the sign is open.
+        is_example = bits == 32 and (chosen or not _two_signs(firm, bits))
         raise OperandError(
             f"{doubt}, and the PTX says only {result.type}; say which type it has, as in "
-            f"bind(..., dtypes={{{result.name!r}: {host.float32}}})"
+            f"bind(..., dtypes={{{result.name!r}: {host.float32 if is_example else '...'}}})"
         )
     if chosen and not doubt:
         return chosen.element
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
 
 
-def _is_blind_load(call: Invocation, result: Parameter, clues: list[_Clue]) -> bool:
-    """An integer mask or instruction beside a load does not tell that no float was loaded."""
+def _is_untyped_load(call: Invocation, result: Parameter, clues: list[_Clue]) -> bool:
+    """Whether nothing tells what was loaded. An integer mask or instruction beside it does not."""
     is_loaded = any(origin.reached == "loaded" for origin in _origins(call, result))
     is_told = any(
         clue.element.is_float or not (clue.origin.masks or isinstance(clue.origin.source, Element))
@@ -134,7 +136,7 @@ def _two_signs(clues: list[_Clue], bits: int) -> str | None:
 
 
 def _float_out_of_place(clues: list[_Clue], bits: int, *, in_lanes: bool) -> str | None:
-    """A float whose bits lie so that they may be a float of `bits`, or may not."""
+    """A float whose bits have moved, so that the result may be a float of `bits` or an integer."""
     for clue in clues:
         element, origin = clue.element, clue.origin
         wanted = element if element.bits == bits else _SAME_EXPONENT.get(element)
@@ -142,7 +144,7 @@ def _float_out_of_place(clues: list[_Clue], bits: int, *, in_lanes: bool) -> str
             continue
         if element.bits >= bits and (origin.offset is None or origin.offset % element.bits):
             return f"it is made of {clue}, shifted, so it may be {wanted} or an integer"
-        # Beside its like it is a lane. Above anything else it is the top of a wider float.
+        # Two narrow floats are lanes. One above other bits may be the top of a wider float.
         is_half = element.bits < bits and not in_lanes
         if is_half and (origin.computed or any(_may_pad(other, bits) for other in clues)):
             return f"it is made of {clue} above other bits, so it may be an {wanted} or a pair"

@@ -43,7 +43,7 @@ class Block:
         order: tuple[int, ...] = (),
     ) -> None:
         self.declared, self.steps, self.order = declared, steps, order
-        #: What each dialect made of it, and of all blocks of its shape.
+        #: By dialect. The lowerings are its own, and the numberings serve all blocks of its shape.
         self.lowerings: dict[Hashable, Any] = {}
         self.numberings: dict[Hashable, Any] = {}
         if not steps:

@@ -35,7 +35,7 @@ class Flow:
         self._steps = steps
         #: For each step, the registers whose first value it may read.
         self.exposed = [0] * len(steps)
-        #: All of those, and what any step reads, writes, has as its guard or places.
+        #: Over all steps: the registers that are exposed, read, written and guards, and the labels.
         self.first_values = self.reads = self.writes = self.guards = self.labels = 0
         #: The registers that every path to the end writes.
         self.written = _ALL

@@ -63,7 +63,7 @@ class Numbering:
                 constraints += f"{mode}{type.letter}," * (count - first)
             if variable.direction == "read-write" and ties:
                 self._tied += range(first, count)
-        #: With a comma after each.
+        #: The constraints without clobbers, each with a comma after it.
         self.constraints = constraints + "%d," * len(self._tied) % tuple(self._tied)
 
     @cached_property

@@ -59,6 +59,20 @@ def test_a_float_that_is_the_top_half_of_another(text, given, dtype):
 
 
 @pytest.mark.parametrize(
+    ("text", "arguments", "example"),
+    [
+        ("selp.b32 d, a, b, 1;", (FLOATS, np.int32([1])), "np.float32"),
+        ("selp.b32 d, a, b, 1;", (np.uint32([1]), np.int32([1])), "..."),
+        ("shr.b64 d, a, 52;", (np.float64([1]),), "..."),
+    ],
+)
+def test_a_refusal_shows_only_a_type_that_may_be_meant(text, arguments, example):
+    with pytest.raises(PtxError) as refusal:
+        sim.evaluate(text, *arguments)
+    assert refusal.value.message.endswith(f"dtypes={{'d': {example}}})")
+
+
+@pytest.mark.parametrize(
     ("text", "low", "high"),
     [
         ("mov.b32 d, {x, y};", X, Y),

@@ -119,10 +119,21 @@ def test_a_pointer_keeps_its_space_through_arithmetic_in_the_snippet():
         triton_kernels.compiled(triton_kernels.kernel("f(a)", f=f))
 
 
-def test_what_was_stored_tells_the_type_of_a_load_from_a_plain_address():
-    f = triton.bind("st.shared.b32 [p], x; ld.shared.b32 y, [p];", threads="all")
-    lines = "tl.static_assert(f(i * 4, tl.load(a + i)).dtype == tl.float32)"
-    assert "ld.shared" in triton_kernels.compiled(triton_kernels.kernel(lines, f=f)).asm["ptx"]
+@pytest.mark.parametrize(
+    ("space", "read", "addresses"),
+    [
+        ("shared", "p", "i * 4"),
+        ("shared", "q", "i * 4, (i ^ 1) * 4"),
+        ("global", "p", "b.to(tl.int64)"),
+    ],
+)
+def test_what_was_stored_tells_the_type_of_a_load_from_a_plain_address(space, read, addresses):
+    text = f"mov.b32 $x, x; st.{space}.b32 [p], $x; ld.{space}.b32 y, [{read}];"
+    f = triton.bind(text, threads="all")
+    lines = f"tl.static_assert(f(tl.load(a + i), {addresses}).dtype == tl.float32)"
+    assert (
+        f"ld.{space}.b32" in triton_kernels.compiled(triton_kernels.kernel(lines, f=f)).asm["ptx"]
+    )
 
 
 def test_llvm_converts_nothing_so_an_open_result_is_an_integer():

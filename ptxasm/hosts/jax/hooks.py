@@ -55,7 +55,7 @@ def is_layout(item: object) -> bool:
 
 
 def in_layout(array: Any, layout: Any) -> Any:
-    """In Pallas. A cast is slow to compile, so none follows another or a call in that layout."""
+    """Cast a Pallas array, unless it was made in that layout: a cast is slow to compile."""
     maker: Any = getattr(array, "parent", None)
     primitive = maker and maker.primitive
     if primitive is layout_cast_p:

@@ -10,7 +10,7 @@ from ptxasm.types import global_ptr
 
 
 def check_function(function: Function, is_kernel: bool) -> None:
-    """A kernel's checks are the stricter, as its array arguments are known to be global."""
+    """A kernel's checks are the stricter: its arrays are global, and no caller can tell more."""
     check_results(function)
     memory = global_ptr if is_kernel else None
     arguments = [argument(type, memory, n) for n, type in enumerate(function.argument_types)]

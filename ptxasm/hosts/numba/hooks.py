@@ -93,8 +93,8 @@ def target() -> str | None:
 def install(check: Callable[[Function, bool], None]) -> None:
     """Show each function with asm to `check`, and keep its kernels out of the disk cache.
 
-    `check` hears whether it has a kernel. That is known only later, though still before NVVM sees
-    the function, so what may be one is first tried as one.
+    Its second argument says whether the function is a kernel, which Numba tells only later. So a
+    function with no result is tried as a kernel first. If it passes, it is not checked again.
     """
     lowering, nvvm = _private("lowering", "CUDALower"), import_module("numba.cuda.cudadrv.nvvm")
     cache = _private("dispatcher", "CUDACacheImpl")

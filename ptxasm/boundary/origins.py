@@ -33,6 +33,8 @@ class Origin(NamedTuple):
     as_bits: bool = False
     #: It is an address that was converted to another space.
     converted: bool = False
+    #: For a constant, the type of its slot.
+    written_as: Type | None = None
 
 
 Origins = frozenset[Origin]
@@ -139,7 +141,7 @@ def _origins_of(atom: Atom, slot: Slot, facts: Mapping[int, Origins]) -> Origins
     if isinstance(atom, Special):
         return frozenset([Origin(whole(atom.type))])
     if isinstance(atom, Constant):
-        return frozenset([Origin(atom._replace(type=atom.type or slot.type))])
+        return frozenset([Origin(atom, written_as=slot.type)])
     return frozenset()
 
 

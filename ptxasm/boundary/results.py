@@ -157,7 +157,7 @@ def _may_pad(clue: _Clue, bits: int) -> bool:
         return False
     if clue.origin.masks:
         return clue.constant is None or clue.constant % (1 << bits // 2) == 0
-    return clue.element.bits < bits and clue.origin.offset == 0
+    return (clue.origin.written_as or clue.element).bits < bits and clue.origin.offset == 0
 
 
 def _origins(call: Invocation, result: Parameter) -> set[Origin]:
@@ -182,7 +182,9 @@ def _clues_of(call: Invocation, result: Parameter, origin: Origin) -> Iterator[_
             yield _Clue(_Weight.EXACT, 0, source, "an instruction")
     elif isinstance(source, Constant):
         is_pattern = origin.masks or source.text[:2].lower() in ("0x", "0b")
-        yield _constant_clue(source.number, source.type or result.type, source.text, is_pattern)
+        # A float has the width of its slot. An integer tells the sign of the whole result.
+        type = source.type or (origin.written_as if isinstance(source.number, float) else None)
+        yield _constant_clue(source.number, type or result.type, source.text, is_pattern)
     elif origin.reached == "pointee":
         name = call.sources[source][0]
         for pointee in (piece.element.pointee for piece in call.held(source)):

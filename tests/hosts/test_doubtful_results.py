@@ -73,6 +73,19 @@ def test_a_refusal_shows_only_a_type_that_may_be_meant(text, arguments, example)
 
 
 @pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("mov.b64 d, {x, -1};", np.int64(5 - 2**32)),
+        ("mov.b32 $high, -1; mov.b64 d, {x, $high};", np.int64(5 - 2**32)),
+        ("mov.b64 d, {x, 0f3F800000};", np.uint64(0x3F800000_00000005)),
+    ],
+)
+def test_a_constant_in_one_half_gives_a_sign_but_makes_no_double(text, expected):
+    (found,) = sim.evaluate(text, np.uint32([5]))
+    assert (found.dtype, found) == (expected.dtype, expected)
+
+
+@pytest.mark.parametrize(
     ("text", "low", "high"),
     [
         ("mov.b32 d, {x, y};", X, Y),

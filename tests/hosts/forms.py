@@ -25,8 +25,8 @@ class Form(NamedTuple):
 def _form(family, op):
     """None for one that cannot stand alone, as a branch or a reader of the carry."""
     try:
-        # Through an integer address, loaded bits need a type.
-        types = {"d": "u8"} if op.opcode == "ld.global.b8" else None
+        # Through an integer address or from a surface, loaded bits need a type.
+        types = {"d": "u8"} if op.opcode in ("ld.global.b8", "suld.b.1d.b8.trap") else None
         # Unguarded, an exit would leave ptxas nothing after it to compile.
         snippet = op.asm(guard=Effect.STOPS in op.effects, types=types)
         values = {slot.name: slot.values for slot in op.slots}

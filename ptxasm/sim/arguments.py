@@ -4,7 +4,7 @@ A kernel works on copies of its arrays, so no address can lead to anything else 
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,16 +17,25 @@ from ptxasm.sim.memory import Region
 from ptxasm.sim.module import Storage
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.tensor_maps import MAP_BYTES, SimulatedTensorMap
+from ptxasm.types import Type
 
 #: An array starts in the middle of its window, so that an address below it still names it. It is
 #: moved on by up to this many pages, which its place on the host picks. So an address that was kept
 #: from another launch misses whatever array has that window now.
 _PAGES, _PAGE = 4_194_301, 4096
-_NUMBERS = int, float, np.integer, np.floating, np.bool_
 _KINDS = (
     "give an array or None for a pointer, a number for a scalar, or a tuple for a struct, whose "
     "numbers are NumPy's so that they have a type"
 )
+
+
+class _Given(NamedTuple):
+    """An array in an argument, between its bounds on the host."""
+
+    low: int
+    high: int
+    position: int
+    array: Array
 
 
 class Memories:
@@ -40,15 +49,11 @@ class Memories:
         self._copies: list[tuple[Region, Array, Array]] = []
         for name, value in layout.values.items():
             own[layout.spaces[name]].fill(name, value)
-        found = ((f"argument {at}", a) for at, arg in enumerate(args) for a in _arrays_in(at, arg))
-        arrays = [(*bounds(array), name, array) for name, array in found]
-        groups, end = list[list[Any]](), 0
-        for array in sorted(arrays, key=lambda array: array[:2]):
-            groups += [[]] * (array[0] >= end or not groups)
-            groups[-1].append(array)
-            end = max(end, array[1])
-        for group in groups:
-            self._copy(*zip(*group, strict=True))
+        arrays = [
+            _Given(*bounds(a), at, a) for at, arg in enumerate(args) for a in _arrays_in(at, arg)
+        ]
+        for group in _overlapping(arrays):
+            self._copy(group)
         for at, (parameter, argument) in enumerate(zip(parameters, args, strict=True)):
             try:
                 own["param"].fill(parameter.name, self._parameter(argument, parameter))
@@ -67,13 +72,16 @@ class Memories:
         self.regions.append(Region("global", address, {name: span}))
         return self.regions[-1]
 
-    def _copy(self, lows: Sequence[int], highs: Sequence[int], names: Any, arrays: Any) -> None:
+    def _copy(self, group: Sequence[_Given]) -> None:
+        arrays = [given.array for given in group]
+        low, high = group[0].low, max(given.high for given in group)
         # A slice is as far from alignment as it would be in a copy of the whole on a device.
-        low, skew = lows[0], (lows[0] - bounds(owner_of(arrays[0]))[0]) % 256
-        name = " and ".join(dict.fromkeys(names))
-        region = self._allocate(name, range(skew, skew + max(highs) - low), low)
+        owner = owner_of(arrays[0])
+        skew = 0 if owner is arrays[0] else (low - bounds(owner)[0]) % 256
+        name = " and ".join(dict.fromkeys(f"argument {given.position}" for given in group))
+        region = self._allocate(name, range(skew, skew + high - low), low)
         region.is_writable = any(array.flags.writeable for array in arrays)
-        region.is_narrow = arrays[-1].itemsize < 4
+        region.is_narrow = any(array.itemsize < 4 for array in arrays)
         if not all(array.flags.forc for array in arrays):
             region.belongs = np.zeros(len(region.data), bool)
         for array in arrays:
@@ -89,22 +97,19 @@ class Memories:
 
     def _parameter(self, argument: Any, parameter: Storage) -> bytes:
         size, type = parameter.size, parameter.type
-        # A NumPy scalar of the right size is its bits, but for a float where an integer is due.
-        is_bits = isinstance(argument, np.generic) and argument.itemsize == size
-        is_bits = is_bits and not isinstance(argument, (np.integer, float))
-        is_bits = is_bits and (type.kind != "int" or size < 4)
-        if isinstance(argument, _NUMBERS) and 8 * size == type.bits and not is_bits:
-            number = (
-                float(argument) if isinstance(argument, (float, np.floating)) else int(argument)
-            )
+        if 8 * size == type.bits and (number := _number(argument, type)) is not None:
             return little_endian(content(Constant(number, shown(number)), type), type.bits)
-        by_pointer = isinstance(argument, SimulatedTensorMap) and size != MAP_BYTES
-        data = self._field([argument] if by_pointer else argument)[0]
-        data += bytes(-len(data) % parameter.alignment * isinstance(argument, tuple))
-        is_pointer = argument is None or isinstance(argument, np.ndarray | list) or by_pointer
+        if isinstance(argument, SimulatedTensorMap) and size != MAP_BYTES:
+            data, is_pointer = self._field([argument])[0], True
+        else:
+            data = self._field(argument)[0]
+            is_pointer = argument is None or isinstance(argument, (np.ndarray, list))
+        if isinstance(argument, tuple):
+            data += bytes(-len(data) % parameter.alignment)
         if len(data) != size or (is_pointer and type.kind == "float"):
             given = "an array" if isinstance(argument, np.ndarray) else shown(argument)
-            given += f", which has {len(data)}" * isinstance(argument, tuple | bytes)
+            if isinstance(argument, tuple | bytes):
+                given += f", which has {len(data)}"
             raise OperandError(f"it has {size} bytes of {type}, and cannot take {given}", _KINDS)
         return data
 
@@ -130,8 +135,34 @@ class Memories:
         raise OperandError(f"it cannot take {shown(value)}", _KINDS)
 
 
+def _number(argument: Any, type: Type) -> int | float | None:
+    """None for what is no number, or stands for its bits."""
+    if isinstance(argument, (int, np.integer)):
+        return int(argument)
+    if isinstance(argument, float):
+        return float(argument)
+    if not isinstance(argument, (np.floating, np.bool_)):
+        return None
+    # A NumPy scalar of the right size is its bits, but for a float where an integer is due.
+    is_bits = 8 * argument.itemsize == type.bits and (type.kind != "int" or type.bits < 32)
+    if is_bits:
+        return None
+    return float(argument) if isinstance(argument, np.floating) else int(argument)
+
+
+def _overlapping(arrays: list[_Given]) -> list[list[_Given]]:
+    groups: list[list[_Given]] = []
+    end = 0
+    for given in sorted(arrays, key=lambda given: (given.low, given.high)):
+        if given.low >= end:
+            groups.append([])
+        groups[-1].append(given)
+        end = max(end, given.high)
+    return groups
+
+
 def _arrays_in(at: int, argument: Any) -> Iterator[Array]:
-    if isinstance(argument, tuple | list):
+    if isinstance(argument, (tuple, list)):
         for item in argument:
             yield from _arrays_in(at, item)
     elif isinstance(argument, SimulatedTensorMap):

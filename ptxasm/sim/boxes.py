@@ -39,7 +39,7 @@ class Box:
         self.steps = np.array(lists["element_stride"][1:rank], int)
         bits = 16 // max(rank - 2, 1)
         corners = np.array(lists["corners"])[:, None] >> np.arange(rank - 2) * bits
-        self.corners = corners << 64 - bits >> 64 - bits
+        self.corners = corners << 64 - bits >> 64 - bits  # The low bits, with their sign.
         width, *sizes = lists["box_dim"][: 2 if self.is_im2col else rank]
         #: The bytes of a row in global and in shared memory.
         self.row = width * self.bits // 8
@@ -83,9 +83,10 @@ class Box:
         columns = coords[:, :1, None] * self.bits // 8 + np.arange(0, self.row, UNIT)
         starts = rows @ self.strides + np.uint64(self.address).view(np.int64)
         is_inside = (rows.view(np.uint64) < self.shape[1:].view(np.uint64)).all(2, keepdims=True)
-        counts = np.minimum(self.shape[0] * self.bits // 8 - columns, UNIT).clip(0) * (columns >= 0)
+        counts = np.minimum(self.shape[0] * self.bits // 8 - columns, UNIT).clip(0)
+        counts = np.where(is_inside & (columns >= 0), counts, 0)
         shape = len(coords), -1
-        return (starts[..., None] + columns).reshape(shape), (counts * is_inside).reshape(shape)
+        return (starts[..., None] + columns).reshape(shape), counts.reshape(shape)
 
     def _pixels(self, starts: Array, offsets: Array | None) -> Array:
         """Step through the window between the corners as digits count, and on to the next image."""

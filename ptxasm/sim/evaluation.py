@@ -70,12 +70,15 @@ def evaluate(what: Bindable, /, *args: Any, **named: Any) -> Any:
     shape, elements = _common_shape(arguments), binding.result_elements(arguments)
     pieces = Invocation(snippet, binding.provenance, HOST, arguments, 1).pieces
     constants: Any = {p.name: pieces[p][0] for p in snippet.parameters if p.type is imm}
-    snippet, registers = snippet.specialize(constants) if constants else snippet, {}
+    if constants:
+        snippet = snippet.specialize(constants)
+    registers = {}
     for p in snippet.parameters:
         with naming(p):
             registers[p.name] = _registers(p, pieces[p], arguments[p], shape)
-    written, results = run_snippet(snippet, registers, prod(shape), steps=steps), {}
+    written = run_snippet(snippet, registers, prod(shape), steps=steps)
     used = {p.value.dtype for pieces in arguments.values() for p in pieces if isinstance(p, Held)}
+    results = {}
     for result in snippet.results:
         name, bits = elements[result][:2]
         # A format that NumPy lacks comes back in its own dtype only for one who used that.
@@ -99,12 +102,14 @@ def run_snippet(
     steps = max(STEPS * 4096 // (count + 4096), STEPS // 100) if steps is None else steps
     launch = Grid(program_of(snippet), Shape((1, 1, 1), (count or 1, 1, 1)), regions, steps=steps)
     machine = Machine(launch, 0, 1)
-    machine.keeps_registers, machine.specials = True, machine.specials | dict(specials or {})
+    machine.keeps_registers = True
+    machine.specials.update(specials or {})
     numbers = {operand.name: operand.ref.numbers for operand in snippet.operands}
     for name, values in registers.items():
         for number, value in zip(numbers[name], values, strict=True):
-            is_whole, own = len(value) in (1, machine.count), (machine.count, *value.shape[1:])
-            machine.registers[number] = value if is_whole else np.resize(value, own)
+            if len(value) not in (1, machine.count):  # The last warp is filled up.
+                value = np.resize(value, (machine.count, *value.shape[1:]))
+            machine.registers[number] = value
     if count:
         launch.run(machine)
     return {
@@ -209,7 +214,7 @@ def _flat(piece: Piece, given: Piece, type: Type, bits: int, shape: tuple[int, .
             value = value.astype(DTYPES[piece.element.name])
     value = (value if value.size == 1 else np.broadcast_to(value, shape)).ravel()
     if bits == 128:
-        return np.stack([value, (value < 0) * ~(value ^ value)], 1).view(np.uint64)
+        return np.stack([value, -(value < 0).astype(value.dtype)], 1).view(np.uint64)
     return value if type is pred else bits_of(value)
 
 

@@ -224,6 +224,6 @@ def integer_lanes(register: Array, type: str) -> Array:
 
 def clamped(numbers: Array, type: str) -> Array:
     """Integers, held to the range of a type such as "s4". Their dtype stays."""
-    is_signed, own = type[0] == "s", np.iinfo(numbers.dtype)
-    size = 1 << int(type[1:]) - is_signed
-    return np.clip(numbers, max(-size * is_signed, own.min), min(size - 1, own.max))
+    count, own = 1 << int(type[1:]), np.iinfo(numbers.dtype)
+    lowest = -count // 2 if type[0] == "s" else 0
+    return np.clip(numbers, max(lowest, own.min), min(lowest + count - 1, own.max))

@@ -15,6 +15,8 @@ Kind = Literal[
     "misaligned", "operand", "trap",
 ]  # fmt: skip
 IGNORABLE: tuple[str, ...] = get_args(Ignorable)
+#: How many hazards one message tells of.
+MOST_SIDES = 6
 
 
 class Hazard(PtxError):
@@ -35,6 +37,8 @@ def hazard(kind: Kind, cause: str, cure: str, *instructions: object) -> Hazard:
 def together(hazards: Sequence[Hazard]) -> Hazard:
     """The first, with what the others say: a deadlock has many sides."""
     first = hazards[0]
-    error = Hazard("; also ".join(hazard.cause for hazard in hazards[:6]), first.correction)
+    error = Hazard(
+        "; also ".join(hazard.cause for hazard in hazards[:MOST_SIDES]), first.correction
+    )
     error.kind, error.instructions = first.kind, first.instructions
     return error

@@ -34,9 +34,8 @@ class Borrowed(Region):
     """The host's own `size` bytes from `start`, which lie at `address` in `space`."""
 
     def __init__(self, start: int, size: int, space: str = "global", address: int = 0) -> None:
-        # A region starts at a multiple of every size.
         window = BASES[space] + (address or start)
-        skew = window % 32
+        skew = window % 32  # A region starts at a multiple of every size of access.
         super().__init__(space, window - skew, {"an array": range(skew, skew + size)}, copies=0)
         self.data = np.frombuffer((ctypes.c_uint8 * self.stride).from_address(start - skew), "u1")
         self.window, self.shadow = window, None
@@ -48,17 +47,25 @@ class AddressBook:
     def __init__(self) -> None:
         #: By its space and where it starts, each array's region. The arrays are kept alive.
         self.regions: dict[tuple[str, int], Region] = {}
-        self._owners, self._free = list[Array](), _ALIGNMENT
+        self._owners: list[Array] = []
+        self._free = _ALIGNMENT
 
     def address_of(self, array: Array, space: str, *, is_generic: bool) -> int:
         """From then on, all of the array that this is a view of can be reached."""
         start, end = bounds(owner := owner_of(array))
-        if (region := self.regions.get((space, start))) is None:
-            region = Borrowed(start, end - start, space, self._free * (space != "global"))
-            self.regions[space, start], region.is_writable = region, owner.flags.writeable
-            self._free += ((end - start) // _ALIGNMENT + 2) * _ALIGNMENT * (space != "global")
+        if (space, start) not in self.regions:
+            address = start if space == "global" else self._take(end - start)
+            self.regions[space, start] = Borrowed(start, end - start, space, address)
+            self.regions[space, start].is_writable = owner.flags.writeable
             self._owners.append(owner)
-        return region.window - BASES[space] * (not is_generic) + array.ctypes.data - start
+        generic = self.regions[space, start].window + array.ctypes.data - start
+        return generic if is_generic else generic - BASES[space]
+
+    def _take(self, size: int) -> int:
+        """An address with a gap after its bytes."""
+        address = self._free
+        self._free += (size // _ALIGNMENT + 2) * _ALIGNMENT
+        return address
 
 
 @lru_cache(maxsize=256)
@@ -83,10 +90,10 @@ def interpret(
     plan: Plan, arguments: Arguments, regions: Sequence[Region], specials: Mapping[str, int]
 ) -> dict[str, list[Array]]:
     """Each result's values. They are flat arrays of one length, as those of the arguments are."""
-    snippet, lowering, registers = plan.snippet, plan.lowering, {}
+    snippet, lowering = plan.snippet, plan.lowering
     held = [piece for pieces in arguments.values() for piece in pieces if isinstance(piece, Held)]
     size = max((piece.value.size for piece in held), default=1)
-    runs = -(-size // plan.pack)
+    runs, registers = -(-size // plan.pack), {}
     ports = [port for port in lowering.inputs if not port.element]
     for passed, port in zip(plan.inputs, ports, strict=True):
         piece = arguments[passed.operand][passed.place]

@@ -19,8 +19,10 @@ from ptxasm.sim.spaces import UNWRITTEN
 _LOADED: Cache[tuple[Routine, Program]] = Cache()
 #: A kernel that reads unwritten shared memory runs again with these in it, to see if that matters.
 _OTHER_GARBAGE = (0x00, 0x5B)
-#: What no GPU exceeds, and the most threads that are worth waiting for on a CPU.
-_BLOCK, _CLUSTER, _SHARED_BYTES, _THREADS = 1024, 16, 1 << 19, 1 << 28
+#: What no GPU exceeds.
+_BLOCK, _CLUSTER, _SHARED_BYTES = 1024, 16, 1 << 19
+#: More are not worth waiting for on a CPU.
+_THREADS = 1 << 28
 
 
 def launch(

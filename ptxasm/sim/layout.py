@@ -45,7 +45,8 @@ class Layout:
         dynamic = Storage(DYNAMIC, "shared", b8, 0, max([16, *(v.alignment for v in unsized)]))
         for variable in (*(v for v in variables if v not in unsized), dynamic):
             space, alignment = variable.space, variable.alignment
-            free = STARTS[space] + self.sizes[space] + _GAPS.get(space, 0) * bool(self.spans[space])
+            gap = _GAPS.get(space, 0) if self.spans[space] else 0
+            free = STARTS[space] + self.sizes[space] + gap
             self.addresses[variable.name] = free + -free % alignment
             start = self.addresses[variable.name] - STARTS[space]
             # A compiler may widen a load of a parameter or the like, up to its alignment.
@@ -73,6 +74,6 @@ class Layout:
             return self._number(masked[2], variable) >> 4 * (len(masked[1]) - 2) & 0xFF
         if not (named := re.fullmatch(r"(generic\()?([A-Za-z_$][\w$]*)\)?(?:\+(\d+))?", text)):
             return content(parse_constant(Tokens(text), {}, set()), variable.type)
+        base = BASES[self.spaces.get(named[2], "global")] if named[1] else 0
         # A kernel, or a function of another module, has no address.
-        base = BASES[self.spaces.get(named[2], "global")] * bool(named[1])
         return base + self.addresses.get(named[2], 0) + int(named[3] or 0)

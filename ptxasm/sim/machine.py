@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -55,14 +56,15 @@ class Grid:
     shared_bytes: int = 0
     seed: int = 0
     steps: int = STEPS
-    #: A fault for each instruction that read shared memory which nothing had written.
+    #: A fault for the first instructions that read shared memory which nothing had written.
     unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.Factory(lambda own: Timeline(own.shape.threads), takes_self=True)
 
     def run(self, *prepared: Machine) -> None:
         """Runs the clusters in large batches, as time follows steps more than threads.
 
-        Another batch starts when one has ended, or all that have started wait for something.
+        Another batch starts when one has ended. If all that have started wait for something, as
+        many again start, so that a barrier of the grid takes linear time.
         `prepared` machines stand in for the batches, and can be looked at afterwards.
         """
         shape, sizes = self.shape, self.program.layout.sizes
@@ -86,8 +88,8 @@ class Grid:
                     vars(machine).clear()
             if running and self.timeline.progress != progress:
                 continue
-            if following := next(waiting, None):
-                running.append(following)
+            if following := list(islice(waiting, len(running) or 1)):
+                running += following
             elif not running:
                 return
             elif all(machine.scheduler.is_hopeless() for machine in running):

@@ -1,5 +1,7 @@
 """The threads at a collective sleep until all that it waits for are there."""
 
+from typing import Any
+
 import numpy as np
 
 from ptxasm.model.effects import Effect
@@ -37,7 +39,8 @@ class Collective:
 
     def __init__(self, run: Run, *alike: object) -> None:
         self._machine, self._meaning = run.machine, run.operation.meaning
-        self._size, slots = self._meaning.together or WARP, run.operation.statement.form.slots
+        self._size = self._meaning.together or WARP
+        slots = run.operation.statement.form.slots
         self._mask = next((slot.name for slot in slots if slot.members), None)
         # A barrier, or a collective with a mask, does not wait for lanes that have exited.
         is_loose = self._mask or _BARRIER & run.operation.effects
@@ -45,10 +48,12 @@ class Collective:
         self._masks = np.empty(run.machine.count, np.uint32)
 
     def arrive(self, run: Run) -> bool:
-        machine, threads, masks = self._machine, run.threads, _ALL_LANES
+        machine, threads = self._machine, run.threads
+        masks: Any = _ALL_LANES
         if self._mask:
             masks = run.operation.readers[self._mask](machine.registers, threads)
-            for at in first(~masks >> run.lanes & 1) if first(~masks) else ():
+        if self._mask and first(masks != _ALL_LANES):
+            for at in first(~masks >> run.lanes & 1):
                 what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
                 run[at].fail("collective", what, "name each lane that runs it")
         if self not in machine.scheduler.sleepers and self._are_whole(threads):
@@ -73,8 +78,10 @@ class Collective:
 
     def _are_whole(self, threads: Array) -> bool:
         size, width = self._size, self._machine.shape.width
-        if len(threads) % size or (len(threads) == self._machine.count and width % size == 0):
-            return len(threads) % size == 0
+        if len(threads) % size:
+            return False
+        if len(threads) == self._machine.count and width % size == 0:
+            return True
         starts, lasts = threads[::size], threads[size - 1 :: size]
         return not first((lasts - starts != size - 1) | (lasts % width + 1) % size)
 
@@ -87,9 +94,8 @@ class Collective:
         if each > 1:
             # Warpgroups count from the start of their block, which may end in part of one.
             count = warps.shape[1]
-            warps = np.bitwise_or.reduceat(warps, range(0, count, each), 1).repeat(each, 1)[
-                :, :count
-            ]
+            groups = np.bitwise_or.reduceat(warps, range(0, count, each), 1)
+            warps = groups.repeat(each, 1)[:, :count]
             if not self._meaning.is_scattered:  # CUTLASS gives `setmaxnreg` to such a part.
                 warps[:, count - count % each :] = _ALL_LANES
         return warps.ravel()[threads // WARP] & self._masks[threads]

@@ -30,7 +30,8 @@ class Operation:
     def __init__(self, pc: int, statement: Statement, guard: Ref | None, place: Callable[[], str]):
         self.pc, self.statement, self.place = pc, statement, place
         self.op: Any = statement.form.op
-        self.effects, self.guard = statement.traits.effects, guard and reader(guard, pred)
+        self.effects = statement.traits.effects
+        self.guard = reader(guard, pred) if guard else None
         #: The labels to which it can jump, and for `brx.idx` the register that picks one.
         self.labels = [statement.jump.first] if statement.jump else []
         self.index: Reader | None = None
@@ -83,9 +84,11 @@ class Operation:
         """Each written register and its bits, with its place among the results and in a vector."""
         slots = (slot for slot in self.statement.form.slots if slot.direction != "read")
         written = [(slot.count, self.atoms.get(slot.name, [])) for slot in slots]
-        written += [(None, [_CARRY])] * (Effect.WRITES_CARRY in self.effects)
+        if Effect.WRITES_CARRY in self.effects:
+            written.append((None, [_CARRY]))
+        is_tuple = len(written) > 1
         return [
-            (atom.first, atom.type.bits, at if written[1:] else None, element if count else None)
+            (atom.first, atom.type.bits, at if is_tuple else None, element if count else None)
             for at, (count, atoms) in enumerate(written)
             for element, atom in enumerate(atoms)
             if isinstance(atom, Ref)
@@ -121,15 +124,20 @@ def _slot_reader(slot: Slot, atoms: Sequence[Atom]) -> Reader:
     return lambda registers, threads: [read(registers, threads) for read in each]
 
 
+def _constant(atom: Atom, type: Type) -> Array:
+    bits = content(atom, atom.type or type) if isinstance(atom, Constant) else 0
+    if type is pred:
+        return np.array([bits != 0])
+    words = np.array([[bits % 2**64, bits % 2**128 >> 64]], np.uint64)
+    return words if type.bits == 128 else words.view(dtype_of(type))[:, 0]
+
+
 def reader(atom: Atom, type: Type) -> Reader:
     """Reads an operand as `type`. A value that all threads share may have length 1."""
-    dtype, key = dtype_of(type), atom.first if isinstance(atom, Ref) else atom
     if not isinstance(atom, Ref | Special | Symbol):
-        bits = content(atom, atom.type or type) if isinstance(atom, Constant) else 0
-        words = np.array([[bits % 2**64, bits % 2**128 >> 64]], np.uint64)
-        constant = words if type.bits == 128 else words.view(dtype)[:, 0]
-        constant = np.array([bits != 0]) if type is pred else constant
+        constant = _constant(atom, type)
         return lambda registers, threads: constant
+    dtype, key = dtype_of(type), atom.first if isinstance(atom, Ref) else atom
     ref = atom if isinstance(atom, Ref) else Ref(0, None, u64, "temp")
     is_plain = ref.type.bits == type.bits and not ref.offset
     own = dtype if is_plain else np.dtype(f"u{min(ref.type.bits, 64) // 8 or 1}")

@@ -64,7 +64,8 @@ class ReadLog:
         self._count = sum(len(touch.cells) + _OVERHEAD for touch in self.touches)
 
     def split(self, shift: int) -> None:
-        count, self._shift = 1 << self._shift - shift, shift
+        count = 1 << self._shift - shift
+        self._shift = shift
         if self._heads is not None:
             self._heads = self._heads.repeat(count)
             self._links = [links.repeat(count) for links in self._links]

@@ -29,9 +29,10 @@ class _Round:
 
     def __init__(self, machine: Machine) -> None:
         self.progress, self.registers = machine.clocks.timeline.progress, dict(machine.registers)
-        #: Threads that polled, at the top of their loop. They run when no others can.
+        #: Threads at the top of a loop that polled or is long. They run when no others can.
         self.spinners: list[tuple[int, Array]] = []
-        self.has_polled, self.anyone_polled = np.zeros(machine.count, bool), False
+        self.anyone_polled = False
+        self.has_polled, self.has_failed = np.zeros((2, machine.count), bool)
         #: For each instruction that polled in vain, what to report if it never succeeds.
         self.faults: dict[object, Callable[[], Hazard]] = {}
 
@@ -40,15 +41,19 @@ class Scheduler:
     """Threads at one place run together. With a seed, warps also get fixed, random priorities."""
 
     def __init__(self, machine: Machine) -> None:
-        self._machine, self._ranks, seed = machine, machine.program.ranks, machine.launch.seed
+        self._machine, self._ranks = machine, machine.program.ranks
+        #: By priority, rank and place.
         self._queue: dict[tuple[int, int, int], list[Array]] = {}
         self.sleepers: dict[Wait, Array] = {}
         #: The operation at which each sleeper is, and -1 for other threads.
         self._places = np.full(machine.count, -1)
-        self._last, self._round = _Round(machine), _Round(machine)
-        #: How many rounds have changed no memory, and whether the last changed nothing at all.
-        self._idle_rounds, self._repeats, self._turns = 0, False, 0
-        self.random = np.random.default_rng(seed) if seed else None
+        self._last = self._round = _Round(machine)
+        #: The turns of all loops, the last rounds that changed no memory, and the last of those in
+        #: which all spinners failed at an mbarrier.
+        self._turns = self._idle_rounds = self._failed_rounds = 0
+        #: Whether the last round changed nothing at all.
+        self._repeats = False
+        self.random = np.random.default_rng(machine.launch.seed) if machine.launch.seed else None
         warps = machine.count // WARP
         self._priority = self.random.integers(0, _PRIORITIES, warps) if self.random else None
 
@@ -64,9 +69,10 @@ class Scheduler:
 
     def jump(self, source: int, pc: int, threads: Array) -> None:
         if 0 <= self._ranks[pc] <= self._ranks[source]:
-            self._turns, own = self._turns + 1, self._round
-            if self._turns % _TURNS == 0 or (own.anyone_polled and own.has_polled[threads].any()):
-                return own.spinners.append((pc, threads))
+            self._turns += 1
+            has_polled = self._round.anyone_polled and self._round.has_polled[threads].any()
+            if has_polled or self._turns % _TURNS == 0:
+                return self._round.spinners.append((pc, threads))
         self.add(pc, threads)
 
     def next(self) -> tuple[int, Array] | None:
@@ -82,6 +88,7 @@ class Scheduler:
         """The threads may be in a spin. If this poll has failed, it has a `fault`."""
         self._round.has_polled[run.threads] = self._round.anyone_polled = True
         if fault:
+            self._round.has_failed[run.threads] = True
             self._round.faults[run.operation] = fault
 
     def sleep(self, run: Run, wait: Wait) -> None:
@@ -96,7 +103,8 @@ class Scheduler:
             threads = self.sleepers.get(wait)
             if threads is not None and first(over := wait.is_over(threads)):
                 del self.sleepers[wait]
-                self.sleepers.update({wait: threads[~over]} if first(~over) else {})
+                if first(~over):
+                    self.sleepers[wait] = threads[~over]
                 wait.wake(threads[over])
 
     def runs_of(self, sleepers: Array) -> list[Run]:
@@ -105,14 +113,18 @@ class Scheduler:
 
     def take_places(self, sleepers: Array) -> list[tuple[int, Index]]:
         """Each place from which some of them now go on."""
-        places, self._places[sleepers] = each(self._places[sleepers]), -1
+        places = each(self._places[sleepers])
+        self._places[sleepers] = -1
         return places
 
     def spin(self) -> bool:
         """Start another round of the spinners. Returns whether that is likely to be of use."""
-        before, last, new = self._last, self._round, _Round(self._machine)
-        self._last, self._round = last, new
+        before, last = self._last, self._round
+        self._last = last
+        self._round = new = _Round(self._machine)
         self._idle_rounds = self._idle_rounds + 1 if last.progress == new.progress else 0
+        all_failed = all(last.has_failed[threads].any() for _, threads in last.spinners)
+        self._failed_rounds = self._failed_rounds + 1 if all_failed and self._idle_rounds else 0
         places = [sorted(pc for pc, _ in own.spinners) for own in (before, last)]
         is_same = (_is_same(last.registers.get(key), own) for key, own in new.registers.items())
         self._repeats = self._idle_rounds > 0 and places[0] == places[1] and all(is_same)
@@ -122,7 +134,7 @@ class Scheduler:
 
     def is_hopeless(self) -> bool:
         """A spin that counts its turns never repeats, so one on an mbarrier has a limit."""
-        return self._repeats or (bool(self._last.faults) and self._idle_rounds > _ROUNDS)
+        return self._repeats or self._failed_rounds > _ROUNDS
 
     def faults(self) -> list[Hazard]:
         """What each group of threads waits for."""
@@ -131,7 +143,9 @@ class Scheduler:
             wait.fault(self.runs_of(own[:1])[0].by(own)) for wait, own in self.sleepers.items()
         ]
         faults = sorted(polls + waits, key=lambda fault: fault.kind)
-        for pc, threads in self._last.spinners * (not polls):
+        if polls:
+            return faults
+        for pc, threads in self._last.spinners:
             run = Run(self._machine, self._machine.program.operations[pc], threads)
             what = "is in a loop that never ends, as no register or memory changes"
             faults.append(run.error("deadlock", what, "check what the loop waits for"))

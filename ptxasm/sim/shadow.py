@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from ptxasm.sim.grouping import distinct, first
-from ptxasm.sim.hazards import Kind
+from ptxasm.sim.hazards import MOST_SIDES, Kind
 from ptxasm.sim.races import report_unordered
 from ptxasm.sim.reads import ReadLog, Touch
 from ptxasm.sim.run import Run
@@ -84,7 +84,8 @@ class Shadow:
     def _split(self, shift: int) -> None:
         if shift >= self._shift:
             return
-        count, self._shift = 1 << self._shift - shift, shift
+        count = 1 << self._shift - shift
+        self._shift = shift
         if self.is_written:
             self._writes = self._writes.repeat(count)
         else:  # Fresh zeros cost nothing until they are touched.
@@ -132,7 +133,8 @@ class Shadow:
 
     def _note_unwritten(self, run: Run, touch: Touch) -> None:
         """It counts only if it changes the results: CUB and CUTLASS read ahead of their data."""
-        if run.operation not in (suspects := run.machine.launch.unwritten_reads):
+        suspects = run.machine.launch.unwritten_reads
+        if run.operation not in suspects and len(suspects) < MOST_SIDES:
             what = (
                 f"reads {self._describe(touch.cells[0] << touch.shift)}, which nothing has written"
             )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxasm.sim.grouping import ALL, each, extremes, first, grouped
+from ptxasm.sim.grouping import ALL, Index, each, extremes, first, grouped
 from ptxasm.sim.layout import BASES, DYNAMIC, RANK_BITS, RANK_SHIFT, STARTS, WINDOW
 from ptxasm.sim.memory import Access, Region, out_of_bounds
 from ptxasm.sim.run import Run
@@ -49,17 +49,19 @@ class Spaces:
             return []
         run.check_alignment(addresses, size)
         name = space and space.partition(":")[0]
-        name = "local" if name == "param" and addresses[0] >= STARTS["local"] else name
+        if name == "param" and addresses[0] >= STARTS["local"]:
+            name = "local"
         addresses, base = addresses.view(np.int64), BASES[name or "global"]
         low, high = extremes(addresses)
-        parts = [(bisect_right(self._windows, low + base), ALL)]
+        parts: list[tuple[int, Index]] = [(bisect_right(self._windows, low + base), ALL)]
         if parts[0][0] != bisect_right(self._windows, high + base):
-            parts = each(np.searchsorted(self._windows, addresses + base, "right"))  # type: ignore[assignment]
+            parts = each(np.searchsorted(self._windows, addresses + base, "right"))
         accesses = []
         for index, at in parts:
             own, address = run[at], int(addresses[at][0])
             region = self._regions[index - 1] if index else None
-            region = region if region and address + base - region.window < WINDOW else None
+            if region and address + base - region.window >= WINDOW:
+                region = None
             if not region or name not in (None, region.space):
                 where = f"{region.space} memory" if region else "no array or variable"
                 place = f"{space or 'generic'} memory at {address % 2**64:#x}"
@@ -74,7 +76,8 @@ class SharedMemory(Region):
 
     def __init__(self, machine: Machine, spans: Mapping[str, range]) -> None:
         super().__init__("shared", BASES["shared"] + STARTS["shared"], spans, machine.blocks)
-        self.data[:], self._size = machine.launch.garbage, machine.shape.cluster_size
+        self.data[:] = machine.launch.garbage
+        self._size = machine.shape.cluster_size
         if self._size > 1:
             machine.clocks.columns(Track.EXECUTED)
             #: For each block, when each thread of the cluster last reached into it, and what its
@@ -83,16 +86,17 @@ class SharedMemory(Region):
             machine.on_exit.append(self._check_visits)
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
-        blocks = run.blocks
-        if self._size > 1:
-            own, ranks = blocks % self._size, offsets >> RANK_SHIFT
-            if is_own := space not in (None, "shared::cluster"):
-                ranks = np.where(ranks == own, own, 0)
-            # An address of no block keeps its rank, and so lies past the end.
-            offsets = offsets - (ranks * ((ranks > 0) & (ranks < self._size)) << RANK_SHIFT)
+        if self._size == 1:
+            self.check(run, offsets, size)
+            return run.blocks * self.stride + offsets
+        own, ranks = run.blocks % self._size, offsets >> RANK_SHIFT
+        may_be_remote = space in (None, "shared::cluster")
+        is_valid = (ranks >= 0) & (ranks < self._size) if may_be_remote else ranks == own
+        # An address of any other block keeps its rank, and so lies past the end.
+        offsets = np.where(is_valid, offsets - (ranks << RANK_SHIFT), offsets)
         self.check(run, offsets, size)
-        if self._size > 1 and not is_own and (remote := ranks != own).any():
-            blocks = blocks - own + ranks
+        blocks = run.blocks - own + ranks if may_be_remote else run.blocks
+        if may_be_remote and first(remote := ranks != own):
             self._visits[blocks[remote], run.clocks.local[run.threads[remote]]] = run.tick()
             for at in first(run.machine.ended_blocks()[blocks]):
                 what = "accesses the shared memory of a block that has exited"
@@ -100,7 +104,8 @@ class SharedMemory(Region):
         return blocks * self.stride + offsets
 
     def _check_visits(self, run: Run, ended: Array) -> None:
-        shape, clocks, (blocks, groups) = run.machine.shape, run.clocks, grouped(run.blocks)
+        shape, clocks = run.machine.shape, run.clocks
+        blocks, groups = grouped(run.blocks)
         seen = clocks.joined(run.threads, groups)[:, clocks.columns(Track.EXECUTED)]
         self._seen[blocks] = np.maximum(self._seen[blocks], seen)
         blocks = blocks[ended[blocks]]

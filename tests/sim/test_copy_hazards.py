@@ -163,6 +163,13 @@ PAIRS = {
         f"if (i == 0) {{ if (k) {{ {SEND} }} else EXPECT(256) }} if (!k) {{ {USE} }} LINE",
         "CLUSTER", "", ("barrier.cluster",), 2,
     ),
+    "only the last thread of a block knows that its copy is done": Pair(
+        "pending-exit", "int rank = 0; INIT(1) if (k) s[i] = a[i]; PROXY CLUSTER "
+        f"if (i == 0) {{ if (k) {{ {SEND} }} else EXPECT(256) }} if (!k) {{ {USE} }}"
+        'if (!k && i == 0) ASM("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];"'
+        ':: "r"(peer(&full, 1))); if (k && i == 63) { LINE } __syncwarp(1 << i % 32);',
+        "WAIT(0)", "", ("exit",), 2,
+    ),
     "a barrier in another block than the bytes": Pair(
         "out-of-bounds", "LINE INIT(1) if (k) s[i] = a[i]; PROXY CLUSTER "
         f"if (i == 0) {{ if (k) {{ {SEND} }} else EXPECT(256) }} if (!k) {{ {USE} }} CLUSTER",

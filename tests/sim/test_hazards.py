@@ -152,6 +152,12 @@ PAIRS = {
         "deadlock", "if (i == 0)\nLINE\n__syncthreads(); ARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
         "INIT(&full, 128);", "INIT(&full, 129);", lambda a: 1 + 0 * EACH,
     ),
+    "an arrival after a long loop of volatile loads": Pair(
+        "deadlock", SETUP % 1 + """if (i == 0) { int sum = 0;
+            _Pragma("unroll 1") for (int n = 0; n < 300; ++n) sum += ((volatile int*)a)[n];
+            s[0] = sum;\nLINE\n} WAIT(&full, 0); b[i] = s[0];""",
+        "ARRIVE(&full);", "", lambda a: a[:300].sum() + 0 * EACH,
+    ),
     "a named barrier that too few reach": Pair(
         "deadlock", "if (i < 64)\nLINE\n__syncthreads(); b[i] = 1;", 'ASM("bar.sync 1, 64;");',
         'ASM("bar.sync 1, 96;");', lambda a: 1 + 0 * EACH,

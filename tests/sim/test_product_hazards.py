@@ -103,6 +103,12 @@ def changed(ptx, mark, line):
     return ptx.replace(old, line)
 
 
+def test_a_thread_s_commits_arrive_in_order():
+    (commit,) = (line for line in KERNELS["blackwell"].splitlines() if "tcgen05.commit" in line)
+    ptx = KERNELS["blackwell"].replace("bar.sync 2, 128;", f"bar.sync 2, 128;\n{commit}\n{commit}")
+    assert (run(ptx, ONES).view(np.float32)[:, 0] == 48).all()
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_sound_kernel_is_right(name, seed):

@@ -1,4 +1,4 @@
-"""At ten times the size the simulator does about ten times the work, counted in calls."""
+"""At ten times the size the simulator does nowhere near a hundred times the work."""
 
 import cProfile
 import pstats
@@ -9,6 +9,12 @@ import pytest
 
 from ptxasm.sim import evaluate, launch
 from tests.sim.test_launch import kernel
+
+
+def calls_of(*args):
+    profile = cProfile.Profile()
+    profile.runcall(launch, *args)
+    return pstats.Stats(profile).total_calls
 
 
 def loop(body):
@@ -35,11 +41,18 @@ def test_a_long_loop(name):
     body, expected = LOOPS[name]
     ptx, calls = kernel("int* a, int n", body), {}
     for n in (1, 30, 300):
-        a, profile = np.ones(32 * n + 64, np.int32), cProfile.Profile()
-        profile.runcall(launch, ptx, 1, 32, a, n)
-        calls[n] = pstats.Stats(profile).total_calls
+        calls[n] = calls_of(ptx, 1, 32, a := np.ones(32 * n + 64, np.int32), n)
         assert a[0] == expected(n)
     assert calls[300] < 15 * calls[30]
+
+
+def test_a_barrier_of_many_blocks():
+    body = "if (!i) { atomicAdd(a, 1); while (atomicAdd(a, 0) < gridDim.x); }"
+    ptx, calls = kernel("int* a", body), {}
+    for blocks in (1, 128, 1280):
+        calls[blocks] = calls_of(ptx, blocks, 1024, a := np.zeros(1, np.int32))
+        assert a[0] == blocks
+    assert calls[1280] < 25 * calls[128]
 
 
 def test_a_warp_s_barrier_on_long_arrays():

@@ -58,7 +58,8 @@ class Barrier:
         return self._rounds[threads // self._size] > self.round_of[threads]
 
     def wake(self, threads: Array) -> None:
-        machine, (present, groups) = self._machine, grouped(threads // self._size)
+        machine = self._machine
+        present, groups = grouped(threads // self._size)
         machine.clocks.acquire(threads, self._last_clocks[present], groups)
         self.round_of[threads] = -1
         for run in machine.scheduler.runs_of(threads):

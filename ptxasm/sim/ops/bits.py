@@ -51,8 +51,9 @@ def find_nth(op: bits.Fns, mask: Array, base: Array, offset: Array) -> Array:
     places = base[:, None] + steps * np.sign(offset)
     is_set = (base[:, None] < 32) & (places >= 0) & (mask[:, None] >> places & 1 == 1)
     is_found = is_set & (is_set.cumsum(-1) == np.maximum(np.abs(offset), 1))
+    found = np.where(is_found, places, -1)
     # Against the manual, ptxas gives 0 for the one offset that has no magnitude in 32 bits.
-    return (np.where(is_found, places, -1) * (offset != -(1 << 31))).max(-1).astype(np.uint32)
+    return np.where(offset == -(1 << 31), 0, found).max(-1).astype(np.uint32)
 
 
 def _extended(a: Array, length: Array) -> Array:

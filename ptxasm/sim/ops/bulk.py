@@ -8,8 +8,8 @@ import numpy as np
 from ptxasm.ops import bulk
 from ptxasm.sim.boxes import UNIT
 from ptxasm.sim.commits import commit, committed
-from ptxasm.sim.grouping import Index, each, first
-from ptxasm.sim.layout import RANK_SHIFT
+from ptxasm.sim.grouping import Index, each, first, grouped
+from ptxasm.sim.layout import RANK_BITS, RANK_SHIFT
 from ptxasm.sim.ops.atomic import reduce
 from ptxasm.sim.ops.mbarrier import barriers_at, multicast
 from ptxasm.sim.run import Run
@@ -22,16 +22,21 @@ WRITING = Manner(Track.BULK_WRITE, in_proxy=True)
 
 def _last_sent(run: Run) -> Array:
     """The time of each thread's last copy out of its block, which must outlive that."""
-    machine, times = run.machine, np.zeros(run.machine.count, np.intp)
+    machine, clocks = run.machine, run.clocks
+    times = np.zeros(machine.count, np.intp)
 
     def check_exit(run: Run, ended: Array) -> None:
-        blocks = machine.block_of[senders := np.flatnonzero(times)]
-        # The sender knows best, and else any thread of its block that exits.
-        starts = np.where(np.isin(senders, run.threads), senders, blocks * machine.shape.width)
-        exiting = run.threads[run.threads.searchsorted(starts) % len(run)]
-        is_done = run.clocks.are_ordered(times[senders], senders + run.clocks.first, exiting)
-        times[senders[is_done & (machine.block_of[exiting] == blocks)]] = 0
-        for sender in senders[ended[blocks] & (times[senders] > 0)][:1]:
+        senders = np.flatnonzero(times)
+        senders = senders[np.isin(machine.block_of[senders], run.blocks)]
+        if not len(senders):
+            return
+        # It is enough that any thread of the block knows, so those that exit pool what they know.
+        clocks.meet(run.threads, grouped(run.blocks)[1])
+        blocks = machine.block_of[senders]
+        exiting = run.threads[run.blocks.searchsorted(blocks)]
+        is_done = clocks.are_ordered(times[senders], senders + clocks.first, exiting)
+        times[senders[is_done]] = 0
+        for sender in senders[ended[blocks] & ~is_done][:1]:
             cure = "commit the copy, and wait with cp.async.bulk.wait_group.read 0 before the exit"
             if run.timeline.tracks[times[sender]] == Track.BARRIER:
                 cure = "let the blocks meet at barrier.cluster once the copy's mbarrier is passed"
@@ -72,11 +77,13 @@ def deliveries(
     refuse("validity reports", getattr(op, "report", 0) not in (0, None, "disabled"))
     space, is_pair = getattr(op, "space", "shared::cluster"), getattr(op, "cta_group", 1) == 2
     whose, dst, there = multicast(run, masks, dst, mbar)
-    # In a pair of blocks, the barrier may be that of either.
-    run, mbar = run[whose], there ^ (there ^ mbar[whose]) & is_pair << RANK_SHIFT
-    for apart in first((dst ^ mbar) >> RANK_SHIFT + is_pair & 0x7F * (space == "shared::cluster")):
-        what = "copies to one block, but counts the bytes on an mbarrier in another"
-        run[apart].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
+    # In a pair of blocks the barrier may be that of either, so the lowest bit of its rank stays.
+    kept = 1 << RANK_SHIFT if is_pair else 0
+    run, mbar = run[whose], there - (there & kept) + (mbar[whose] & kept)
+    if space == "shared::cluster":
+        for apart in first((dst ^ mbar) & (RANK_BITS - kept)):
+            what = "copies to one block, but counts the bytes on an mbarrier in another"
+            run[apart].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
     barriers = barriers_at(run, "shared::cluster" if is_pair else space, mbar)
     # Barriers at one place of different clusters share a column, so their copies go together.
     columns = np.empty(len(run), np.intp)

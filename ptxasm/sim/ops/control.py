@@ -21,8 +21,9 @@ def exit(run: Run, op: control.Exit) -> object:
 def trap(run: Run, op: object) -> None:
     what = "stops the kernel"
     if name := run.operation.message:
-        pointer, text = run[0].load("local", run.machine.registers[Symbol(name)], 8), b""
-        while byte := run[0].load(None, pointer.view("u8")[0] + len(text), 1)[0, 0]:
+        start = run[0].load("local", run.machine.registers[Symbol(name)], 8).view("u8")[0]
+        text = b""
+        while byte := run[0].load(None, start + len(text), 1)[0, 0]:
             text += bytes([byte])
         what = f"fails the assertion {text.decode(errors='replace')!r}"
     run.fail("trap", what, "see which check or assertion leads there")

@@ -18,6 +18,7 @@ def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array 
     manner = PLAIN if getattr(op, "sem", None) in (None, "weak") else STRONG
     # All threads read a kernel's parameter at one address, and then share the value.
     is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
-    run, a = (run[:1], a[:1]) if is_fixed and not first(a != a[0]) else (run, a)
+    if is_fixed and not first(a != a[0]):
+        run, a = run[:1], a[:1]
     data = run.load(space, a, type.bits // 8 * (count or 1), manner)
     return from_bytes(data, dtype_of(type), count)

@@ -31,8 +31,8 @@ class _Phase:
     clock: Array
     #: The time and the threads of each arrival.
     arrivals: list[tuple[int, Array]] = attrs.Factory(list)
-    #: It also waits for copies or products.
-    is_asynchronous: bool = False
+    #: The asynchronous work that it also waits for.
+    tracks: set[Track] = attrs.Factory(set)
 
 
 class Mbarrier:
@@ -61,14 +61,16 @@ class Mbarrier:
         self, run: Run, count: int, relaxed: bool = False, done: Track | None = None
     ) -> None:
         """`count` arrivals in all. They can stand for the threads' work on a track being `done`."""
-        self._check_phase(run, "arrival-count", "arrives at")
+        # Products end in order, so a commit's arrival comes after those of earlier commits.
+        self._check_phase(run, "arrival-count", "arrives at", done if done is Track.MMA else None)
         if count > self.pending:
             cure = _MATCH_COUNT if self.pending else _MATCH_BYTES
             kind: Kind = "arrival-count" if self.pending else "byte-count"
             run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
         self._phases[-1].arrivals.append((self.named_at, run.threads))
-        self._phases[-1].is_asynchronous |= done is not None
+        if done:
+            self._phases[-1].tracks.add(done)
         self._count(run, relaxed, done)
 
     def expect(self, run: Run, count: int) -> None:
@@ -79,7 +81,7 @@ class Mbarrier:
         """`count` bytes have come, which the threads asked for. Call it after their accesses."""
         self._check_phase(run, "byte-count", "counts bytes on")
         self.bytes -= count
-        self._phases[-1].is_asynchronous = True
+        self._phases[-1].tracks.add(Track.BARRIER)
         self._count(run)
 
     def passed(self, run: Run, parity: int) -> bool:
@@ -111,9 +113,11 @@ class Mbarrier:
     def _phase(self, number: int) -> _Phase:
         return self._phases[max(number - len(self.ends) - 1, -len(self._phases))]
 
-    def _knows_arrivals(self, run: Run, number: int) -> bool:
+    def _knows_arrivals(self, run: Run, number: int, follows: Track | None = None) -> bool:
         """A phase has also ended for those who know that each warp which arrived got that far."""
-        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).is_asynchronous:
+        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).tracks - {
+            follows
+        }:
             return False
         return all(
             run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
@@ -121,19 +125,19 @@ class Mbarrier:
             for warp in distinct(threads // WARP)
         )
 
-    def _check_phase(self, run: Run, kind: Kind, verb: str) -> None:
+    def _check_phase(self, run: Run, kind: Kind, verb: str, follows: Track | None = None) -> None:
         """What comes before the last phase is known to have ended could have counted in it."""
         last = len(self.ends) - 1
         if last < 0 or not len(run := run[self._known(run) < self.ends[last]]):
             return
-        if not self._knows_arrivals(run, last):
+        if not self._knows_arrivals(run, last, follows):
             what = f"{verb} the mbarrier in {self.name}, but does not know that its phase {last} "
             counted = "arrivals" if kind == "arrival-count" else "bytes"
             cure = f"expect all the {counted} of a phase, or first wait for the last phase"
             run.fail(kind, f"{what}has ended, so this could count in either phase", cure)
 
     def _count(self, run: Run, relaxed: bool = False, done: Track | None = None) -> None:
-        columns = None if done is None else run.clocks.columns(done)
+        columns = run.clocks.columns(done) if done else None
         (row,) = run.clocks.joined(run.threads, relaxed=relaxed)
         if columns:
             row[columns][run.clocks.local[run.threads]] = run.timeline.now
@@ -159,7 +163,7 @@ def _column(run: Run, place: int) -> int:
 
 def _located(run: Run, space: str | None, addresses: Array) -> Access:
     # With no space, ptxas takes a shared address in 32 bits too.
-    space = space or ("shared::cluster" if addresses.max() >> 32 == 0 else None)
+    space = space or ("shared::cluster" if int(addresses.max()) < 1 << 32 else None)
     access, *others = run.locate(space, addresses, 8)
     if others or access.region.space != "shared":
         what = "names an mbarrier that is not in shared memory"

@@ -14,14 +14,16 @@ from ptxasm.sim.timeline import PLAIN, STRONG
 
 @executes(store.St, store.StAsyncRelease)
 def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -> None:
-    sem, parts = op.sem or "weak" if isinstance(op, store.St) else "release", [(a, b)]
+    sem = (op.sem or "weak") if isinstance(op, store.St) else "release"
+    parts = [(a, b)]
     if any(atom is sink for atom in run.operation.atoms["b"]):
         kept = (at for at, atom in enumerate(run.operation.atoms["b"]) if atom is not sink)
         parts = [(a + at * b[0].itemsize, b[at]) for at in kept]
     for addresses, values in parts:
         run.store(op.space, addresses, to_bytes(values), PLAIN if sem == "weak" else STRONG)
-    for access in run.locate(op.space, a, 1) if sem != "weak" else ():
-        access.release(now=sem == "release")
+    if sem != "weak":
+        for access in run.locate(op.space, a, 1):
+            access.release(now=sem == "release")
 
 
 @executes(store.StAsync)

@@ -47,7 +47,9 @@ def use(run: Run, maps: Array, manner: Manner) -> None:
         if shadow := access.region.shadow:
             shadow.read(access.run, access.touch(manner._replace(in_proxy=False)))
             is_written |= shadow.is_written
-    for at, address in enumerate(maps.tolist() * is_written):
+    if not is_written:
+        return
+    for at, address in enumerate(maps.tolist()):
         if time := _last_write(run[at], address)[0]:
             _check_acquired(run[at], address, time)
 
@@ -73,12 +75,14 @@ def acquire(run: Run, maps: Array) -> None:
     """It takes effect in the threads that know of the last write's release."""
     clocks, now = run.clocks, run.tick()
     for address, at in each(maps):
-        threads, (time, writer) = run.threads[at], _last_write(run[at], address)
+        threads = run.threads[at]
+        time, writer = _last_write(run[at], address)
         # Between clusters, only the order of the write and the use is checked.
         is_far = (writer - clocks.first) // clocks.size != threads // clocks.size
         known = clocks.known(threads, Track.MAP, np.where(is_far, threads, writer - clocks.first))
         acquirers = run.state(_acquirers, address, time)
-        acquirers |= dict.fromkeys(threads[is_far | (known >= time)].tolist(), now) | acquirers
+        for thread in threads[is_far | (known >= time)].tolist():
+            acquirers.setdefault(thread, now)
 
 
 @executes(tensormap.Replace, tensormap.ReplaceDim, tensormap.ReplaceEnum)

@@ -33,7 +33,7 @@ def _by_thread(run: Run, values: Array) -> Array:
 def _leader(run: Run, membermask: Array) -> Array:
     """The lowest lane that takes part."""
     peers: Array = _ballot(run) & membermask
-    return np.frexp(peers & -peers)[1] - 1
+    return np.frexp(peers & -peers)[1] - 1  # The exponent of the lowest bit that is set.
 
 
 @executes(warp.Shfl)
@@ -76,7 +76,7 @@ def match_any(run: Run, op: warp.MatchAny | warp.MatchAll, a: Array, membermask:
 def match_all(run: Run, op: warp.MatchAll, a: Array, membermask: Array) -> tuple[Array, Array]:
     alike = match_any(run, op, a, membermask)
     p = alike == _ballot(run) & membermask
-    return alike * p, p
+    return np.where(p, alike, 0), p
 
 
 executes(warp.Activemask)(lambda run, op: _ballot(run))
@@ -97,6 +97,7 @@ def _in_order(bits: Array) -> Array:
 def reduce(run: Run, op: warp.Redux, src: Array, membermask: Array) -> Array:
     values = src
     if op.type == "f32":
+        # A NaN is ordered so that it wins with `.NaN`, and else loses.
         nan = np.iinfo(np.int32).max if op.nan == (op.op == "max") else np.iinfo(np.int32).min
         ordered = _in_order((np.abs(src) if op.abs else src).view(np.int32))
         values = np.where(np.isnan(src), np.int32(nan), ordered)

@@ -38,7 +38,8 @@ def wait_group(run: Run, op: wgmma.WaitGroup, n: Array) -> None:
 
 @executes(wgmma.MmaAsync, wgmma.MmaAsyncSparse, together=_GROUP)
 def product(run: Run, op: Any, d: Any, a: Any, b_desc: Array, **more: Array) -> list[Array]:
-    layouts, bits, leaders = layouts_of(op), BITS[op.atype], run[::_GROUP]
+    layouts, bits = layouts_of(op), BITS[op.atype]
+    leaders = run[::_GROUP]
     constants = {name: int(values[0]) for name, values in more.items()}
 
     def shared(name: str, descriptor: Array, rows: int, depth: int, warps: int) -> Array:

@@ -54,16 +54,19 @@ class TensorMemory:
 
     def allocate(self, block: int, columns: slice, time: int) -> None:
         self.allocated[block, columns] = time
-        self.cells[block, :, columns], self._records[block, :, columns] = 0xFFFFFFFF, 0
+        self.cells[block, :, columns] = 0xFFFFFFFF
+        self._records[block, :, columns] = 0
 
     def use(self, run: Run, track: Track, where: Area, verb: str) -> None:
         """Check an access, and keep it. Any `verb` but "reads" is a write."""
         self._check_bounds(run, where, verb)
         bands = where._replace(lanes=where.lanes[:, ::BAND] // BAND)
         earlier, columns = self._records[bands], where.columns[:, 0]
-        for at in first(earlier[..., _WRITE].max((1, 2)) == 0) if verb == "adds to" else ():
-            what = f"adds to {_named(columns[at])}, which nothing has written"
-            run[at].report("uninitialized", what, "make enable_input_d false in the first product")
+        if verb == "adds to":
+            for at in first(earlier[..., _WRITE].max((1, 2)) == 0):
+                what = f"adds to {_named(columns[at])}, which nothing has written"
+                cure = "make enable_input_d false in the first product"
+                run[at].report("uninitialized", what, cure)
         for record in range(1 if verb == "reads" else _RECORDS):
             if earlier[..., record].any():
                 did = "read" if record else "wrote"
@@ -71,7 +74,7 @@ class TensorMemory:
         threads = run.threads[:, None, None]
         stamps = run.tick(Manner(track)) << 32 | threads
         if verb != "reads":
-            self._records[bands] = stamps[..., None] * (np.arange(_RECORDS) == _WRITE)
+            self._records[bands] = np.where(np.arange(_RECORDS) == _WRITE, stamps[..., None], 0)
         else:
             parity = threads % run.machine.shape.width // LANES % 2
             self._records[(*bands, _PRODUCT if track is Track.MMA else _LOADS + parity)] = stamps
@@ -100,6 +103,7 @@ def _check_order(
     run: Run, track: Track, earlier: Array, columns: Array, verb: str, did: str
 ) -> None:
     clocks, each = run.clocks, earlier[0].size
+    # Neighbouring cells mostly have one stamp, so only the first of each run is checked.
     at = np.union1d(runs(earlier.ravel()), np.arange(0, earlier.size, each))
     times, others = np.divmod(earlier.ravel()[at], 1 << 32)
     own, tracks = run.threads[at // each], run.timeline.tracks[times]
@@ -121,4 +125,4 @@ def _check_order(
 
 def _named(columns: Array) -> str:
     low, high = columns.min(), columns.max()
-    return f"column{f's {low} to' * int(low < high)} {high} of tensor memory"
+    return (f"columns {low} to {high}" if low < high else f"column {low}") + " of tensor memory"

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 import numpy as np
 
+from ptxasm.model.operands import Ref
 from ptxasm.ops import floating, mov, wgmma
 from ptxasm.sim.commits import committed
 from ptxasm.sim.grouping import distinct, first
@@ -20,11 +21,13 @@ _FENCE = "put wgmma.fence after the last use of its registers, and before the pr
 #: A register's role, as a bit: A, which may be read; sums; and sums that a move has put into two
 #: registers, of which either may be dropped.
 _FACTOR, _SUMS, _COPIED = 1, 2, 4
+_ROLE_BITS = 3
 
 
 def _fragments(run: Run, product: Operation) -> tuple[set[int], set[int]]:
+    """The registers of the sums, and those of A."""
     factors = product.atoms["a"] if product.op.a_in_registers else ()
-    return product.registers["read-write"], {getattr(atom, "first", 0) for atom in factors} - {0}
+    return product.registers["read-write"], {a.first for a in factors if isinstance(a, Ref)}
 
 
 def _by(registers: Set[int], warps: Array) -> tuple[Array, Array]:
@@ -35,7 +38,8 @@ class Products:
     """The registers that `wgmma` has, and those written since its last fence."""
 
     def __init__(self, run: Run) -> None:
-        self._run, run.machine.watch, warps = run, self._watch, run.machine.count // WARP
+        self._machine, warps = run.machine, run.machine.count // WARP
+        run.machine.watch = self._watch
         #: For each register and warp, the time of the last product with it, above its role.
         self._uses = np.zeros((len(run.machine.program.types), warps), np.int64)
         self._done, self._is_fenced = np.zeros(warps, np.int32), np.zeros(warps, bool)
@@ -54,7 +58,8 @@ class Products:
 
     def issue(self, run: Run) -> None:
         """The product has just read its tiles."""
-        (sums, factors), warps = run.state(_fragments, run.operation), run.threads[::WARP] // WARP
+        sums, factors = run.state(_fragments, run.operation)
+        warps = run.threads[::WARP] // WARP
         for at in first(~self._is_fenced[warps]):
             what = "starts its first product with no wgmma.fence before it"
             run[at * WARP].report("wgmma-fence", what, _FENCE)
@@ -65,13 +70,13 @@ class Products:
                 run.by(both).report("wgmma-fence", what, _FENCE, earlier)
         self._check(run.operation, warps, factors, "reads", _SUMS | _COPIED)
         for registers, role in (factors, _FACTOR), (sums, _SUMS):
-            self._uses[_by(registers, warps)] = run.timeline.now << 3 | role
+            self._uses[_by(registers, warps)] = run.timeline.now << _ROLE_BITS | role
         self._flying |= sums | factors
 
     def finish(self, threads: Array, times: Array) -> None:
         np.maximum.at(self._done, threads[::WARP] // WARP, times[::WARP])
         flying = np.fromiter(self._flying, int)
-        self._flying = set(flying[(self._uses[flying] >> 3 > self._done).any(1)].tolist())
+        self._flying = set(flying[(self._uses[flying] >> _ROLE_BITS > self._done).any(1)].tolist())
 
     def _watch(self, operation: Operation, threads: Array) -> None:
         registers, is_move = operation.registers, isinstance(operation.op, _MOVES)
@@ -87,9 +92,9 @@ class Products:
         passed: Array | int = 0
         if is_move:
             uses = self._uses[_by(read, warps)]
-            copies = np.where(uses & _SUMS + _COPIED, uses & ~7 | _COPIED, 0)
+            copies = np.where(uses & (_SUMS | _COPIED), uses & ~_SUMS | _COPIED, 0)
             passed = copies.max(0, initial=0)
-            idle = warps[passed >> 3 <= self._done[warps]]
+            idle = warps[passed >> _ROLE_BITS <= self._done[warps]]
             self._check(operation, idle, written, "writes", _SUMS)
             self._uses[_by(read, warps)] = np.where(copies, copies, uses)
             self._flying |= written
@@ -104,9 +109,9 @@ class Products:
         if self._flying.isdisjoint(registers):
             return
         uses = self._uses[_by(registers, warps)]
-        for at in first((uses >> 3 > self._done[warps]) & (uses & roles > 0)):
-            run = Run(self._run.machine, operation, warps[[at % len(warps)]] * WARP)
-            time, is_sums = int(uses.flat[at]) >> 3, not uses.flat[at] & _FACTOR
+        for at in first((uses >> _ROLE_BITS > self._done[warps]) & (uses & roles > 0)):
+            run = Run(self._machine, operation, warps[[at % len(warps)]] * WARP)
+            time, is_sums = int(uses.flat[at]) >> _ROLE_BITS, not uses.flat[at] & _FACTOR
             # With `max_num_imprecise_acc`, Triton adds up FP8 sums before it commits them.
             is_partial = is_sums and isinstance(operation.op, floating.Add)
             is_partial &= run.timeline.operations[time].op.atype in ("e4m3", "e5m2")
@@ -121,7 +126,8 @@ class Loads:
     """To use a result of `tcgen05.ld` is to wait for it. CUTLASS's kernels have no other wait."""
 
     def __init__(self, run: Run) -> None:
-        self._clocks, run.machine.watch = run.clocks, self._watch
+        self._clocks = run.clocks
+        run.machine.watch = self._watch
         #: For each load, the registers with its results, and its time in each warp that awaits it.
         self._pending: dict[Operation, tuple[set[int], Array]] = {}
 

@@ -68,12 +68,12 @@ def multiplied(
 
 def accumulated(op: Any, a: Array, b: Array, sums: Array, columns: Array | None = None) -> Array:
     """The bits of D, for a product of one warp."""
-    if op.dtype != "f64":
+    if op.dtype == "f64":  # This is a chain of fused multiply-adds.
+        for k in range(a.shape[-1]):
+            x, y = np.broadcast_arrays(a[:, :, None, k], b[:, None, :, k])
+            sums = exact.fused(x, y, sums, op.rnd or "rn", "f64")
+    else:
         sums = sums + multiplied(a, b, columns, getattr(op, "bit_op", None))
-    # A product of f64 is a chain of fused multiply-adds.
-    for k in range(a.shape[-1] * (op.dtype == "f64")):
-        x, y = np.broadcast_arrays(a[:, :, None, k], b[:, None, :, k])
-        sums = exact.fused(x, y, sums, op.rnd or "rn", "f64")
     return rounded(sums, op.dtype, getattr(op, "satfinite", False))
 
 

@@ -30,16 +30,13 @@ ignores(tcgen05.FenceBeforeThreadSync, tcgen05.FenceAfterThreadSync)
 def _cells(run: Run, op: Any, taddr: Array, half_split_offset: Any = None) -> tuple[Fragment, Area]:
     """Check the access. Gives the block, lane and column of each element of each thread."""
     layout = layouts_of(op, None if half_split_offset is None else int(half_split_offset[0]))["r"]
-    leaders, starts, (rows, columns) = (
-        run[::WARP],
-        run.agreed("taddr", taddr).astype(int),
-        places(layout),
-    )
+    leaders, starts = run[::WARP], run.agreed("taddr", taddr).astype(int)
+    rows, columns = places(layout)
     is_store = isinstance(op, tcgen05.St)
     track, verb = (Track.TMEM_STORE, "writes") if is_store else (Track.TMEM_LOAD, "reads")
     own = leaders.threads % run.machine.shape.width % LANES
     # An address may leave out the warp's quarter of the lanes, as DeepGEMM's and CuTe's can.
-    starts = starts + (own << 16) * (starts >> 16 < WARP)
+    starts = np.where(starts >> 16 < WARP, starts + (own << 16), starts)
     lane = starts >> 16
     for at in first((lane < own) | (lane + layout.rows > own + WARP)):
         what = f"{verb} lanes {lane[at]} to {lane[at] + layout.rows - 1} of tensor memory, but "

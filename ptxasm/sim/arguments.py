@@ -116,10 +116,11 @@ class Memories:
     def _field(self, value: Any) -> tuple[bytes, int]:
         """A value's bytes, and its alignment in a C struct."""
         if isinstance(value, tuple):
-            data, most = b"", 1
+            data, most = bytearray(), 1
             for own, alignment in map(self._field, value):
-                data, most = data + bytes(-len(data) % alignment) + own, max(most, alignment)
-            return data + bytes(-len(data) % most), most
+                data += bytes(-len(data) % alignment) + own
+                most = max(most, alignment)
+            return bytes(data) + bytes(-len(data) % most), most
         if isinstance(value, SimulatedTensorMap):
             return value.encoded(self._addresses[id(value.array)]), 64
         if isinstance(value, list):

@@ -40,7 +40,8 @@ class Region:
         self.releases: Array | None = None
 
     def fill(self, name: str, data: bytes) -> None:
-        self.data[self.spans[name].start :][: len(data)] = np.frombuffer(data, np.uint8)
+        start = self.spans[name].start
+        self.data.data[start : start + len(data)] = data
 
     def describe(self, offset: int, *, is_outside: bool = False) -> str:
         """`offset` is into `data`, unless it was found to be outside a thread's own copy."""

@@ -100,11 +100,14 @@ class Provenance:
                 is_anywhere = slot.type in (global_ptr, generic_ptr)
                 place = slot.type, slot.holds, pointers if is_anywhere else None
         if holds := next((slot.holds for slot, _ in filled if slot.holds), None):
-            # An atomic's result has the type of its operands, and `ldmatrix` gives packed elements.
+            # `ldmatrix` gives packed elements, and `atom.or` works on flags.
+            is_any = filled[0][0].type in (holds, None) and all(
+                s.use == "value" for s, _ in sources
+            )
+            if is_any and place not in self._places:
+                loaded.add(Origin(whole(holds), "loaded"))
             if stores:
                 self._places.add(place)
-            elif filled[0][0].type in (holds, None) and place not in self._places:
-                loaded.add(Origin(whole(holds), "loaded"))
             stored = (o for _, each in sources for origins in each for o in origins)
             self._stored |= {o._replace(reached="stored") for o in stored if _is_parameter(o)}
         return {

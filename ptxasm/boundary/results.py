@@ -90,8 +90,7 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     chosen = next((clue for clue in firm if clue.element.is_float), None)
     doubt = _rivals(chosen, clues, firm) if chosen else _two_signs(firm, bits)
     doubt = doubt or _float_out_of_place(firm if chosen else clues, bits, in_lanes=bool(chosen))
-    if not host.traces_results and _is_untyped_load(call, result, clues):
-        doubt = "it is loaded through an address that has no element type"
+    doubt = _unknown_load(call, result, clues, firm) or doubt
     if doubt and not host.signless:
         # A float is no example where it does not fit, or where only the sign is open.
         is_example = bits == 32 and (chosen or not _two_signs(firm, bits))
@@ -104,15 +103,22 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     return next((clue.element for clue in firm if clue.element.is_integer), whole(result.type))
 
 
-def _is_untyped_load(call: Invocation, result: Parameter, clues: list[_Clue]) -> bool:
-    """Whether nothing tells what was loaded. An integer mask or instruction beside it does not."""
-    is_loaded = any(origin.reached == "loaded" for origin in _origins(call, result))
-    is_told = any(
+def _unknown_load(
+    call: Invocation, result: Parameter, clues: list[_Clue], firm: list[_Clue]
+) -> str | None:
+    """Nothing tells what was loaded. An integer mask or instruction beside it does not."""
+    if not any(origin.reached == "loaded" for origin in _origins(call, result)):
+        return None
+    if pointees(call, result, "pointee"):
+        plain = whole(result.type)
+        stored = next((c for c in firm if c.weight is _Weight.STORED and c.element != plain), None)
+        return stored and f"it may be mere bits, or {stored}, which is stored elsewhere"
+    is_told = call.host.traces_results or any(
         clue.element.is_float or not (clue.origin.masks or isinstance(clue.origin.source, Element))
         for clue in clues
         if clue.weight < _Weight.STORED
     )
-    return is_loaded and not (is_told or pointees(call, result, "pointee"))
+    return None if is_told else "it is loaded through an address that has no element type"
 
 
 def _rivals(chosen: _Clue, clues: list[_Clue], firm: list[_Clue]) -> str | None:

@@ -10,6 +10,7 @@ from ptxasm.ops._memory import CLUSTER_TYPES, GLOBAL, SINCE, Scope, Space, Vec
 from ptxasm.ops._memory import _AsyncMmio, mbarrier_at, reduction_rules
 from ptxasm.types import type_named, u64
 
+_BITWISE = ("and", "or", "xor")
 _HALVES = ("f16", "f16x2", "bf16", "bf16x2")
 _SINCE = SINCE | {
     "f16x2": needs(ptx="6.2"),
@@ -82,7 +83,7 @@ class Atom(_Reduction):
         return self.operands(
             write(d, self.type, self.vec, sink=True, whole_sink=True),
             address(a, self.space, self.type, self.vec),
-            read(b, self.type, self.vec),
+            read(b, self.type, self.vec, use="bitwise" if self.op in _BITWISE else "value"),
             self.cache_hint and control(cache_policy, u64),
         )
 

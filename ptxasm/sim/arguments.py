@@ -124,8 +124,9 @@ class Memories:
         if isinstance(value, SimulatedTensorMap):
             return value.encoded(self._addresses[id(value.array)]), 64
         if isinstance(value, list):
-            data = self._field(tuple(value))[0]
-            (table := self._allocate("a list", range(len(data)))).fill("a list", data)
+            items = self._field(tuple(value))[0]
+            table = self._allocate("a list", range(len(items)))
+            table.fill("a list", items)
             return table.address.to_bytes(8, "little"), 8
         if value is None or isinstance(value, np.ndarray):
             return self._addresses.get(id(value), 0).to_bytes(8, "little"), 8

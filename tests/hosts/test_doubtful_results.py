@@ -167,16 +167,17 @@ def test_a_guarded_load_of_two_bfloats_is_an_integer():
 
 
 def loaded_in_triton(text, dtype):
-    f, out = triton.bind(text, dtypes=dtype and tl.float32), np.zeros(128)
+    f = triton.bind(text, dtypes=dtype and tl.float32, threads="per_element")
+    out = np.zeros(128)
     kernel = triton_kernels.kernel("tl.store(b + i, f((a + i).to(tl.int64)))", size=128, f=f)
-    triton.simulate(kernel)[(1,)](FLOATS, out)
+    triton.simulate(kernel)[(1,)](FLOATS.copy(), out)
     return out
 
 
 def loaded_in_cute(text, dtype):
     f, out = cute.bind(text, dtypes=dtype and cutlass.Float32), np.zeros(128)
     function = cute_kernels.launcher("b[i] = cutlass.Float64(f((a + i).toint()))", f=f)
-    sim.launch(cute_kernels.compiled(function, "Float32 Float64").ptx, 1, 128, FLOATS, out)
+    sim.launch(cute_kernels.compiled(function, "Float32 Float64").ptx, 1, 128, FLOATS.copy(), out)
     return out
 
 
@@ -188,7 +189,7 @@ def loaded_in_numba(text, dtype):
         table[i] = address_of(a, "global") + 4 * i
         b[i] = f(table[i])
 
-    numba.simulate(kernel)[1, 128](FLOATS, np.zeros(128, np.uint64), out)
+    numba.simulate(kernel)[1, 128](FLOATS.copy(), np.zeros(128, np.uint64), out)
     return out
 
 
@@ -199,6 +200,8 @@ def loaded_in_numba(text, dtype):
         LOAD,
         "add.u64 $p, p, 0; mov.b32 $t, 0; ld.global.b32 $u, [$p]; or.b32 d, $t, $u;",
         "setp.ne.u64 $q, p, 0; mov.u32 d, 0; @$q ld.global.b32 d, [p];",
+        "atom.global.exch.b32 d, [p], 0;",
+        "atom.global.cas.b32 d, [p], 0, 0;",
     ],
 )
 def test_a_load_through_an_integer_address(loaded, text):
@@ -236,6 +239,35 @@ def test_what_stands_beside_such_a_load_does_not_give_it_a_type(text):
     with pytest.raises(TypingError, match="has no element type"):
         run(None)
     np.testing.assert_array_equal(run(np.float32), FLOATS)
+
+
+@pytest.mark.parametrize("loaded", [loaded_in_triton, loaded_in_cute, loaded_in_numba])
+@pytest.mark.parametrize(
+    "text", ["atom.global.or.b32 d, [p], 0;", "atom.global.cas.b32 d, [p], 0, 1;"]
+)
+def test_an_atomic_on_flags_gives_an_integer(loaded, text):
+    np.testing.assert_array_equal(loaded(text, None), FLOATS.view(np.uint32))
+
+
+@pytest.mark.parametrize("storage", [np.uint8, np.float16])
+@pytest.mark.parametrize("stored", [np.float32, np.int32])
+def test_a_store_elsewhere_gives_no_type_to_a_load_from_storage(storage, stored):
+    words, size = np.arange(128, dtype=np.uint32) << 25, 4 // np.dtype(storage).itemsize
+
+    def run(dtypes):
+        text = "st.global.b32 [q], x; ld.global.b32 d, [p];"
+        f, out = numba.bind(text, dtypes=dtypes), np.zeros(128)
+
+        def kernel(a, others, b):
+            i = cuda.threadIdx.x
+            b[i] = f(q=others[i:], x=others[i], p=a[size * i :])
+
+        numba.simulate(kernel)[1, 128](words.view(storage), np.zeros(128, stored), out)
+        return out
+
+    with pytest.raises(TypingError, match="stored elsewhere"):
+        run(None)
+    np.testing.assert_array_equal(run(np.uint32), words)
 
 
 def test_a_device_function_learns_from_its_caller_where_an_address_leads():

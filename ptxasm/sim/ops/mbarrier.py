@@ -115,9 +115,8 @@ class Mbarrier:
 
     def _knows_arrivals(self, run: Run, number: int, follows: Track | None = None) -> bool:
         """A phase has also ended for those who know that each warp which arrived got that far."""
-        if not 0 < len(self.ends) - number <= _PHASES_KEPT or self._phase(number).tracks - {
-            follows
-        }:
+        is_kept = 0 < len(self.ends) - number <= _PHASES_KEPT
+        if not is_kept or self._phase(number).tracks - {follows}:
             return False
         return all(
             run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()

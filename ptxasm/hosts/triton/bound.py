@@ -19,7 +19,8 @@ from ptxasm.boundary.updates import lost_result, updated_result
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import OperandError
 from ptxasm.hosts.triton.copies import Copies, GluonCopies, pinned
-from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_names
+from ptxasm.hosts.triton.hooks import HashedMethod, Site, builtin, watch_copies, watch_names
+from ptxasm.hosts.triton.inductor import check_copy
 from ptxasm.hosts.triton.interpreter import InterpretedSite
 from ptxasm.hosts.triton.neighbours import grouped_call
 from ptxasm.hosts.triton.sources import Copyable, InKernels, in_kernels, source_digest
@@ -103,6 +104,7 @@ class Bound(HashedMethod, Copyable):  # type: ignore[misc]
 
 
 watch_names(Bound, InKernels)
+watch_copies(check_copy)
 
 
 @builtin  # type: ignore[untyped-decorator]

@@ -264,11 +264,13 @@ def watch_names(bound: type, binder: type) -> None:
 
 
 def watch_copies(check: Callable[[Any], None]) -> None:
-    """Show `check` each function whose source Inductor copies, with no import of torch."""
+    """Show `check` each kernel whose source Inductor copies, with no import of torch."""
     source = _private("runtime.jit", "JITCallable.src")
 
     def checked_source(function: Any) -> Any:
-        if sys._getframe(1).f_globals.get("__name__") == "torch._inductor.codegen.wrapper":
+        reader = sys._getframe(1)
+        is_copier = reader.f_globals.get("__name__") == "torch._inductor.codegen.wrapper"
+        if is_copier and reader.f_code.co_name != "traverse":  # That reads the kernel's functions.
             check(function)
         return source.fget(function)
 

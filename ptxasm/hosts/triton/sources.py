@@ -6,7 +6,6 @@ object. So these pass for one, whose source makes them anew.
 
 from __future__ import annotations
 
-import ast
 import pickle
 import zlib
 from base64 import b64decode, b64encode
@@ -19,8 +18,7 @@ from typing import Any, TypeVar, cast
 import triton.language as tl
 
 from ptxasm.errors import PtxError
-from ptxasm.hosts.triton.hooks import ConstexprFunction, watch_copies
-from ptxasm.hosts.triton.reads import named_values
+from ptxasm.hosts.triton.hooks import ConstexprFunction
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -74,31 +72,6 @@ def _not_importable(error: Exception) -> PtxError:
         f"a bound snippet cannot be copied with its kernel ({error})",
         "declare your own op classes at the top level of a module that can be imported",
     )
-
-
-def _check_copyable(function: Any) -> None:
-    """Otherwise the copy fails with a `NameError`, or calls another snippet of the same name."""
-    for node, (name, value, _) in named_values(function):
-        plain = _plain(value)
-        if not any(isinstance(v, Copyable) for v in (plain if type(plain) is tuple else [plain])):
-            continue
-        if isinstance(node, ast.Attribute):
-            way, remedy = "as an attribute", f"from ... import {name}"
-        elif name in function.fn.__code__.co_freevars:
-            way, remedy = "from a closure", f"{name} = bind(...)"
-        elif plain is not value:
-            way, remedy = "within a tl.constexpr", f"{name} = bind(...)"
-        else:
-            continue
-        raise PtxError(
-            f"{function.__name__} reaches {ast.unparse(node)} {way}, and torch.compile copies "
-            "only plain globals with a kernel",
-            f"write `{remedy}` at the top level of the kernel's module and call {name}(...), or "
-            "call bind(...) within the kernel",
-        )
-
-
-watch_copies(_check_copyable)
 
 
 class InKernels(Copyable):

@@ -69,6 +69,12 @@ CASES = {
         STORE('bind(f"{OP}.b32 d, a, 5;")(v)'),
         X ^ 5,
     ),
+    "from a constexpr's value": (
+        "N = tl.constexpr((2,))\n@triton.constexpr_function\n"
+        'def fixed():\n    return bind("shl.b32 d, a, n;", constants={"n": N.value[0]})',
+        STORE("fixed()(v)"),
+        4 * X,
+    ),
     "bound in a constexpr function": (
         "@triton.constexpr_function\ndef times(n):\n"
         '    return bind("mul.lo.s32 d, a, n;", constants={"n": n})',
@@ -145,6 +151,7 @@ def make(f):
 
 f, helper = bind("not.b32 d, a;"), make({NEGATE})
 """
+CHOSEN = "@triton.constexpr_function\ndef chosen():\n    return {}"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +166,19 @@ f, helper = bind("not.b32 d, a;"), make({NEGATE})
         (f"f = tl.constexpr({NEGATE})", "f(v)", r"f within a tl.constexpr.*`f = bind"),
         (CLOSURE, "helper(v)", r"helper reaches f from a closure.*`f = bind"),
         (CLOSURE, "~f(helper(v))", "helper reaches f from a closure"),
+        (f"ALL = [{NEGATE}]\n{CHOSEN.format('ALL[0]')}", "chosen()(v)", "ALL as a global list"),
+        (
+            f"TEXTS = {{0: 'neg.s32 d, a;'}}\n{CHOSEN.format('bind(TEXTS[0])')}",
+            "chosen()(v)",
+            "TEXTS as a global dict.*define TEXTS within the function",
+        ),
+        (CHOSEN.format("bind(integer.Neg(type='s32'))"), "chosen()(v)", "integer as a global"),
+        ('A = tl.constexpr(ptxasm.asm("neg.s32 d, a;"))', "bind(A)(v)", "A within a tl.constexpr"),
+        (
+            f"f = {NEGATE}\n@triton.jit\ndef helper(v, F: tl.constexpr = f):\n    return F(v)",
+            "helper(v)",
+            "helper reaches f as a default",
+        ),
     ],
 )
 def test_a_spelling_that_inductor_cannot_copy_is_refused_there_only(globals, call, message):
@@ -168,6 +188,39 @@ def test_a_spelling_that_inductor_cannot_copy_is_refused_there_only(globals, cal
         torch.compile(lambda x, y: kernel[(1,)](x, y), fullgraph=True)(x, y)
     simulate(kernel)[(1,)](x.numpy(), y.numpy())
     assert y.tolist() == list(-X)
+
+
+def with_library(globals, call, own):
+    """`helper` is from another module, in which it returns `call`."""
+    source = f"{globals}\n@triton.jit\ndef helper(v):\n    return {call}"
+    library = module_from(f"{HEAD}from ptxasm.hosts.triton import bind\n{source}")
+    return f"from {library.__name__} import helper\n{own}"
+
+
+ADD = 'f = bind("add.s32 d, a, 100;")'
+BY_NAME = 'bind(f"{f}.s32 d, a, 100;")(v)'
+
+
+@pytest.mark.parametrize(
+    ("globals", "call", "own", "expected"),
+    [
+        (ADD, "f(v)", f"f = {NEGATE}", 100 - X),
+        (ADD, "f(v)", "@triton.jit\ndef f(v):\n    return -v", 100 - X),
+        ('f = tl.constexpr("add")', BY_NAME, f"f = {NEGATE}", 100 - X),
+    ],
+)
+def test_one_name_for_two_things_in_two_modules_is_refused(globals, call, own, expected):
+    kernel = user_kernel(with_library(globals, call, own), STORE("helper(f(v))"))
+    with pytest.raises(PtxError, match=r"f is one thing to helper and another to kernel.*rename"):
+        copied_source(kernel)
+    y = np.zeros(32, np.int32)
+    simulate(kernel)[(1,)](np.int32(X), y)
+    assert y.tolist() == list(expected)
+
+
+def test_two_modules_may_have_the_same_snippet_under_one_name(tmp_path):
+    kernel = user_kernel(with_library(ADD, "f(v)", ADD), STORE("helper(f(v))"))
+    assert run_copy(kernel, tmp_path) == list(X + 200)
 
 
 def test_an_op_class_that_cannot_be_imported_is_named():

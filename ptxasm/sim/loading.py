@@ -12,17 +12,29 @@ from ptxasm.model.form import FormKind, plain_form
 from ptxasm.model.operands import Argument, Atom, Ref, Special, Symbol
 from ptxasm.model.statement import Statement
 from ptxasm.ops import control, sreg
+from ptxasm.sim.calls import fail_assertion, print_formatted
 from ptxasm.sim.layout import GRID_BARRIER, RESERVED, Layout
 from ptxasm.sim.module import Module, Routine, Storage, declared
 from ptxasm.sim.operation import Operation, reader
 from ptxasm.sim.program import EXIT, Program
+from ptxasm.sim.semantics import Meaning
 from ptxasm.text.matching import fits_types, readings
 from ptxasm.text.parser import Parser, Slip
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import label, pred, u32
 
+
+def _opaque(what: str) -> Statement:
+    return Statement(plain_form(FormKind.UNCHECKED, what, (), VOLATILE), {})
+
+
 _TRAP = Statement(control.Trap().form, {})
+#: The driver's functions, by their name and the count of their results and parameters.
+_PROVIDED = {
+    ("__assertfail", 5): (_TRAP, fail_assertion),
+    ("vprintf", 3): (_opaque("printf"), print_formatted),
+}
 #: The variables of the system to which special registers lead.
 _SYSTEM = {sreg.reserved_smem_offset_1: RESERVED, sreg.envreg[1]: GRID_BARRIER}
 
@@ -195,9 +207,11 @@ class _Body:
 
     def call(self, name: str, given: Sequence[Storage], guard: Ref | None, at: int) -> None:
         callee = self.module.routines.get(name)
-        if name == "__assertfail" and given:
-            self.emit(_TRAP, guard, at).message = given[0].name
-            self.loader.used[given[0].name] = given[0]
+        if provided := _PROVIDED.get((name, len(given))):
+            statement, function = provided
+            self.loader.used.update((own.name, own) for own in given)
+            meaning = Meaning(partial(function, [own.name for own in given]), is_pure=False)
+            self.emit(statement, guard, at).meaning = meaning
         elif callee and callee.body and name not in self.callers:
             if len(given) != (count := len(callee.parameters)):
                 raise OperandError(f"{name} has {count} results and parameters in .param")
@@ -206,7 +220,7 @@ class _Body:
                 self.jump(after, guard._replace(negated=not guard.negated), at)
             _Body(self.loader, callee, given, self.callers).add()
             self.place(after)
-        elif name != "vprintf":
+        else:
             sort = "a recursive" if callee and callee.body else "an external"
             self.lack(f"{sort} call of {name}", guard, at)
 
@@ -233,7 +247,7 @@ class _Body:
 
     def lack(self, what: str, guard: Ref | None, at: int) -> None:
         """An error for a thread that gets there."""
-        self.emit(Statement(plain_form(FormKind.UNCHECKED, what, (), VOLATILE), {}), guard, at)
+        self.emit(_opaque(what), guard, at)
 
     def place(self, own: Ref) -> None:
         self.emit(Statement(PLACE, {"label": own}), None, 0)

@@ -56,6 +56,8 @@ class Grid:
     shared_bytes: int = 0
     seed: int = 0
     steps: int = STEPS
+    #: Whether `printf` writes to the standard output. A launch that is run again keeps quiet.
+    prints: bool = True
     #: A fault for the first instructions that read shared memory which nothing had written.
     unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.Factory(lambda own: Timeline(own.shape.threads), takes_self=True)

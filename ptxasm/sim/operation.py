@@ -35,8 +35,6 @@ class Operation:
         #: The labels to which it can jump, and for `brx.idx` the register that picks one.
         self.labels = [statement.jump.first] if statement.jump else []
         self.index: Reader | None = None
-        #: For a failed assertion, the local variable that points to its text.
-        self.message: str | None = None
 
     def __str__(self) -> str:
         return f"{self.statement.form.opcode} at {self.place()}"

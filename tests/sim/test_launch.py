@@ -134,6 +134,26 @@ def test_a_failed_assertion_gives_its_text():
         launch(ptx, 1, 64, a)
 
 
+def test_printf_writes_as_c_does(capsys):
+    body = r"""
+        const char* names[] = {"even", "odd"};
+        a[i] = printf("%2d|%-5s|%lld|%c|%6.2f|%#x|%hhd|%p|%u%%\n", i - 1, names[i % 2],
+                      (i - 1ll) << 40, 'a' + i, i / 4.f, 255, 255, (void*)32, -1);"""
+    launch(kernel("int* a", body), 1, 2, a := np.zeros(2, np.int32))
+    assert a.tolist() == [9, 9]
+    assert capsys.readouterr().out.splitlines() == [
+        "-1|even |-1099511627776|a|  0.00|0xff|-1|0x20|4294967295%",
+        " 0|odd  |0|b|  0.25|0xff|-1|0x20|4294967295%",
+    ]
+
+
+def test_printf_comes_out_once_and_before_a_hazard(capsys):
+    body = r'__shared__ int s[2]; s[0] = 1; printf("here\n"); a[i] = s[a[1]];'
+    with pytest.raises(Hazard, match="uninitialized"):
+        launch(kernel("int* a", body), 1, 1, np.ones(2, np.int32))
+    assert capsys.readouterr().out == "here\n"
+
+
 def test_a_constant_table_does_not_run_into_the_next():
     before = "__constant__ int one[4] = {1, 2, 3, 4}, two[4] = {50, 60, 70, 80};"
     ptx, a = kernel("int* a", "a[i] = one[i] + two[i % 4];", before), np.zeros(8, np.int32)

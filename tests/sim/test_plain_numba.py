@@ -119,3 +119,12 @@ def test_random_numbers_and_functions(run):
     x = ((rotated(a, 55) ^ b ^ b << 14) + rotated(b, 36) >> 11) / 2.0**50
     run(random_functions)[1, 40](words.view(xoroshiro128p_dtype)[:, 0], out := np.zeros((3, 40)))
     assert_allclose(out, [x, np.tan(x) + np.log(x), x % 0.3 + x**x], rtol=1e-12)
+
+
+def test_print(capsys):
+    def report(x):
+        i = cuda.grid(1)
+        print("at", i, x[i], x[i] > 1)
+
+    simulate(report)[2, 1](np.float32([0.5, 2]))
+    assert capsys.readouterr().out == "at 0 0.500000 False\nat 1 2.000000 True\n"

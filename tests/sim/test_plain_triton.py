@@ -190,3 +190,14 @@ def test_gluon_reuses_a_tile_of_shared_memory(run):
     x, y = normal(3, 32, 32), np.zeros(32, np.float32)
     run(sums_through_shared_memory)[(1,)](x, y)
     assert_allclose(y, x.sum((0, 2)), atol=1e-4)
+
+
+@triton.jit
+def show(x):
+    tl.device_print("x", tl.load(x + tl.arange(0, 32)))
+
+
+def test_device_print(capsys):
+    simulate(show)[(1,)](np.arange(32, dtype=np.int8) - 3, num_warps=1)
+    lines = [f"pid (0, 0, 0) idx ({i:2}) x: {i - 3}" for i in range(32)]
+    assert capsys.readouterr().out.splitlines() == lines

@@ -1,6 +1,5 @@
 """Exits and traps. The machine itself takes branches."""
 
-from ptxasm.model.operands import Symbol
 from ptxasm.ops import control
 from ptxasm.sim.run import HELD, Run
 from ptxasm.sim.semantics import executes, ignores
@@ -19,11 +18,4 @@ def exit(run: Run, op: control.Exit) -> object:
 
 @executes(control.Trap, control.Brkpt)
 def trap(run: Run, op: object) -> None:
-    what = "stops the kernel"
-    if name := run.operation.message:
-        start = run[0].load("local", run.machine.registers[Symbol(name)], 8).view("u8")[0]
-        text = b""
-        while byte := run[0].load(None, start + len(text), 1)[0, 0]:
-            text += bytes([byte])
-        what = f"fails the assertion {text.decode(errors='replace')!r}"
-    run.fail("trap", what, "see which check or assertion leads there")
+    run.fail("trap", "stops the kernel", "see which check or assertion leads there")

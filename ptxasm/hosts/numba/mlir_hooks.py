@@ -39,6 +39,7 @@ _lower = _OWN.hook(_Lowering, "lower_to_mlir", caller=_backend)
 _call = _OWN.hook(
     _Lowering, "lower_call_expr_assign", caller=_OWN.part(_Lowering, "lower_expr_assign")
 )
+_copy = _OWN.hook(_Lowering, "lower_var_assign", caller=_OWN.part(_Lowering, "lower_assign"))
 for _linker in "build_user_defined_function_call", "lower_overload_call":
     _text_of = _OWN.hook(_module, "get_mlir_module_str", caller=_OWN.part(_Lowering, _linker))
 _save = _OWN.private("caching", "MLIRCache._save_overload")
@@ -84,6 +85,14 @@ def assign(lowering: Any, variable: Any, type: Any, value: Any) -> None:
     lowering.store_var(variable, value if own == type else lowering.lower_cast(type, own, value))
 
 
+def _is_tuple_of_numbers(type: Any) -> bool:
+    types = PACKAGE.types
+    return isinstance(type, types.BaseTuple) and all(
+        isinstance(item, types.Number | types.Boolean) or _is_tuple_of_numbers(item)
+        for item in type
+    )
+
+
 def install(
     lower_call: Callable[[Any, Any, Any, list[Any]], bool],
     check: Callable[[Lowered, bool, str | None], None],
@@ -118,6 +127,15 @@ def install(
             _call(self, target, callee, args, kws, expr)
             lowered(self).call = None
 
+    # The package would widen a tuple of results without regard to their signs.
+    @wraps(_copy)
+    def lower_any_copy(self: Any, target: Any, source: Any) -> None:
+        type = self.get_numba_type(source.name)
+        if lowered(self).has_asm and _is_tuple_of_numbers(type):
+            assign(self, target, type, self.load_var(source))
+        else:
+            _copy(self, target, source)
+
     # A caller gets the code of each function that it links through this one.
     @wraps(_text_of)
     def note_callee(metadata: Any) -> Any:
@@ -130,5 +148,6 @@ def install(
         return _text_of(metadata)
 
     _Lowering.lower_to_mlir, _Lowering.lower_call_expr_assign = lower_and_check, lower_any_call
+    _Lowering.lower_var_assign = lower_any_copy
     vars(_module)["get_mlir_module_str"] = note_callee
     _Cache.check_cachable = PACKAGE.never_caching(_is_cachable, lambda code: lowered(code).has_asm)

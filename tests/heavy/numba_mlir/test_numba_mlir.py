@@ -68,6 +68,20 @@ def test_accumulators_through_a_loop(target):
     np.testing.assert_array_equal(b, a * np.tile([0, 1, 3, 6], 32))
 
 
+@pytest.mark.parametrize(
+    ("type", "first", "expected"), [("s32", "0", -2 * EACH), ("u32", "0.0", -2 * EACH % 2**32)]
+)
+def test_results_keep_their_signs_in_a_wider_tuple(type, first, expected):
+    body = f"""
+        t = ({first}, {first})
+        for k in range(i):
+            t = f(k + 1)
+        b[i] = t[1]
+    """
+    f = bind(f"mov.{type} d[0], k; mul.lo.s32 $t, k, -2; mov.{type} d[1], $t;")
+    np.testing.assert_array_equal(run(body, floats(), np.zeros(128), f=f), expected)
+
+
 library = ModuleType("library")
 library.increment = increment = bind("add.s32 d, x, 1;")
 

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import sys
+from types import FrameType
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptxasm.hosts._private import PrivateParts
 from ptxasm.hosts.mlir.bindings import bindings_named
 
-_private = PrivateParts("jax", f"JAX {jax.__version__}", "jax").private
-_UTILS = "experimental.mosaic.gpu.utils"
+_PARTS = PrivateParts("jax", f"JAX {jax.__version__}", "jax")
+_private = _PARTS.private
+_UTILS, _CORE = "experimental.mosaic.gpu.utils", "_src.pallas.mosaic_gpu.core"
 
 memref_ptr, _arch = _private(_UTILS, "memref_ptr"), _private(_UTILS, "get_arch")
+warp_barrier = _private(_UTILS, "warp_barrier")
 trace_state_clean = _private("_src.core", "trace_state_clean")
-SomeLayout = _private("_src.pallas.mosaic_gpu.core", "SomeLayout")
-layout_cast_p = _private("_src.pallas.mosaic_gpu.core", "layout_cast_p")
+SomeLayout, layout_cast_p = _private(_CORE, "SomeLayout"), _private(_CORE, "layout_cast_p")
+_WARP = _private(_CORE, "PrimitiveSemantics.Warp")
+_LOWERING = _private("_src.pallas.mosaic_gpu.lowering", "lower_jaxpr_to_mosaic_gpu.__code__")
 inline_mgpu_p = _private("_src.pallas.mosaic_gpu.primitives", "inline_mgpu_p")
 TransformedRef = _private("_src.state.types", "TransformedRef")
 Replicated = _private("experimental.mosaic.gpu.fragmented_array", "Replicated")
@@ -44,6 +50,14 @@ def is_ref(item: object) -> bool:
     return isinstance(item, jax.Ref | TransformedRef)
 
 
+def has_address(ref: Any) -> bool:
+    """Whether `inline_mgpu` gives it as a memref that leads to memory. A barrier has no dtype."""
+    while isinstance(ref, TransformedRef):
+        ref = ref.ref
+    is_memory = jax.typeof(ref).memory_space not in (plgpu.TMEM, plgpu.REGS)
+    return is_memory and isinstance(ref.dtype, np.dtype)
+
+
 def ref_type(*, is_written: bool) -> Any:
     """Older releases take every ref as written."""
     return plgpu.RefType(write=is_written) if hasattr(plgpu.RefType(), "write") else plgpu.RefType()
@@ -65,6 +79,16 @@ def in_layout(array: Any, layout: Any) -> Any:
     else:
         made = [None]
     return array if all(own == layout for own in made) else plgpu.layout_cast(array, layout)
+
+
+def is_in_one_warp() -> bool:
+    """Whether Pallas is lowering the body of a `warp_map`, which only its own frames tell."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code is not _LOWERING:
+        frame = frame.f_back
+    if frame is None:
+        return False
+    return _PARTS.part(frame.f_locals.get("module_ctx"), "primitive_semantics") is _WARP
 
 
 def is_in_single_thread() -> bool:

@@ -19,7 +19,7 @@ from ptxasm.hosts.jax.fragments import (
     dtype_element,
     leaves,
 )
-from ptxasm.hosts.jax.hooks import in_layout, is_layout, is_ref, is_tracing, ref_type
+from ptxasm.hosts.jax.hooks import has_address, in_layout, is_layout, is_ref, is_tracing, ref_type
 from ptxasm.model.effects import Effect
 from ptxasm.types import Type, global_ptr, shared_ptr
 
@@ -64,16 +64,19 @@ def call_inline(
             value = next(pending) if is_pallas_value(item) else item
             return TypedRef(value, ELEMENT_OF.get(item.dtype)) if is_ref(item) else value
 
-        return emit({name: list(map(lowered, own)) for name, own in items.items()})
+        results = emit({name: list(map(lowered, own)) for name, own in items.items()})
+        return list(leaves(results)) if binding.results else []
 
     def array_type(_: Any, carrier: Element, element: Element) -> Any:
         return plgpu.ShapeDtypeStruct(shape, DTYPES[element], layout)
 
-    results = plan.results(plan.outputs, array_type)
+    # With the semantics of a warpgroup, Pallas takes no tuple within another.
+    types, nesting = jax.tree.flatten(
+        binding.returned(plan.results(plan.outputs, array_type), tuple)
+    )
     pairs = [placed(name, item) for name, item in traced]
-    return plgpu.inline_mgpu(
-        arg_types=[type for _, type in pairs], return_type=binding.returned(results, tuple)
-    )(inline)(*(item for item, _ in pairs))
+    call = plgpu.inline_mgpu(arg_types=[type for _, type in pairs], return_type=types)(inline)
+    return nesting.unflatten(call(*(item for item, _ in pairs)))
 
 
 def _may_store_through(binding: Binding, name: str) -> bool:
@@ -92,6 +95,11 @@ def _pieces_of(argument: Any, type: Type) -> list[Piece]:
         if isinstance(item, int | float):
             pieces.append(item)
         elif is_ref(item):
+            if not has_address(item):
+                raise OperandError(
+                    "Pallas gives no address of a barrier, an accumulator or tensor memory; give a "
+                    "ref in plgpu.SMEM or plgpu.GMEM, which for a barrier holds a uint64"
+                )
             space = type if type.space else global_ptr if type.bits == 64 else shared_ptr
             pieces.append(Held(None, Element(space.name, space.bits, ELEMENT_OF.get(item.dtype))))
         elif is_pallas_value(item):

@@ -51,9 +51,12 @@ class Repeats:
                     "threads='one' takes scalars, and would skip elements of an array"
                 )
             # The thread acts for all, so it sees what they did, and they see what it does.
-            mgpu.warpgroup_barrier()
-            yield mgpu.single_thread_predicate(mgpu.ThreadSubset.WARPGROUP)
-            mgpu.warpgroup_barrier()
+            barrier, scope = mgpu.warpgroup_barrier, mgpu.ThreadSubset.WARPGROUP
+            if hooks.is_in_one_warp():
+                barrier, scope = hooks.warp_barrier, mgpu.ThreadSubset.WARP
+            barrier()
+            yield mgpu.single_thread_predicate(scope)
+            barrier()
             return
         elif self.unrepeatable and not self.threads:
             self._check_once(frame, is_scalar)
@@ -73,8 +76,8 @@ class Repeats:
         if frame.tiled and not hooks.has_copies(frame.layout):
             return
         if is_scalar:
-            one = "threads='one' (in one thread of the warpgroup) or " * (not self._against_one)
-            held, advice = "all 128 threads hold a scalar", f"tell bind who runs it: {one}{_ALL}"
+            one = "threads='one' (in one of them) or " * (not self._against_one)
+            held, advice = "all threads hold a scalar", f"tell bind who runs it: {one}{_ALL}"
         else:
             held = f"several threads hold each element in {frame.layout}"
             advice = f"give an array in a layout without copies, or tell bind {_ALL}"

@@ -432,3 +432,62 @@ def test_the_manual_s_kernel():
     a, b = np.float32(np.arange(512) % 61 - 30), np.zeros(512, np.uint16)
     run(page.kernel, a, b)
     np.testing.assert_array_equal(b.view(ml_dtypes.bfloat16).astype(np.float32), np.exp2(a))
+
+
+@SEMANTICS
+def test_a_vector_beside_another_result(semantics):
+    a, b = numbers(256, np.float32), np.zeros(256, np.float32)
+    f = bind("min.f32 v[0], x, 0.0; max.f32 v[1], x, 0.0; setp.lt.f32 p, x, 0.0;")
+    lines = "(low, high), p = f(x, layout=layout)\ny = jnp.where(p, low, 2 * high)"
+    run(on_arrays(lines, a, b, strided(a.shape, 2), semantics, f=f), a, b)
+    np.testing.assert_array_equal(b, np.where(a < 0, a, 2 * a))
+
+
+@SEMANTICS
+def test_within_a_warp_one_thread_of_that_warp_runs_it(semantics):
+    a, b = np.zeros(128, np.int32), np.zeros(128, np.int32)
+    body = "plgpu.warp_map(lambda warp: pl.when(warp > 0)(lambda: add(b, warp)))\nadd(b, 100)"
+    add = bind("red.global.add.s32 [p], v;", threads="one")
+    assert run(pallas(body, b, semantics, add=add), a, b)[0] == 1 + 2 + 3 + 100
+
+
+@SEMANTICS
+def test_a_swizzled_ref_is_the_address_of_its_first_tile(semantics):
+    a, b = numbers((64, 64), np.float16), np.zeros((64, 64), np.float16)
+    lines = """
+tiled = plgpu.TilingTransform((8, 32)), plgpu.SwizzleTransform(64)
+result = plgpu.ShapeDtypeStruct(x.shape, x.dtype, layout)
+
+@plgpu.inline_mgpu(arg_types=(layout, plgpu.RefType(tiled)), return_type=result)
+def less_first(_, x, s):
+    return x - f(s)
+
+def staged(s):
+    s[...] = x
+    return less_first(x, s.at[8:, 32:])
+
+y = pl.run_scoped(staged, plgpu.SMEM(x.shape, x.dtype, transforms=tiled))"""
+    f = bind("ld.shared.b16 d, [p];")
+    run(on_arrays(lines, a, b, plgpu.Layout.WGMMA, semantics, f=f), a, b)
+    np.testing.assert_array_equal(b, a - a[8, 32])
+
+
+@SEMANTICS
+def test_a_barrier_of_pallas_is_refused_and_one_in_shared_memory_works(semantics):
+    a, b = np.zeros(128, np.int32), np.zeros(128, np.int32)
+    body = """
+def meet(bar):
+    init(bar)
+    arrive(bar)
+    b[0] = is_done(bar).astype(b.dtype)
+
+pl.run_scoped(meet, memory)"""
+    names = {
+        "init": bind("mbarrier.init.shared.b64 [bar], 1;", threads="one"),
+        "arrive": bind("mbarrier.arrive.shared.b64 _, [bar];", threads="one"),
+        "is_done": bind("mbarrier.test_wait.parity.shared.b64 p, [bar], 0;"),
+    }
+    with pytest.raises(PtxError, match=r"operand bar: Pallas gives no address.*uint64"):
+        run(pallas(body, b, semantics, memory=plgpu.Barrier(), **names), a, b)
+    run(pallas(body, b, semantics, memory=plgpu.SMEM((1,), jnp.uint64), **names), a, b)
+    assert b[0] == 1

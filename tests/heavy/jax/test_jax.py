@@ -453,9 +453,9 @@ def test_within_a_warp_one_thread_of_that_warp_runs_it(semantics):
 
 @SEMANTICS
 def test_a_swizzled_ref_is_the_address_of_its_first_tile(semantics):
-    a, b = numbers((64, 64), np.float16), np.zeros((64, 64), np.float16)
+    a, b = numbers((64, 32), np.float32), np.zeros((64, 32), np.float32)
     lines = """
-tiled = plgpu.TilingTransform((8, 32)), plgpu.SwizzleTransform(64)
+tiled = plgpu.TilingTransform((8, 16)), plgpu.SwizzleTransform(64)
 result = plgpu.ShapeDtypeStruct(x.shape, x.dtype, layout)
 
 @plgpu.inline_mgpu(arg_types=(layout, plgpu.RefType(tiled)), return_type=result)
@@ -464,12 +464,12 @@ def less_first(_, x, s):
 
 def staged(s):
     s[...] = x
-    return less_first(x, s.at[8:, 32:])
+    return less_first(x, s.at[8:, 16:])
 
 y = pl.run_scoped(staged, plgpu.SMEM(x.shape, x.dtype, transforms=tiled))"""
-    f = bind("ld.shared.b16 d, [p];")
+    f = bind("ld.shared.b32 d, [p];")
     run(on_arrays(lines, a, b, plgpu.Layout.WGMMA, semantics, f=f), a, b)
-    np.testing.assert_array_equal(b, a - a[8, 32])
+    np.testing.assert_array_equal(b, a - a[8, 16])
 
 
 @SEMANTICS

@@ -24,7 +24,7 @@ from ptxasm.builder.snippet import Asm, Parameter
 from ptxasm.errors import OperandError
 from ptxasm.model.numbers import content
 from ptxasm.model.operands import Constant, to_atom
-from ptxasm.types import Type, bits_type, type_named
+from ptxasm.types import Type, b16, bits_type, type_named
 
 
 def implied_pack(parameters: Sequence[Parameter], given: Arguments) -> int:
@@ -114,6 +114,13 @@ class Invocation:
             check_alignment(address, alignment_needs(self.snippet).get(parameter, ()), "")
         if as_float and (isinstance(piece, float) or is_number(piece, type.bits)):
             return lane_bits(piece, whole(as_float))
+        if isinstance(piece, float) and type is b16:
+            if str(piece) != "0.0":
+                raise OperandError(
+                    f"the PTX says only b16, and {piece} has other bits as an f16 than as a bf16; "
+                    f"say which it is, as in types={{{parameter.name!r}: 'f16'}}"
+                )
+            return 0
         # Beside a register that is given lane by lane, a small number is one lane's.
         if (lane := lane_of(type)) and lane.is_integer and isinstance(piece, int):
             alike = (p for p in self.parameters if p.type is type)

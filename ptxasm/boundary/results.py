@@ -94,8 +94,11 @@ def _followed_back(call: Invocation, result: Parameter) -> Element:
     if doubt and not host.signless:
         # A float is no example where it does not fit, or where only the sign is open.
         is_example = bits == 32 and (chosen or not _two_signs(firm, bits))
+        # With a stated type, an integer constant would still be bits.
+        numbers = (c.constant for c in clues if chosen and c.weight is _Weight.NUMBER)
+        as_float = next((f"write {n}.0 for the number, or " for n in numbers if n), "")
         raise OperandError(
-            f"{doubt}, and the PTX says only {result.type}; say which type it has, as in "
+            f"{doubt}, and the PTX says only {result.type}; {as_float}say which type it has, as in "
             f"bind(..., dtypes={{{result.name!r}: {host.float32 if is_example else '...'}}})"
         )
     if chosen and not doubt:
@@ -230,7 +233,9 @@ def _constant_clue(number: int | float, type: Type, source: str, is_pattern: boo
     if type.kind != "bits":
         return _Clue(_Weight.NUMBER, 0, lane_of(type) or whole(type), source)
     if isinstance(number, float):
-        return _Clue(_Weight.NUMBER, 0, F64 if type.bits >= 64 else F32, source)
+        if number or type.bits >= 32:
+            return _Clue(_Weight.NUMBER, 0, F64 if type.bits >= 64 else F32, source)
+        number = 0  # In 16 bits it tells no format.
     is_negative = number < 0 and not is_pattern
     weight = _Weight.NUMBER if is_number(number, type.bits) and not is_pattern else _Weight.PATTERN
     # A negative number decides before a positive one, which fits either sign.

@@ -71,6 +71,17 @@ CASES = {
     "loaded bits": Case("ld.global.nc.b32 d, [at];", "f(p)", "f32", "f32", same),
     "loaded signed bits": Case("ld.global.b32 d, [at];", "f(p)", "s32", "s32", same),
     "loaded halves": Case("ld.global.b16 d, [at];", "f(p)", "f16", "f16", same),
+    "halves or 0.0": Case(
+        "@c ld.global.b16 d, [at];", "f(0.0, p, q)", "f16", "f16", lambda a: a * (EACH < 70)
+    ),
+    "halves or a float": Case(
+        "@c ld.global.b16 d, [at];", "f(1.5, p, q)", "f16", "other bits as an f16.*'d': 'f16'"
+    ),
+    "halves or a float, stated": Case(
+        ptxasm.asm("@c ld.global.b16 d, [at];", types={"d": "f16"}), "f(1.5, p, q)", "f16", "f16",
+        lambda a: np.where(EACH < 70, a, 1.5),
+    ),
+    "a float or a whole number": Case(SELECT, "f(x, -1, q)", "f32", r"write -1\.0 for the number"),
     "the last writer": Case(
         "ld.global.s32 d, [at]; cvt.rn.f32.s32 d, d;", "f(p)", "s32", "f32", same
     ),

@@ -34,6 +34,7 @@ LOAD = "ld.global.b32 d, [p];"
         (PAIR + "and.b32 d, $pair, 0x7fff0000;", (X, Y), abs(Y)),
         (PAIR + "mul.lo.u32 $t, $pair, 65536; mov.b32 d, $t;", (X, Y), X),
         ("mov.b32 d, {low, x};", (0, X), X),
+        ("mov.b32 d, {low, x};", (0.0, X), X),
         ("mov.b16 $low, 0; mov.b32 d, {$low, x};", (X,), X),
         ("mov.b16 $h, x; cvt.u32.u16 $t, $h; shl.b32 d, $t, 16;", (X,), X),
         ("cvt.rn.bf16x2.f32 $pair, 1.0, x; shl.b32 d, $pair, 16;", (FLOATS,), X),

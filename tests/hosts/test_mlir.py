@@ -119,7 +119,7 @@ def test_a_generic_pointer_is_converted():
 # The others need a sign or a pointer's element, and MLIR has neither.
 UNTYPED = {
     "loaded bits", "loaded halves", "not a lane number", "a shuffled short", "a shuffled sum",
-    "a collective on bits", "not a shift count", "an integer as a predicate",
+    "a collective on bits", "not a shift count", "an integer as a predicate", "halves or 0.0",
 }  # fmt: skip
 
 

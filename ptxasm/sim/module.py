@@ -31,6 +31,8 @@ _VARIABLE = re.compile(
     (?P<words>(?:\.align\s+\d+\s*|\.\w+\s*)+)(?P<names>[^=]+?)\s*(?:=(?P<values>.*))?""",
     re.VERBOSE | re.S,
 )
+#: The file and line of an instruction, and those of the outermost call that inlined it.
+_Chain = list[tuple[str, ...]]
 
 
 class Storage(NamedTuple):
@@ -77,9 +79,11 @@ class Module:
         #: The stand-in for each name that is longer than the parser takes.
         self.shortened: dict[str, str] = {}
         self._files: dict[str, str] = {}
-        self._locations: list[re.Match[str]] = []
+        #: Where each `.loc` stands, and what it says.
         self._starts: list[int] = []
-        self._inlined_at: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._chains: list[_Chain] = []
+        #: The last chain of each file, line and column: `inlined_at` names that one.
+        self._latest: dict[tuple[str, ...], _Chain] = {}
         text = _NOISE.sub(self._blanked, source.replace("\ufeff", " ").rstrip("\0"))
         self.text = re.sub(rf"(?<![\w$])[\w$]{{{limits.TOKEN_LENGTH - 8},}}", self._short, text)
         at = 0
@@ -104,23 +108,23 @@ class Module:
         own = f"line {self.source.count(chr(10), 0, offset) + 1} of the PTX"
         if not (index := bisect_right(self._starts, offset)):
             return own
-        groups = self._locations[index - 1].groups()
-        chain = [groups[:3], groups[3:]] if groups[3] else [groups[:3]]
-        while (outer := self._inlined_at.get(chain[-1])) and outer not in chain:
-            chain.append(outer)
-        lines = [f"{self._files.get(f, '?')}:{line}" for f, line, _ in chain if line != "0"]
-        return ", called from ".join(dict.fromkeys(lines[:1] + lines[-1:])) or own
+        lines = (f"{self._files.get(file, '?')}:{line}" for file, line in self._chains[index - 1])
+        return ", called from ".join(dict.fromkeys(lines)) or own
 
     def _blanked(self, match: re.Match[str]) -> str:
         text = match[0]
         if match[1] == "file" and (file := re.search(r'(\d+)\s+"([^"]*)"(?:\s+"([^"]*)")?', text)):
             self._files[file[1]] = str(PurePath(file[2], file[3] or ""))
         elif match[1] == "loc" and (location := _LOCATION.search(text)):
-            self._locations.append(location)
-            self._starts.append(match.start())
-            if location[4]:
-                self._inlined_at[location.groups()[:3]] = location.groups()[3:]
+            self._note_location(match.start(), location.groups()[:3], location.groups()[3:])
         return text if text[0] == '"' else " " * len(text)
+
+    def _note_location(self, at: int, own: tuple[str, ...], call: tuple[str, ...]) -> None:
+        calls = self._latest.get(call, [call[:2]]) if call[0] else []
+        chain = [place for place in (own[:2], *calls) if place[1] != "0"]
+        self._latest[own] = chain[:1] + chain[-1:]
+        self._starts.append(at)
+        self._chains.append(self._latest[own])
 
     def _short(self, match: re.Match[str]) -> str:
         name = self.shortened.setdefault(match[0], f"{match[0][:100]}${len(self.shortened)}")

@@ -17,7 +17,8 @@ from ptxasm.sim.timeline import WAITS, Track
 _CURES = (
     "put bar.warp.sync, or another barrier, between them",
     "put a barrier between them, or have this thread wait on an mbarrier for the other",
-    "put barrier.cluster between them, or have this thread wait on an mbarrier for the other",
+    "put barrier.cluster between them, after a fence if it is relaxed, or have this thread wait "
+    "on an mbarrier for the other",
     "use atomics, or pass a flag between the blocks, with a fence or a release before it is set",
 )
 _FENCE = "put fence.proxy.async after the earlier access, and before any barrier"

@@ -274,3 +274,17 @@ def test_what_the_manual_leaves_open_is_refused():
 def test_bad_maps(mapped, fault):
     with pytest.raises(Hazard, match=fault):
         launch(compiled("INIT(1) LOAD_BOX(s, map, 0)"), 1, 1, None, None, mapped)
+
+
+def test_a_copy_that_ignores_its_ends_after_a_relaxed_barrier():
+    """As CUB's scan has it on sm_100."""
+    body = """INIT(1) DO("barrier.cluster.arrive.relaxed; barrier.cluster.wait")
+      if (i == 0) { EXPECT(48)
+      ASM("cp.async.bulk.shared::cta.global" COUNTED ".ignore_oob [%0], [%1], 48, 4, 12, [%2];"
+          :: SHARED(s), "l"(a - 1), SHARED(&full) : "memory"); }
+      WAIT(0) if (i < 12) b[i] = s[i];"""
+    a, b = numbers(12), np.zeros(12, "i4")
+    launch(compiled(body), 1, 64, a[1:9], b, None)
+    assert b.tolist() == [-1, *a[1:9], -1, -1, -1]
+    with pytest.raises(Hazard, match="out-of-bounds"):
+        launch(compiled(body), 1, 64, a[1:8], b, None)

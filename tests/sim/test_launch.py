@@ -154,6 +154,15 @@ def test_printf_comes_out_once_and_before_a_hazard(capsys):
     assert capsys.readouterr().out == "here\n"
 
 
+def test_a_hazard_names_the_call_that_it_was_inlined_at():
+    before = """__device__ void put(int* p) { *p = 1; }
+        __device__ void mark(int* p) { put(p); }"""
+    ptx = kernel("int* a", "mark(a + i);\nmark(a + i + 8);\nmark(a + i + 16);", before, "-lineinfo")
+    for size, line in (0, 4), (8, 5), (16, 6):
+        with pytest.raises(Hazard, match=rf"kernel.cu:1, called from \S*kernel.cu:{line}\)"):
+            launch(ptx, 1, 1, np.zeros(size, np.int32))
+
+
 def test_a_constant_table_does_not_run_into_the_next():
     before = "__constant__ int one[4] = {1, 2, 3, 4}, two[4] = {50, 60, 70, 80};"
     ptx, a = kernel("int* a", "a[i] = one[i] + two[i % 4];", before), np.zeros(8, np.int32)

@@ -122,7 +122,8 @@ def cluster_arrive(run: Run, op: barrier.ClusterArrive) -> None:
     for at in first(own.round_of[run.threads] >= 0):
         what = "arrives at the cluster's barrier twice"
         run[at].fail("arrival-count", what, "wait after each arrival")
-    own.arrive(run, relaxed=op.sem == "relaxed")
+    # With no cluster, ptxas runs a block's barrier in its place. CUB's scan relies on that.
+    own.arrive(run, relaxed=op.sem == "relaxed" and run.machine.shape.cluster_size > 1)
 
 
 @executes(barrier.ClusterWait)

@@ -14,6 +14,7 @@ from ptxasm.sim.ops.atomic import reduce
 from ptxasm.sim.ops.mbarrier import barriers_at, multicast
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes, ignores, refuse
+from ptxasm.sim.spaces import UNWRITTEN
 from ptxasm.sim.timeline import Manner, Track
 
 READING = Manner(Track.BULK_READ, in_proxy=True)
@@ -104,18 +105,36 @@ def _by_size(run: Run, size: Array) -> Iterator[tuple[Index, int]]:
             yield at, count
 
 
+def _load_between(run: Run, sources: Array, manner: Manner, left: Array, right: Array) -> Array:
+    """The units of each copy, with garbage for the bytes at its ends that are not to be read."""
+    for at in first((left | right) >= UNIT):
+        what = f"ignores {left[at]} and {right[at]} bytes at the ends of a copy"
+        run[at].fail("operand", what, f"ignore fewer than {UNIT} at each")
+    places = np.arange(UNIT * len(sources) // len(run))
+    is_read = ((places >= left[:, None]) & (places[::-1] >= right[:, None])).reshape(-1, UNIT)
+    run, is_whole = run.over(sources), is_read.all(1)
+    run.check_alignment(sources, UNIT)
+    data = np.full(is_read.shape, UNWRITTEN, np.uint8)
+    data[is_whole] = run[is_whole].load("global", sources[is_whole], UNIT, manner)
+    rows, bytes = np.nonzero(is_read & ~is_whole[:, None])
+    data[rows, bytes] = run[rows].load("global", sources[rows] + bytes, 1, manner)[:, 0]
+    return data
+
+
 @executes(bulk.Load, bulk.CopyToCluster, bulk.ReduceToCluster)
 def load(run: Run, op: Any, dst: Array, src: Array, size: Array, **given: Array) -> None:
-    refuse(".ignore_oob", getattr(op, "ignore_oob", False))
     space, mbar = getattr(op, "space", "shared::cluster"), given["mbar"]
     for at, count in _by_size(run, size):
         masks = given["cta_mask"][at] if "cta_mask" in given else None
         for own, targets, manner in deliveries(run[at], op, dst[at], mbar[at], masks, count):
             part, sources = run[at][own], units(src[at][own], count)
-            if isinstance(op, bulk.Load):
-                data = part.load("global", sources, UNIT, manner)
-            else:
+            if not isinstance(op, bulk.Load):
                 data = send(part, sources, manner)
+            elif op.ignore_oob:
+                ends = (given[f"ignore_bytes_{end}"][at][own] for end in ("left", "right"))
+                data = _load_between(part, sources, manner, *ends)
+            else:
+                data = part.load("global", sources, UNIT, manner)
             put(part, op, space, units(targets, count), data, manner)
 
 

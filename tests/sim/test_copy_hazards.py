@@ -250,3 +250,12 @@ def test_unwritten_memory_counts_only_if_it_changes_a_result():
     assert b.tolist() == [64] * 32 + [32] * 32
     with pytest.raises(Hazard, match="uninitialized: thread 32"):
         launch(ptx, 1, 64, a + 1, b, None)
+
+
+def test_a_tensor_store_that_a_whole_warp_runs_is_one_copy():
+    """As in CuTe DSL, where one elected lane then waits for it."""
+    body = FILL + "if (i < 32) { STORE_BOX(map, 64, s) } if (i == 0) { COMMIT LINE } SYNC s[i] = 0;"
+    pair = Pair("in-flight", body + "b[i] = a[i];", "READ", "", ())
+    pair.run(launch, pair.ptx(pair.sound), 0)
+    with pytest.raises(Hazard, match=pair.kind):
+        pair.run(launch, pair.ptx(pair.faulty), 0)

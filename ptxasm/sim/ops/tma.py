@@ -16,6 +16,7 @@ from ptxasm.sim.ops.cp_async import load_starts
 from ptxasm.sim.ops.tensormap import peek, use
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, NotModelledError, executes, ignores, refuse
+from ptxasm.sim.shape import WARP
 from ptxasm.sim.swizzle import swizzled
 from ptxasm.sim.timeline import Track
 
@@ -79,6 +80,11 @@ def _as_loaded(box: Box, data: Array, counts: Array) -> Array:
 @executes(tma.Store, tma.Reduce)
 def store(run: Run, op: Any, tensor_map: Array, coords: Any, src: Array, **hints: Array) -> None:
     """A unit that starts in the tensor is written whole, as on an H100."""
+    if isinstance(op, tma.Store):
+        # CuTe DSL lets a whole warp run one store, of which ptxas makes a single copy.
+        operands = np.array([run.threads // WARP, tensor_map, src, *coords], np.int64)
+        new = np.append(True, np.diff(operands).any(0))
+        run, tensor_map, src, coords = run[new], tensor_map[new], src[new], [c[new] for c in coords]
     lowest = np.min(coords[:1] if op.load_mode == "tile::scatter4" else coords, 0)
     for wrong in first(lowest < 0):
         what = f"stores a box at the coordinate {lowest[wrong]}"

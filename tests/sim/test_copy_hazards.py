@@ -259,3 +259,12 @@ def test_a_tensor_store_that_a_whole_warp_runs_is_one_copy():
     pair.run(launch, pair.ptx(pair.sound), 0)
     with pytest.raises(Hazard, match=pair.kind):
         pair.run(launch, pair.ptx(pair.faulty), 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_several_warps_may_set_up_one_mbarrier_until_it_is_used(seed):
+    init = 'if (i % 32 == 0) ASM("mbarrier.init.shared.b64 [%0], 1;" :: SHARED(&full));'
+    pair = Pair("race", f"{init} SYNC {FETCH} {USE} LINE {init}", "SYNC", "", ())
+    pair.run(launch, pair.ptx(pair.sound), seed)
+    with pytest.raises(Hazard):
+        pair.run(launch, pair.ptx(pair.faulty), seed)

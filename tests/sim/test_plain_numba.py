@@ -1,5 +1,6 @@
 """Kernels that Numba compiles with no ptxasm in them agree with NumPy, and are quiet."""
 
+import enum
 import math
 
 import numpy as np
@@ -128,3 +129,13 @@ def test_print(capsys):
 
     simulate(report)[2, 1](np.float32([0.5, 2]))
     assert capsys.readouterr().out == "at 0 0.500000 False\nat 1 2.000000 True\n"
+
+
+def test_an_enum_whose_values_are_tuples():
+    Size = enum.Enum("Size", {"SMALL": (1, 2), "LARGE": (3, 4)})
+
+    def is_large(size, out):
+        out[0] = size == Size.LARGE
+
+    simulate(is_large)[1, 1](Size.LARGE, out := np.zeros(1, bool))
+    assert out[0]

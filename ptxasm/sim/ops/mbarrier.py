@@ -21,6 +21,9 @@ from ptxasm.sim.timeline import LENIENT, PLAIN, Manner, Track
 
 #: A wait learns of no older phase than this many before the last.
 _PHASES_KEPT = 4
+_WAITS_KEPT = 8
+#: In the bytes of every barrier, so that they are unlike any data that they replace.
+_MARK = 0xBA500000
 _MATCH_COUNT = "give mbarrier.init the count of all arrivals of a phase"
 _MATCH_BYTES = "expect as many bytes as the copies bring"
 
@@ -35,19 +38,34 @@ class _Phase:
     tracks: set[Track] = attrs.Factory(set)
 
 
+class _Uses:
+    """Of the barriers that have been at one place."""
+
+    def __init__(self, run: Run, offset: int) -> None:
+        #: When an instruction last named one.
+        self.last = 0
+        #: The time and the threads of the last waits that passed.
+        self.waits = deque[tuple[int, Array]](maxlen=_WAITS_KEPT)
+
+    def check_passed(self, run: Run, name: str) -> None:
+        """A new barrier would strand a warp that has yet to pass the old one."""
+        for time, threads in self.waits:
+            if not _knows_warps(run, time, threads):
+                what = f"sets up the mbarrier in {name} anew, while another warp may still wait"
+                run.report("race", what, "put a barrier between them", time)
+
+
 class Mbarrier:
     """One barrier. Its column of the clocks tells when the last phase that is known ended."""
 
-    def __init__(self, name: str, column: int, count: int) -> None:
-        self.name, self.column = name, column
+    def __init__(self, name: str, column: int, count: int, uses: _Uses) -> None:
+        self.name, self.column, self.uses = name, column, uses
         #: That of an access which completes here.
         self.manner = Manner(Track.BARRIER, column)
         #: The arrivals of each phase, and the arrivals and bytes that this one still lacks.
         self.count, self.pending, self.bytes = count, count, 0
         #: When each phase ended.
         self.ends: list[int] = []
-        #: When an instruction last named the barrier.
-        self.named_at = 0
         #: The last few phases, and then the one that has not ended.
         self._phases = deque([_Phase(np.zeros(1, np.int32))], _PHASES_KEPT + 1)
 
@@ -68,7 +86,7 @@ class Mbarrier:
             kind: Kind = "arrival-count" if self.pending else "byte-count"
             run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
-        self._phases[-1].arrivals.append((self.named_at, run.threads))
+        self._phases[-1].arrivals.append((self.uses.last, run.threads))
         if done:
             self._phases[-1].tracks.add(done)
         self._count(run, relaxed, done)
@@ -118,11 +136,7 @@ class Mbarrier:
         is_kept = 0 < len(self.ends) - number <= _PHASES_KEPT
         if not is_kept or self._phase(number).tracks - {follows}:
             return False
-        return all(
-            run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
-            for time, threads in self._phase(number).arrivals
-            for warp in distinct(threads // WARP)
-        )
+        return all(_knows_warps(run, *arrival) for arrival in self._phase(number).arrivals)
 
     def _check_phase(self, run: Run, kind: Kind, verb: str, follows: Track | None = None) -> None:
         """What comes before the last phase is known to have ended could have counted in it."""
@@ -148,6 +162,14 @@ class Mbarrier:
             self.ends.append(time)
             self._phases.append(_Phase(phase.clock))
             self.pending = self.count
+
+
+def _knows_warps(run: Run, time: int, others: Array) -> bool:
+    """Whether each thread knows that some lane in each warp of the `others` is past `time`."""
+    return all(
+        run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
+        for warp in distinct(others // WARP)
+    )
 
 
 def _barriers(run: Run) -> dict[int, Mbarrier]:
@@ -179,7 +201,7 @@ def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mba
             what = f"uses {access.region.describe(offset)} as an mbarrier, which is not initialised"
             cure = "run mbarrier.init first, and meet at a barrier after it"
             run[at].fail("uninitialized", what, cure)
-        barriers[offset].named_at = touch.time
+        barriers[offset].uses.last = touch.time
     assert access.region.shadow
     access.region.shadow.read(run, touch, remember=False)
     return [(barriers[offset], run[at], at) for offset, at in places]
@@ -203,17 +225,21 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
         what = f"gives an mbarrier a count of {count.max()}"
         run.fail("arrival-count", what, "a count runs from 1 to 1048575")
     barriers, access = run.state(_barriers), _located(run, op.space, addr)
-    # The bytes differ each time, so that this is never taken for a repeated write. Compilers put
-    # no proxy fence between it and a copy that later overwrites the barrier.
-    access.write(to_bytes(np.full(len(run), (run.timeline.now + 1) << 32, np.uint64)), LENIENT)
+    offsets = access.offsets.tolist()
+    uses = [run.state(_Uses, offset) for offset in offsets]
+    # The bytes tell of the last use, so to set up an unused barrier alike is a repeated write.
+    # Compilers put no proxy fence between this and a copy that later overwrites the barrier.
+    marks = np.array([own.last for own in uses], np.uint64) << 32 | _MARK
+    access.write(to_bytes(marks if count is None else marks | count), LENIENT)
     size, stride = run.machine.shape.cluster_size, access.region.stride
-    for at, offset in enumerate(access.offsets.tolist()):
+    for at, offset in enumerate(offsets):
         barriers.pop(offset, None)
         if count is not None:
             place, name = offset % (size * stride), access.region.describe(offset)
             if size > 1:
                 name += f" of rank {place // stride}"
-            barriers[offset] = Mbarrier(name, run.state(_column, place), int(count[at]))
+            uses[at].check_passed(run[at], name)
+            barriers[offset] = Mbarrier(name, run.state(_column, place), int(count[at]), uses[at])
 
 
 @executes(mbarrier.Arrive, mbarrier.ArriveDrop, mbarrier.ExpectTx, mbarrier.CompleteTx)
@@ -245,7 +271,9 @@ def wait(run: Run, op: Any, addr: Array, **given: Array) -> Array | tuple[Array,
         for phase, own in each(phases[at]):
             test = barrier.has_ended if "state" in given else barrier.passed
             passed[indices[at][own]] = is_over = test(part[own], phase)
-            if not is_over:
+            if is_over:
+                barrier.uses.waits.append((barrier.uses.last, part.threads[own]))
+            else:
                 fault = partial(barrier.never_passed, part[own], phase % 2)
                 run.machine.scheduler.note_poll(part[own], fault)
     reports = np.zeros(1, bool), np.zeros(1, np.uint8)

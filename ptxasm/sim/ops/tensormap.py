@@ -75,6 +75,8 @@ def acquire(run: Run, maps: Array) -> None:
     """It takes effect in the threads that know of the last write's release."""
     clocks, now = run.clocks, run.tick()
     for address, at in each(maps):
+        if not address:  # CUTLASS also acquires the map of a tensor that it has not been given.
+            continue
         threads = run.threads[at]
         time, writer = _last_write(run[at], address)
         # Between clusters, only the order of the write and the use is checked.

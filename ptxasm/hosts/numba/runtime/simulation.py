@@ -84,6 +84,8 @@ class SimulatedKernel:
         for type, value in zip(found, args, strict=True):
             for extension in reversed(self.kernel.extensions):
                 type, value = extension.prepare_args(type, value, stream=0, retr=[])
+            if isinstance(type, types.EnumMember):
+                type, value = type.dtype, value.value
             if isinstance(type, types.BaseTuple):
                 yield from self._flattened(type, value)
             else:
@@ -95,8 +97,6 @@ def _parameters(type: Any, value: Any) -> Sequence[object]:
         return _array(value)
     if isinstance(type, types.Record):
         return [np.asarray(value)]
-    if isinstance(type, types.EnumMember):
-        return _parameters(type.dtype, value.value)
     if isinstance(type, types.Complex):
         return [_parameters(type.underlying_float, part)[0] for part in (value.real, value.imag)]
     if isinstance(type, types.NPDatetime | types.NPTimedelta):

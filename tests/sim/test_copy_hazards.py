@@ -268,3 +268,23 @@ def test_several_warps_may_set_up_one_mbarrier_until_it_is_used(seed):
     pair.run(launch, pair.ptx(pair.sound), seed)
     with pytest.raises(Hazard):
         pair.run(launch, pair.ptx(pair.faulty), seed)
+
+
+def test_an_exit_may_follow_a_wait_that_leaves_stores_pending():
+    """As in CUTLASS's products for sm_100."""
+    body = FILL + 'if (i == 0) { STORE(b, s, 256) LINE DO("cp.async.bulk.wait_group.read 1") }'
+    pair = Pair("pending-exit", body, "COMMIT", "", ())
+    pair.run(launch, pair.ptx(pair.sound), 0)
+    with pytest.raises(Hazard, match=pair.kind):
+        pair.run(launch, pair.ptx(pair.faulty), 0)
+
+
+def test_a_fence_of_mbarriers_also_serves_one_that_is_set_up_after_it():
+    """As in CUTLASS's products for sm_100."""
+    body = """LINE INIT(1) DO("barrier.cluster.arrive.relaxed; barrier.cluster.wait")
+      if (i == 0) ASM("mbarrier.arrive.shared::cluster.b64 _, [%0];" :: "r"(peer(&full, k ^ 1)));
+      WAIT(0) b[i] = a[i]; CLUSTER"""
+    pair = Pair("race", body, 'DO("fence.mbarrier_init.release.cluster")', "", (), grid=2)
+    pair.run(launch, pair.ptx(pair.sound), 0)
+    with pytest.raises(Hazard, match=r"^race.*after a fence if it is relaxed"):
+        pair.run(launch, pair.ptx(pair.faulty), 0)

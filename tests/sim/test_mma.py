@@ -96,10 +96,13 @@ def test_a_product_of_f64_rounds_as_it_is_told():
 def test_metadata_out_of_order_is_refused_only_where_it_must_rise():
     zeros = {name: np.zeros((32, 2), np.uint32) for name in "abc"}
     fields = {"shape": "m16n8k16", "atype": "f16", "btype": "f16", "dtype": "f16", "ctype": "f16"}
+    given = zeros | {"a": np.full((32, 2), 0x3C003C00, np.uint32)}
     falling = np.full((32, 1), 0x11111111, np.uint32)
-    assert not product(mma.MmaSparse(**fields, variant="sp"), {"f": 0}, **zeros, e=falling).any()
+    assert not product(mma.MmaSparse(**fields, variant="sp"), {"f": 0}, **given, e=falling).any()
     with pytest.raises(sim.Hazard, match=r"metadata 0b0001.*two rising places"):
-        product(mma.MmaSparse(**fields), {"f": 0}, **zeros, e=falling)
+        product(mma.MmaSparse(**fields), {"f": 0}, **given, e=falling)
+    # Zeros may have any places.
+    assert not product(mma.MmaSparse(**fields), {"f": 0}, **zeros, e=falling).any()
 
 
 def test_movmatrix_transposes():

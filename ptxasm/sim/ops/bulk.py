@@ -161,3 +161,7 @@ def wait(run: Run, op: bulk.WaitGroup, n: Array) -> None:
     times = committed(run, Track.BULK_READ, int(n[0]))
     for track in (Track.BULK_READ,) if op.read else (Track.BULK_READ, Track.BULK_WRITE):
         run.clocks.note(run.threads, track, times)
+    # CUTLASS exits with the groups that its last wait has left pending.
+    last_sent = run.state(_last_sent)
+    is_grouped = run.timeline.tracks[sent := last_sent[run.threads]] == Track.BULK_READ
+    last_sent[run.threads[is_grouped & (sent <= committed(run, Track.BULK_READ, 0))]] = 0

@@ -231,6 +231,9 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     # Compilers put no proxy fence between this and a copy that later overwrites the barrier.
     marks = np.array([own.last for own in uses], np.uint64) << 32 | _MARK
     access.write(to_bytes(marks if count is None else marks | count), LENIENT)
+    if first(has_fenced := run.clocks.known(run.threads, Track.PUBLISHED) > 0):
+        # CUTLASS sets up one more after its fence.mbarrier_init.
+        run.clocks.fence(run.threads[has_fenced], Track.GENERIC, Track.PUBLISHED)
     size, stride = run.machine.shape.cluster_size, access.region.stride
     for at, offset in enumerate(offsets):
         barriers.pop(offset, None)

@@ -38,7 +38,7 @@ def product(run: Run, op: Any, a: Any, b: Any, c: Any, **more: Any) -> list[Arra
     if isinstance(op, mma.MmaSparse | mma.MmaSparseBlockScale):
         metadata = gathered(layouts["e"], [more["e"]], more["f"][::WARP])
         is_rising = getattr(op, "variant", None) != "sp"
-        columns = kept(run[::WARP], metadata, bits, rising=is_rising)
+        columns = kept(run[::WARP], x, metadata, bits, rising=is_rising)
     if x.shape[1] > 16:  # Four products of 8 rows.
         x, y, sums = (np.reshape(part, (-1, 8, part.shape[2])) for part in (x, y, sums))
     d = accumulated(op, x, y, sums, columns)

@@ -49,12 +49,13 @@ def product(run: Run, op: Any, d: Any, a: Any, b_desc: Array, **more: Array) -> 
 
     x = gathered(layouts["a"], a) if op.a_in_registers else shared("a", a, 64, 256 // bits, _WARPS)
     y, columns = shared("b", b_desc, op.n, op.k, 1), None
+    x, y = numbers(x, op.atype), numbers(y, op.btype)
     run.state(Products).issue(run)
     if isinstance(op, wgmma.MmaAsyncSparse):
         metadata = gathered(layouts["sp_meta"], [more["sp_meta"]], more["sp_sel"][::_GROUP])
-        columns = kept(leaders, metadata, bits)
+        columns = kept(leaders, x, metadata, bits)
     sign = constants.get("scale_a", 1) * constants.get("scale_b", 1)
-    sums = multiplied(numbers(x, op.atype) * sign, numbers(y, op.btype), columns)
+    sums = multiplied(x * sign, y, columns)
     if (adds := run.agreed("scale_d", more["scale_d"], _GROUP)).any():
         old = numbers(gathered(layouts["d"], d), op.dtype)
         np.add(sums, old, out=sums, where=adds[:, None, None])

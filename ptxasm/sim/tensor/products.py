@@ -36,14 +36,15 @@ def scaled(values: Array, scales: Array, type: str) -> Array:
     return values * decode(scales, type).repeat(values.shape[-1] // scales.shape[-1], -1)
 
 
-def kept(run: Run, metadata: Array, bits: int, *, rising: bool = False) -> Array:
+def kept(run: Run, a: Array, metadata: Array, bits: int, *, rising: bool = False) -> Array:
     """The column of each element that a sparse A stores, from four bits for each chunk of a row."""
     low, high = metadata & 3, metadata >> 2
     is_bad = low >= high if rising else low == high
     cure = f"give each chunk two {'rising' if rising else 'different'} places, the first one lowest"
     if bits == 32:
         is_bad, cure = (metadata != 0b0100) & (metadata != 0b1110), "give 0b0100 or 0b1110"
-    for at in first(is_bad):
+    # CUTLASS's compressor leaves 0 for a chunk of zeros, whose places do not matter.
+    for at in first(is_bad & a.reshape(*metadata.shape, -1).any(-1)):
         what = f"has the sparsity metadata {metadata.flat[at]:#06b}"
         run[at * len(run) // is_bad.size].fail("operand", what, cure)
     columns = np.stack([low, high], -1) + 4 * np.arange(metadata.shape[-1])[:, None]

@@ -80,7 +80,7 @@ class _Issue:
             own = np.tile(np.arange(self.width), _QUARTERS)
             b = scaled(b, self._scales("scale_b", idesc.scale_b_id, own), idesc.stype)
         if idesc.sparse:
-            columns = kept(self.run, self._metadata(), self.bits)
+            columns = kept(self.run, a, self._metadata(), self.bits)
         sums = multiplied(-a if idesc.negate_a != idesc.negate_b else a, b, columns)
         sums, dtype = sums.reshape(len(a), -1, self.width), getattr(idesc, "dtype", "f32")
         at = area(self.blocks, self.operands["d"], self.lanes, np.arange(self.width))

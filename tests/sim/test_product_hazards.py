@@ -167,3 +167,10 @@ def test_either_block_of_a_pair_can_use_the_columns_of_both_at_once(rank, seed):
     ignored = {"race", "in-flight", "uninitialized"}
     results = run(ptx, grid=2, cluster=2, seed=seed, ignore=ignored)
     assert results[::128, 0].tolist() == [7, 7]
+
+
+def test_a_warp_may_load_what_it_stored_with_no_wait():
+    """As in CUTLASS's stream-K."""
+    ptx = changed(KERNELS["blackwell"], "wait::st", f"{LOAD}, [own];")
+    ptx = changed(ptx, MMA, "tcgen05.wait::st.sync.aligned;")
+    assert (run(ptx, ONES).view(np.float32)[:, 0] == 32).all()

@@ -112,7 +112,7 @@ def _load_between(run: Run, sources: Array, manner: Manner, left: Array, right: 
         run[at].fail("operand", what, f"ignore fewer than {UNIT} at each")
     places = np.arange(UNIT * len(sources) // len(run))
     is_read = ((places >= left[:, None]) & (places[::-1] >= right[:, None])).reshape(-1, UNIT)
-    run, is_whole = run.over(sources), is_read.all(1)
+    run, is_whole = run.over(sources), np.all(is_read, axis=1)
     run.check_alignment(sources, UNIT)
     data = np.full(is_read.shape, UNWRITTEN, np.uint8)
     data[is_whole] = run[is_whole].load("global", sources[is_whole], UNIT, manner)

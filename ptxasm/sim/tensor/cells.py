@@ -109,12 +109,11 @@ def _check_order(
     own, tracks = run.threads[at // each], run.timeline.tracks[times]
     done = clocks.are_ordered(times, others + clocks.first, own)
     is_own = own // WARP == others // WARP
-    # Products and copies run in the order of their issue. A warp's store follows its own loads and
-    # stores.
+    # Products and copies run in the order of their issue, and so do a warp's own loads and stores.
     if track is Track.MMA:
         is_issued = is_own | (clocks.known(own, Track.EXECUTED, others) >= times)
         done |= (tracks == Track.MMA) & is_issued
-    elif track is Track.TMEM_STORE:
+    elif track in (Track.TMEM_LOAD, Track.TMEM_STORE):
         done |= (tracks != Track.MMA) & is_own
     for late in first(~done & (times > 0)):
         place = _named(columns[at[late] // each, [at[late] % columns.shape[1]]])

@@ -8,7 +8,7 @@ from ptxasm.model.effects import COPY, Effect
 from ptxasm.model.form import FormKind
 from ptxasm.model.operands import Ref
 from ptxasm.model.statement import Statement
-from ptxasm.ops import control
+from ptxasm.ops import control, warp
 from ptxasm.sim.layout import Layout
 from ptxasm.sim.operation import Operation
 from ptxasm.types import Type, pred
@@ -47,6 +47,16 @@ class Program:
     @cached_property
     def has_bulk_copies(self) -> bool:
         return any(COPY in operation.effects for operation in self.operations)
+
+    @cached_property
+    def after_butterflies(self) -> set[int]:
+        """The registers whose values may come from a `shfl.bfly` earlier in the text."""
+        found: set[int] = set()
+        for operation in self.operations:
+            is_butterfly = isinstance(operation.op, warp.Shfl) and operation.op.mode == "bfly"
+            if is_butterfly or (found and not found.isdisjoint(operation.registers["read"])):
+                found |= operation.registers["write"]
+        return found
 
     @cached_property
     def starts(self) -> frozenset[int]:

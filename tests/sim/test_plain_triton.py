@@ -201,3 +201,17 @@ def test_device_print(capsys):
     simulate(show)[(1,)](np.arange(32, dtype=np.int8) - 3, num_warps=1)
     lines = [f"pid (0, 0, 0) idx ({i:2}) x: {i - 3}" for i in range(32)]
     assert capsys.readouterr().out.splitlines() == lines
+
+
+@triton.jit
+def dot_products(x, y, out, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + tl.program_id(0), tl.sum(tl.load(x + at) * tl.load(y + at)))
+
+
+@pytest.mark.parametrize("size", [64, 128])
+def test_a_sum_that_each_lane_rounds_differently(run, size):
+    """The first step of the reduction is an `fma` of each lane's own product."""
+    (x, y), out = normal(2, 8, size), np.zeros(8, np.float32)
+    run(dot_products)[(8,)](x, y, out, size, enable_fp_fusion=True)
+    assert_allclose(out, (x * y).sum(1), atol=1e-4)

@@ -13,6 +13,7 @@ from ptxasm.sim.reads import Touch
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shadow import Shadow
+from ptxasm.sim.shape import WARP
 from ptxasm.sim.timeline import Manner, Track
 
 _STRONG = Effect.FRESH | Effect.ONCE
@@ -116,6 +117,10 @@ class Access(NamedTuple):
             what = f"writes {region.describe(self.offsets[0])}, which is read-only"
             run.fail("out-of-bounds", what, "give a writable array in global memory")
         values = np.ascontiguousarray(data).view(units.dtype).ravel()
+        sums = run.machine.program.after_butterflies if region.space == "shared" else None
+        if sums and not sums.isdisjoint(run.operation.registers["read"]):
+            # In Triton all lanes store their warp's sum, and each may have rounded it differently.
+            values = values[_last_alike(run.threads // WARP << 32 | touch.cells)]
         changed = _differ(units.take(touch.cells), values)
         units[touch.cells] = values
         run.timeline.progress += int(np.count_nonzero(changed))
@@ -149,6 +154,12 @@ class Access(NamedTuple):
             is_near = clusters == (threads + clocks.first) // clocks.size
             clocks.note(threads, Track.FAR, times)
             clocks.note(threads, Track.NEAR, np.where(is_near, times, 0))
+
+
+def _last_alike(keys: Array) -> Array:
+    """For each key, the index of the last that equals it."""
+    order = keys.argsort(kind="stable")
+    return order[keys[order].searchsorted(keys, "right") - 1]
 
 
 def _differ(one: Array, other: Array) -> Array:

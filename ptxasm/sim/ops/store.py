@@ -6,25 +6,10 @@ import numpy as np
 
 from ptxasm.model.operands import sink
 from ptxasm.ops import store
-from ptxasm.sim.grouping import grouped
 from ptxasm.sim.ops.mbarrier import barriers_at
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
-from ptxasm.sim.shape import WARP
 from ptxasm.sim.timeline import PLAIN, STRONG
-
-
-def _agreed(run: Run, op: Any, addresses: Array, data: Array) -> Array:
-    """In Triton all lanes store their warp's sum, though each may have rounded it differently."""
-    sums = run.machine.program.after_butterflies
-    if op.space not in ("shared", "shared::cta") or sums.isdisjoint(
-        run.operation.registers["read"]
-    ):
-        return data
-    places, place_of = grouped(run.threads // WARP << 32 | addresses.view(np.int64))
-    last = np.empty(len(places), np.intp)
-    last[place_of] = np.arange(len(run))
-    return data[last[place_of]]
 
 
 @executes(store.St, store.StAsyncRelease)
@@ -35,8 +20,7 @@ def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -
         kept = (at for at, atom in enumerate(run.operation.atoms["b"]) if atom is not sink)
         parts = [(a + at * b[0].itemsize, b[at]) for at in kept]
     for addresses, values in parts:
-        data = _agreed(run, op, addresses, to_bytes(values))
-        run.store(op.space, addresses, data, PLAIN if sem == "weak" else STRONG)
+        run.store(op.space, addresses, to_bytes(values), PLAIN if sem == "weak" else STRONG)
     if sem != "weak":
         for access in run.locate(op.space, a, 1):
             access.release(now=sem == "release")

@@ -23,6 +23,7 @@ from ptxasm.types import Type
 #: moved on by up to this many pages, which its place on the host picks. So an address that was kept
 #: from another launch misses whatever array has that window now.
 _PAGES, _PAGE = 4_194_301, 4096
+_DEPTH = 64
 _KINDS = (
     "give an array or None for a pointer, a number for a scalar, or a tuple for a struct, whose "
     "numbers are NumPy's so that they have a type"
@@ -163,10 +164,12 @@ def _overlapping(arrays: list[_Given]) -> list[list[_Given]]:
     return groups
 
 
-def _arrays_in(at: int, argument: Any) -> Iterator[Array]:
+def _arrays_in(at: int, argument: Any, depth: int = 0) -> Iterator[Array]:
+    if depth > _DEPTH:
+        raise OperandError(f"argument {at} holds itself, or nests more than {_DEPTH} deep")
     if isinstance(argument, (tuple, list)):
         for item in argument:
-            yield from _arrays_in(at, item)
+            yield from _arrays_in(at, item, depth + 1)
     elif isinstance(argument, SimulatedTensorMap):
         yield from _arrays_in(at, argument.array)
     elif isinstance(argument, np.ndarray):

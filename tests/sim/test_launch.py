@@ -126,6 +126,13 @@ def test_a_pointer_is_no_double(given):
         launch(module("").replace(".u64 a", ".f64 a"), 1, 1, given)
 
 
+def test_a_list_that_holds_itself_is_refused():
+    items = []
+    items.append(items)
+    with pytest.raises(PtxError, match="argument 0 holds itself"):
+        launch(module(""), 1, 1, items)
+
+
 def test_a_failed_assertion_gives_its_text():
     ptx = kernel("int* a", "assert(a[i] < 40); a[i] += 1;")
     launch(ptx, 1, 32, a := EACH.astype(np.int32))

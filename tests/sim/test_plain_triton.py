@@ -10,6 +10,7 @@ from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.language.extra import libdevice
 
+from ptxasm import LimitError
 from ptxasm.hosts.triton import simulate
 
 
@@ -215,3 +216,15 @@ def test_a_sum_that_each_lane_rounds_differently(run, size):
     (x, y), out = normal(2, 8, size), np.zeros(8, np.float32)
     run(dot_products)[(8,)](x, y, out, size, enable_fp_fusion=True)
     assert_allclose(out, (x * y).sum(1), atol=1e-4)
+
+
+@gluon.jit
+def many_tiles(x):
+    layout: gl.constexpr = gl.BlockedLayout([1], [32], [4], [0])
+    tiles = gl.allocate_shared_memory(gl.float32, [512, 128], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    tiles.index(511).store(gl.load(x + gl.arange(0, 128, layout)))
+
+
+def test_more_shared_memory_than_a_gpu_has_is_refused():
+    with pytest.raises(LimitError, match=r"needs 262144 bytes of shared memory.*fewer stages"):
+        simulate(many_tiles)[(1,)](normal(128))

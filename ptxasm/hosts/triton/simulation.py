@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from triton.runtime import Autotuner, Heuristics, JITFunction, TensorWrapper
 
-from ptxasm.errors import PtxError, shown
+from ptxasm.errors import LimitError, PtxError, shown
 from ptxasm.hosts._simulator import capability, check_options, simulator
 from ptxasm.hosts.triton.hooks import compiled_without_driver
 from ptxasm.hosts.triton.tensors import ArrayTensor, as_tensor, descriptor_parameters
@@ -25,6 +25,8 @@ _SCALARS = {
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }  # fmt: skip
+#: Triton would not launch with more, and the addresses in its descriptors would soon wrap.
+_SHARED_BYTES = 227 * 1024
 
 
 def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedProgram:
@@ -68,6 +70,10 @@ class SimulatedProgram:
         given = _bound(kernel, args, named)
         compiled = compiled_without_driver(kernel, self.capability, args, named)
         facts = compiled.metadata
+        if self.capability <= 103 and facts.shared > _SHARED_BYTES:
+            cause = f"the kernel needs {facts.shared} bytes of shared memory, and a GPU up to "
+            cure = "use smaller blocks or fewer stages"
+            raise LimitError(f"{cause}sm_103 gives a block at most {_SHARED_BYTES}", cure)
         x, y, z = _three_axes(grid(given) if callable(grid) else grid)
         blocks = x * facts.num_ctas, y, z
         descriptors = iter(getattr(facts, "tensordesc_meta", None) or ())

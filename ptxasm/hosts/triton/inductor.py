@@ -14,7 +14,7 @@ import triton.language as tl
 
 from ptxasm.builder.snippet import Asm
 from ptxasm.errors import PtxError
-from ptxasm.hosts.triton.reads import named_values
+from ptxasm.hosts.triton.reads import named_values, own_names
 from ptxasm.hosts.triton.sources import Copyable, InKernels
 from ptxasm.model.op import Op
 
@@ -94,9 +94,9 @@ def _traversed(function: Any, copied: _Copied, seen: set[int]) -> Iterator[Any]:
 
 
 def _check_names(function: Any, copied: _Copied) -> None:
-    code, scope = function.fn.__code__, function.get_capture_scope()
+    own, scope = own_names(function.fn.__code__), function.get_capture_scope()
     names = {node.id for node in ast.walk(function.parse()) if isinstance(node, ast.Name)}
-    for name in sorted(names.intersection(copied) - {*code.co_varnames, *code.co_cellvars}):
+    for name in sorted(names.intersection(copied) - own):
         value, reader = copied[name]
         if _as_copied(scope.get(name)) != _as_copied(value):
             raise PtxError(
@@ -111,7 +111,7 @@ def _as_copied(value: Any) -> object:
     if isinstance(value, Copyable):
         return value.cache_key
     if _is_function(value):
-        return value.src
+        return ast.dump(value.parse())
     is_tritons = str(getattr(value, "__module__", "")).startswith("triton")
     if isinstance(value, tl.constexpr):
         return repr(value.value)

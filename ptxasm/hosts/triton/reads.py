@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import triton.language as tl
@@ -25,10 +25,15 @@ class OuterValue(NamedTuple):
     scope: Mapping[str, Any]
 
 
+def own_names(code: CodeType) -> set[str]:
+    """The variables of a function, and those of its comprehensions and lambdas."""
+    inner = {name for c in code.co_consts if isinstance(c, CodeType) for name in own_names(c)}
+    return {*code.co_varnames, *code.co_cellvars, *inner.difference(code.co_names)}
+
+
 def named_values(function: Any) -> Iterator[tuple[ast.AST, OuterValue]]:
     """Each name and attribute by which a Triton function reads from outside itself."""
-    code, scope = function.fn.__code__, function.get_capture_scope()
-    own = {*code.co_varnames, *code.co_cellvars}
+    own, scope = own_names(function.fn.__code__), function.get_capture_scope()
 
     def resolved(node: ast.AST) -> OuterValue | None:
         if isinstance(node, ast.Name) and node.id in scope and node.id not in own:

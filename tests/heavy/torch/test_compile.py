@@ -75,6 +75,12 @@ CASES = {
         STORE("fixed()(v)"),
         4 * X,
     ),
+    "a comprehension's variable that is a global too": (
+        "op = ['unused']\n@triton.constexpr_function\ndef both():\n"
+        '    return bind("".join(f"{op} a, a;" for op in ("neg.s32", "not.b32")))',
+        STORE("both()(v)"),
+        X - 1,
+    ),
     "bound in a constexpr function": (
         "@triton.constexpr_function\ndef times(n):\n"
         '    return bind("mul.lo.s32 d, a, n;", constants={"n": n})',
@@ -218,8 +224,9 @@ def test_one_name_for_two_things_in_two_modules_is_refused(globals, call, own, e
     assert y.tolist() == list(expected)
 
 
-def test_two_modules_may_have_the_same_snippet_under_one_name(tmp_path):
-    kernel = user_kernel(with_library(ADD, "f(v)", ADD), STORE("helper(f(v))"))
+def test_two_modules_may_have_the_same_snippet_and_function_under_one_name(tmp_path):
+    both = f"{ADD}\n@triton.jit\ndef g(v):\n    return f(v)"
+    kernel = user_kernel(with_library(both, "g(v)", f"{both}  # A copy."), STORE("helper(g(v))"))
     assert run_copy(kernel, tmp_path) == list(X + 200)
 
 

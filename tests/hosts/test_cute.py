@@ -11,7 +11,7 @@ import cutlass
 import pytest
 from cutlass import cute
 from cutlass._mlir import ir
-from cutlass.cute.runtime import make_ptr
+from cutlass.cute.runtime import make_fake_compact_tensor, make_ptr
 
 from ptxasm import PtxError
 from ptxasm.hosts.cute import bind
@@ -46,6 +46,22 @@ def test_no_longer_than_by_hand(name):
     case = CASES[name]
     ours, theirs = compiled_case(name), case.compiled(TARGET_OF[name], case.by_hand)
     assert 0 < len(sass.instructions(ours.cubin)) <= len(sass.instructions(theirs.cubin))
+
+
+def test_plain_bits_from_an_unsigned_tensor_are_unsigned():
+    load, found = bind("ld.global.b8 d, [p];"), []
+
+    @cute.kernel
+    def kernel(codes: cute.Tensor):
+        found.append(type(load(codes)))
+
+    @cute.jit
+    def launch(codes: cute.Tensor):
+        kernel(codes).launch(grid=(1, 1, 1), block=(1, 1, 1))
+
+    codes = make_fake_compact_tensor(cutlass.Uint8, (8,))
+    cute.compile(launch, codes, options="--gpu-arch sm_90a")
+    assert found == [cutlass.Uint8]
 
 
 def test_a_load_after_a_store_is_not_stale():

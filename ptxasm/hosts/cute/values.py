@@ -38,9 +38,13 @@ def element_of(numeric: Any) -> Element:
 
 def pieces_of(argument: Any, type: Type) -> list[Piece]:
     if isinstance(argument, cute.Tensor) and type.space:
-        argument = argument.iterator
+        # A tensor knows that it is unsigned, and its pointer does not.
+        if isinstance(pointer := argument.iterator, cute.Pointer):
+            dtype = argument.element_type
+            return [_address(pointer, pointer.dtype if dtype is cutlass.Boolean else dtype, type)]
+        argument = pointer
     if isinstance(argument, (cute.Pointer, cutlass.Pointer)):
-        return [_address(argument, type)]
+        return [_address(argument, argument.dtype, type)]
     if isinstance(argument, (cute.Tensor, cute.TensorSSA)):
         if not cute.is_static(argument.shape):
             raise OperandError("a tensor that stands for a vector needs a static shape")
@@ -64,11 +68,11 @@ def pieces_of(argument: Any, type: Type) -> list[Piece]:
     raise OperandError(f"it takes a number, a pointer or a tuple, not {shown(argument)}")
 
 
-def _address(pointer: Any, wanted: Type) -> Held:
+def _address(pointer: Any, pointee: Any, wanted: Type) -> Held:
     value = pointer.llvm_ptr
     # A tensor in registers has a generic pointer in LLVM.
     memory = local_ptr if pointer.memspace == cutlass.AddressSpace.rmem else None
     own = EMITTER.space_of(value)
     space = (conversion(Address(own, memory), wanted) if wanted.space else None) or own
-    element = Element(space.name, space.bits, _ELEMENTS.get(pointer.dtype))
+    element = Element(space.name, space.bits, _ELEMENTS.get(pointee))
     return Held(EMITTER.address(value, space, memory), element)

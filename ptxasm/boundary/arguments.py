@@ -107,7 +107,7 @@ class Invocation:
         type = parameter.type
         as_float = self.provenance.read_as.get(number) if type.kind == "bits" else None
         if isinstance(piece, Held):
-            type = as_float if as_float and piece.element in (F32, F64) else type
+            type = as_float if as_float and piece.element.is_float else type
             return piece._replace(element=admitted(piece.element, type, self.host))
         if type.space and isinstance(piece, int):
             address = Address(alignment=1 << 64, offset=piece)
@@ -118,7 +118,7 @@ class Invocation:
             if str(piece) != "0.0":
                 raise OperandError(
                     f"the PTX says only b16, and {piece} has other bits as an f16 than as a bf16; "
-                    f"say which it is, as in types={{{parameter.name!r}: 'f16'}}"
+                    f"say which it is, with types={{{parameter.name!r}: 'f16'}} or 'bf16'"
                 )
             return 0
         # Beside a register that is given lane by lane, a small number is one lane's.

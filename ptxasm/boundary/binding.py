@@ -22,7 +22,7 @@ from ptxasm.cache import Cache
 from ptxasm.errors import OperandError, listed, shown
 from ptxasm.model.arguments import check_names, match_arguments
 from ptxasm.model.effects import Effect
-from ptxasm.types import Type
+from ptxasm.types import Type, bits_type
 
 _PACKS = (1, 2, 4, 8, 16, 32, 64, 128)
 # Shared, so that code which binds where it calls, or for each kernel, plans a call only once.
@@ -193,7 +193,9 @@ def stated_elements(
     for result, dtype in stated_dtypes(snippet, dtypes).items():
         with naming(result):
             stated[result.name] = element = element_of(dtype)
-            _check_stated(element, result.type, host._replace(widens=False))
+            is_open = result.type.kind == "int" and Provenance(snippet.block).is_open(result)
+            type = bits_type(result.type.bits) if is_open else result.type
+            _check_stated(element, type, host._replace(widens=False))
     return stated
 
 

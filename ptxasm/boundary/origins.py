@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ptxasm.boundary.elements import Element, integer, lane_of, whole
 from ptxasm.boundary.tracing import operands, trace
+from ptxasm.builder.snippet import Parameter
 from ptxasm.flow.block import Block
 from ptxasm.model.effects import Effect
 from ptxasm.model.operands import Atom, Constant, Ref, Special
 from ptxasm.model.slots import Slot
 from ptxasm.model.statement import Statement
-from ptxasm.types import Type, generic_ptr, global_ptr
+from ptxasm.types import Type, generic_ptr, global_ptr, type_named
 
 
 class Origin(NamedTuple):
@@ -74,6 +75,18 @@ class Provenance:
         #: The origins of each register at the end.
         self.origins = trace(block.steps, first, self._written_by, frozenset.union)
 
+    def of(self, result: Parameter) -> set[Origin]:
+        return {o for number in result.ref.numbers for o in self.origins.get(number, ())}
+
+    def is_open(self, result: Parameter) -> bool:
+        """Whether its own type says only how wide it is, as after `@p ld.b32; @!p mov.u32 d, 0`."""
+        if result.type.kind != "int":
+            return result.type.kind == "bits"
+        ends = [o for o in self.of(result) if not (o.computed or _is_parameter(o))]
+        moved = [o for o in ends if isinstance(o.source, Constant)]
+        written = (o.source for o in ends if o.reached == "value")
+        return 0 < len(moved) < len(ends) and whole(result.type) not in written
+
     def _written_by(self, statement: Statement, facts: Mapping[int, Origins]) -> dict[int, Origins]:
         filled = list(operands(statement))
         is_single = all(len(atoms) == 1 for _, atoms in filled)
@@ -118,14 +131,15 @@ class Provenance:
         }
 
     def _note_reads(self, slot: Slot, each: list[Origins]) -> None:
+        read = slot.type and (lane_of(slot.type) or whole(slot.type))
         for origin in (origin for origins in each for origin in origins):
             if isinstance(origin.source, int) and origin.reached == "value":
                 self.data.add(origin.source)
                 is_unchanged = not (origin.masks or origin.computed)
                 # A half of a float, or a pair of them, is not that float.
-                is_all = slot.type and slot.type.bits == self._bits[origin.source]
-                if is_unchanged and is_all and slot.type and whole(slot.type).is_float:
-                    self.read_as[origin.source] = slot.type
+                is_all = read and read.bits == self._bits[origin.source] > 8
+                if is_unchanged and is_all and read and read.is_float:
+                    self.read_as[origin.source] = type_named(read.name)
 
 
 def _is_parameter(origin: Origin) -> bool:
@@ -152,7 +166,7 @@ def _result(
     slot: Slot,
     ref: Ref,
     index: int,
-    sources: Iterable[tuple[Slot, list[Origins]]],
+    sources: Sequence[tuple[Slot, list[Origins]]],
     loaded: set[Origin],
 ) -> Origins:
     """The origins of register `index` of a destination."""
@@ -173,6 +187,11 @@ def _result(
                 found |= {_through(source, origin, up - down) for origin in each[at]}
     if type.kind == "bits" and not is_extended:
         return frozenset(o._replace(as_bits=True) for o in found)
+    # Compilers write `mov.u32 d, 0` whatever `d` is to hold.
+    if type.kind == "int" and len(sources) == len(found) == 1 and sources[0][0].type is type:
+        (only,) = found
+        if isinstance(only.source, Constant) and not (only.as_bits or only.computed or only.masks):
+            return frozenset([only._replace(source=only.source._replace(type=type))])
     converts = type.kind == "pointer"
     behind = (
         o._replace(computed=True, as_bits=False, converted=o.converted or converts) for o in found

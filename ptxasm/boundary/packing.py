@@ -10,9 +10,9 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
-from ptxasm.boundary.arguments import Invocation
+from ptxasm.boundary.arguments import Invocation, is_number
 from ptxasm.boundary.common import naming
-from ptxasm.boundary.elements import PREDICATE, Arguments, Element, Held, Piece, integer
+from ptxasm.boundary.elements import PREDICATE, Arguments, Element, Held, Piece, integer, lane_of
 from ptxasm.boundary.placement import Order, Placement
 from ptxasm.builder.builder import Builder
 from ptxasm.builder.snippet import Asm, Parameter
@@ -135,13 +135,17 @@ class Packer:
 
     def read(self, operand: Parameter) -> list[Value | int | float]:
         """The operand's registers, made from the values that it is given."""
-        pieces, count = self.pieces[operand], operand.count or 1
+        type, pieces, count = operand.type, self.pieces[operand], operand.count or 1
+        lane = lane_of(type)
         registers: list[Value | int | float] = []
         if len(pieces) != count:
             registers += self.gather(operand, list(enumerate(pieces)), count)
         for place, piece in enumerate(pieces if len(pieces) == count else ()):
             if isinstance(piece, Held):
                 registers += self.gather(operand, [(place, piece)], 1)
+            elif lane and lane.is_float and _is_pattern(piece, type):
+                registers += (bits := self.temporaries(bits_type(type.bits), 1))
+                self.move(bits[0], piece)
             else:
                 registers.append(piece)
         is_tensor = any(isinstance(piece, Held) and piece.varies for piece in pieces)
@@ -298,6 +302,11 @@ class Packer:
                 self.builder.emit(mov.Pack(type=name, count=count)(whole, parts))  # type: ignore[arg-type]
             else:
                 self.builder.emit(mov.Unpack(type=name, count=count)(parts, whole))  # type: ignore[arg-type]
+
+
+def _is_pattern(constant: int | float, type: Type) -> bool:
+    """An integer that holds all lanes, such as 0x64006400. A small one may be meant as a number."""
+    return isinstance(constant, int) and constant != 0 and not is_number(constant, type.bits)
 
 
 def _positions(order: Order, count: int) -> list[int]:

@@ -52,7 +52,7 @@ class _Clue(NamedTuple):
 def result_element(call: Invocation, result: Parameter) -> Element:
     """For a result whose type the user does not state."""
     type, lane = result.type, lane_of(result.type)
-    if type.kind == "bits":
+    if call.provenance.is_open(result):
         return _followed_back(call, result)
     if lane and call.pack > 1:
         return lane
@@ -71,7 +71,7 @@ def result_element(call: Invocation, result: Parameter) -> Element:
 
 def pointees(call: Invocation, result: Parameter, reached: str) -> set[Element]:
     """What the arguments point to that a result is made from (`value`) or loaded through."""
-    origins = (origin for origin in _origins(call, result) if origin.reached == reached)
+    origins = (origin for origin in call.provenance.of(result) if origin.reached == reached)
     held = (piece for o in origins if isinstance(o.source, int) for piece in call.held(o.source))
     return {piece.element.pointee for piece in held if piece.element.pointee}
 
@@ -110,7 +110,7 @@ def _unknown_load(
     call: Invocation, result: Parameter, clues: list[_Clue], firm: list[_Clue]
 ) -> str | None:
     """Nothing tells what was loaded. An integer mask or instruction beside it does not."""
-    if not any(origin.reached == "loaded" for origin in _origins(call, result)):
+    if not any(origin.reached == "loaded" for origin in call.provenance.of(result)):
         return None
     if pointees(call, result, "pointee"):
         plain = whole(result.type)
@@ -134,14 +134,12 @@ def _rivals(chosen: _Clue, clues: list[_Clue], firm: list[_Clue]) -> str | None:
 
 
 def _two_signs(clues: list[_Clue], bits: int) -> str | None:
-    """No type of that width holds both, where the result may be either argument."""
-    moved = {
-        clue.element: str(clue)
-        for clue in clues
-        if isinstance(clue.origin.source, int) and not clue.origin.masks
-        if clue.weight is _Weight.EXACT and clue.element.bits == bits
-    }
-    return f"it may be {' or '.join(moved.values())}" if len(moved) > 1 else None
+    """No type of that width holds both, where the result may be an argument or the other."""
+    exact = (clue for clue in clues if clue.weight is _Weight.EXACT and not clue.origin.masks)
+    moved = [clue for clue in exact if clue.element.bits == bits]
+    named = {clue.element: str(clue) for clue in moved}
+    has_argument = any(isinstance(clue.origin.source, int) for clue in moved)
+    return f"it may be {' or '.join(named.values())}" if has_argument and len(named) > 1 else None
 
 
 def _float_out_of_place(clues: list[_Clue], bits: int, *, in_lanes: bool) -> str | None:
@@ -169,15 +167,11 @@ def _may_pad(clue: _Clue, bits: int) -> bool:
     return (clue.origin.written_as or clue.element).bits < bits and clue.origin.offset == 0
 
 
-def _origins(call: Invocation, result: Parameter) -> set[Origin]:
-    return {o for number in result.ref.numbers for o in call.provenance.origins.get(number, ())}
-
-
 def _clues(call: Invocation, result: Parameter) -> list[_Clue]:
     """The strongest first. Behind an integer instruction only a float counts."""
     clues = (
         clue._replace(origin=origin)
-        for origin in _origins(call, result)
+        for origin in call.provenance.of(result)
         for clue in _clues_of(call, result, origin)
         if not origin.computed or (origin.as_bits and clue.element.is_float)
     )
@@ -226,11 +220,14 @@ def _argument_clues(
             element = integer(element.bits)
         elif element.is_integer and element.bits != original.element.bits:
             weight, element = _Weight.RESIZED, element if type.kind == "bits" else whole(type)
+            if element.bits > original.element.bits and not masks:
+                # What zeros have extended fits either sign, as a positive number does.
+                weight = _Weight.EXACT if element.is_signed else _Weight.NUMBER
         yield _Clue(weight, number, element, parameter, in_lanes and type is result.type)
 
 
 def _constant_clue(number: int | float, type: Type, source: str, is_pattern: bool) -> _Clue:
-    if type.kind != "bits":
+    if type.kind not in ("bits", "int"):
         return _Clue(_Weight.NUMBER, 0, lane_of(type) or whole(type), source)
     if isinstance(number, float):
         if number or type.bits >= 32:
@@ -239,5 +236,5 @@ def _constant_clue(number: int | float, type: Type, source: str, is_pattern: boo
     is_negative = number < 0 and not is_pattern
     weight = _Weight.NUMBER if is_number(number, type.bits) and not is_pattern else _Weight.PATTERN
     # A negative number decides before a positive one, which fits either sign.
-    element = integer(min(type.bits, 64), signed=is_negative)
+    element = whole(type) if type.kind == "int" else integer(min(type.bits, 64), signed=is_negative)
     return _Clue(weight, -is_negative, element, source, constant=number)

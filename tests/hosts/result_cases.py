@@ -68,6 +68,38 @@ CASES = {
         "mov.b32 d, 0; @c ld.global.f32 d, [at];", "f(p, q)", "f32", "f32",
         lambda a: a * (EACH < 70),
     ),
+    **{
+        f"{name}, of {own}": Case(
+            text.format(own), "f(at=p, c=q)", own, own, lambda a: a * (EACH < 70)
+        )
+        for own in ("f32", "s32")
+        for name, text in {
+            "a typed zero and then bits": "mov.u32 d, 0; @c ld.global.b32 d, [at];",
+            "bits or a typed zero": "@c ld.global.b32 d, [at]; @!c mov.u32 d, 0;",
+            "a typed load or a typed zero": "@c ld.global.{} d, [at]; @!c mov.u32 d, 0;",
+        }.items()
+    },
+    "bits or a typed zero, stated": Case(
+        "@c ld.global.b32 d, [at]; @!c mov.u32 d, 0;", "f(p, q)", "f32", "f32",
+        lambda a: a * (EACH < 70), "f32",
+    ),
+    "an argument or an instruction of the other sign": Case(
+        "mov.u32 $l, %laneid; selp.b32 d, $l, u, c;", "f(x, q)", "s32", r"u32 .* or s32 \(u\)"
+    ),
+    "a boolean or -1": Case(
+        SELECT, "f(x < 0, -1, q)", "s32", "s32", lambda a: np.where(EACH < 70, a < 0, -1)
+    ),
+    "a constant that holds two halves": Case(
+        "lop3.b32 $h, u, 0xf000f, 0x64006400, 0xea; sub.f16x2 $h, $h, v; mov.b32 {_, d}, $h;",
+        "f(x, 0x64086400)", "s32", "f16", lambda a: (a >> 16 & 15) - 8,
+    ),
+    "a float that is read as a half": Case(
+        "mov.b32 $h, {u, v}; mul.f16x2 $h, $h, $h; mov.b32 {_, d}, $h;", "f(x, 1.5)", "f16", "f16",
+        lambda a: np.full(128, 2.25),
+    ),
+    "a half that is read as a bfloat": Case(
+        "mov.b32 $h, {u, v}; neg.bf16x2 d, $h;", "f(x, y)", "f16", "operand u: it takes bf16"
+    ),
     "loaded bits": Case("ld.global.nc.b32 d, [at];", "f(p)", "f32", "f32", same),
     "loaded signed bits": Case("ld.global.b32 d, [at];", "f(p)", "s32", "s32", same),
     "loaded halves": Case("ld.global.b16 d, [at];", "f(p)", "f16", "f16", same),

@@ -330,3 +330,15 @@ def test_cpp_refuses_an_int_for_bits_that_are_read_as_a_float(addend):
 @pytest.mark.parametrize("addend", ["1.0f", "0x3f800000u"])
 def test_cpp_takes_a_float_or_its_unsigned_bits(addend):
     np.testing.assert_array_equal(added_in_cpp(addend), FLOATS + 1)
+
+
+def test_a_whole_number_that_is_read_as_a_lane_of_floats():
+    text = "mov.b64 $x, {x, x}; mov.b64 $k, {k, k}; mul.f32x2 $x, $x, $k; mov.b64 {d, _}, $x;"
+    np.testing.assert_array_equal(sim.evaluate(text, FLOATS, 3), 3 * FLOATS)
+
+
+def test_extended_integers_of_two_signs():
+    text, short, chosen = "selp.b32 d, a, b, p;", np.int16([-2, -2]), np.bool_([1, 0])
+    assert sim.evaluate(text, np.uint16([65535]), short, chosen).tolist() == [65535, -2]
+    with pytest.raises(PtxError, match=r"it may be u32 \(a\) or s32 \(b\)"):
+        sim.evaluate(text, np.uint32([2**31]), short, chosen)

@@ -42,7 +42,7 @@ def _has_open_results(function: Function, call: Any) -> bool:
     if not (bound := bound_of(function, call)):
         return False
     binding = bound.binding
-    return any(r.type.kind == "bits" and r not in binding.dtypes for r in binding.results)
+    return any(binding.provenance.is_open(r) and r not in binding.dtypes for r in binding.results)
 
 
 def _check_call(trace: Trace, call: Any, target: Any, in_kernel: bool) -> None:
@@ -79,7 +79,7 @@ def _check_call(trace: Trace, call: Any, target: Any, in_kernel: bool) -> None:
     try:
         strict.result_elements(restored(pointees))
     except OperandError:
-        bits = min(result.type.bits for result in binding.results if result.type.kind == "bits")
+        bits = min(r.type.bits for r in binding.results if binding.provenance.is_open(r))
         if _is_read_as_number(trace.function, target, bits):
             raise
 

@@ -80,6 +80,7 @@ class Invocation:
             for index, number in enumerate(numbers):
                 places = range(index, index + 1) if count == len(numbers) else range(count)
                 self.sources[number] = parameter, places
+        self._check_formats()
         self._check_addresses()
 
     def _admitted(self, parameter: Parameter, pieces: Sequence[Piece]) -> list[Piece]:
@@ -105,15 +106,18 @@ class Invocation:
 
     def _in_register(self, parameter: Parameter, piece: Piece, number: int) -> Piece:
         type = parameter.type
-        as_float = self.provenance.read_as.get(number) if type.kind == "bits" else None
+        as_float = self._read_as(parameter, number)
         if isinstance(piece, Held):
-            type = as_float if as_float and piece.element.is_float else type
+            type = as_float if as_float and piece.element in (F32, F64) else type
             return piece._replace(element=admitted(piece.element, type, self.host))
         if type.space and isinstance(piece, int):
             address = Address(alignment=1 << 64, offset=piece)
             check_alignment(address, alignment_needs(self.snippet).get(parameter, ()), "")
         if as_float and (isinstance(piece, float) or is_number(piece, type.bits)):
             return lane_bits(piece, whole(as_float))
+        lane = self.provenance.lanes.get(number) if type.kind == "bits" else None
+        if lane and isinstance(piece, float):
+            return in_every_lane(lane_bits(piece, lane), lane, type)
         if isinstance(piece, float) and type is b16:
             if str(piece) != "0.0":
                 raise OperandError(
@@ -127,6 +131,9 @@ class Invocation:
             if any(len(self.given[p]) > (p.count or 1) for p in alike) and fits_lane(piece, lane):
                 return in_every_lane(lane_bits(piece, lane), lane, type)
         return piece
+
+    def _read_as(self, parameter: Parameter, number: int) -> Type | None:
+        return self.provenance.read_as(number) if parameter.type.kind == "bits" else None
 
     def _in_lanes(self, type: Type, pieces: Sequence[Piece], bits: int) -> list[Piece]:
         """Constants among the lanes become their bits."""
@@ -149,7 +156,9 @@ class Invocation:
 
     def _in_pack(self, parameter: Parameter, piece: Piece, is_register: bool) -> Piece:
         if not isinstance(piece, Held):
-            return piece
+            first = parameter.ref.first
+            is_float = is_register and self._read_as(parameter, first)
+            return self._in_register(parameter, piece, first) if is_float else piece
         type, element = parameter.type, piece.element
         is_lane = 8 <= element.bits < type.bits and not type.space
         if is_lane and is_register and element.is_integer and not (piece.varies or lane_of(type)):
@@ -165,6 +174,18 @@ class Invocation:
         """The run-time values in a register of a parameter."""
         parameter, places = self.sources[number]
         return [p for place in places if isinstance(p := self.pieces[parameter][place], Held)]
+
+    def _check_formats(self) -> None:
+        """Plain bits take any float, but not a `bf16` that the snippet then reads as an `f16`."""
+        for number, floats in sorted(self.provenance.floats.items()):
+            for element in (piece.element for piece in self.held(number)):
+                alike = [own for own in floats if own.bits == element.bits]
+                if element.is_float and alike and element not in alike:
+                    with naming(self.sources[number][0]):
+                        raise OperandError(
+                            f"the asm reads it as {alike[0]}, not {element}; give {alike[0]}, or "
+                            f"use the instruction's form for {element}"
+                        )
 
     def _check_addresses(self) -> None:
         """Hold each pointer against the instructions that it reaches, through arithmetic too."""

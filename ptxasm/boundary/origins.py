@@ -59,8 +59,10 @@ class Provenance:
 
     def __init__(self, block: Block) -> None:
         self.accesses: set[AddressUse] = set()
-        #: The parameters' registers that an instruction reads as floats, with the type.
-        self.read_as: dict[int, Type] = {}
+        #: The floats that instructions take a parameter's register, or its lanes, for.
+        self.floats: dict[int, set[Element]] = {}
+        #: The parameters' registers that an instruction reads whole as packed floats.
+        self.lanes: dict[int, Element] = {}
         #: The parameters' registers that are data somewhere, not only counts or selectors.
         self.data: set[int] = set()
         self._stored: Origins = frozenset()
@@ -74,6 +76,11 @@ class Provenance:
         }
         #: The origins of each register at the end.
         self.origins = trace(block.steps, first, self._written_by, frozenset.union)
+
+    def read_as(self, number: int) -> Type | None:
+        """The float that all of a register is read as. A half of one, or a pair, is no float."""
+        names = (f.name for f in self.floats.get(number, ()) if f.bits == self._bits[number] > 8)
+        return next(map(type_named, sorted(names)), None)
 
     def of(self, result: Parameter) -> set[Origin]:
         return {o for number in result.ref.numbers for o in self.origins.get(number, ())}
@@ -135,11 +142,10 @@ class Provenance:
         for origin in (origin for origins in each for origin in origins):
             if isinstance(origin.source, int) and origin.reached == "value":
                 self.data.add(origin.source)
-                is_unchanged = not (origin.masks or origin.computed)
-                # A half of a float, or a pair of them, is not that float.
-                is_all = read and read.bits == self._bits[origin.source] > 8
-                if is_unchanged and is_all and read and read.is_float:
-                    self.read_as[origin.source] = type_named(read.name)
+                if read and read.is_float and not (origin.masks or origin.computed):
+                    self.floats.setdefault(origin.source, set()).add(read)
+                    if slot.type and read.bits < slot.type.bits == self._bits[origin.source]:
+                        self.lanes[origin.source] = read
 
 
 def _is_parameter(origin: Origin) -> bool:

@@ -211,7 +211,7 @@ def _argument_clues(
         if not (isinstance(piece, Held) and isinstance(original, Held)):
             assert not isinstance(original, Held)
             if not in_lanes:
-                own = call.provenance.read_as.get(number, type)
+                own = call.provenance.read_as(number) or type
                 yield _constant_clue(original, own, f"{parameter}={original}", masks)
             continue
         element = piece.element._replace(pointee=None)

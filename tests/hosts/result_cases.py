@@ -84,7 +84,7 @@ CASES = {
         lambda a: a * (EACH < 70), "f32",
     ),
     "an argument or an instruction of the other sign": Case(
-        "mov.u32 $l, %laneid; selp.b32 d, $l, u, c;", "f(x, q)", "s32", r"u32 .* or s32 \(u\)"
+        "clz.b32 $n, u; selp.b32 d, $n, u, c;", "f(x, q)", "s32", r"u32 .* or s32 \(u\)"
     ),
     "a boolean or -1": Case(
         SELECT, "f(x < 0, -1, q)", "s32", "s32", lambda a: np.where(EACH < 70, a < 0, -1)
@@ -98,7 +98,7 @@ CASES = {
         lambda a: np.full(128, 2.25),
     ),
     "a half that is read as a bfloat": Case(
-        "mov.b32 $h, {u, v}; neg.bf16x2 d, $h;", "f(x, y)", "f16", "operand u: it takes bf16"
+        "mov.b32 $h, {u, v}; neg.bf16x2 d, $h;", "f(x, y)", "f16", "operand u: .*as bf16, not f16"
     ),
     "loaded bits": Case("ld.global.nc.b32 d, [at];", "f(p)", "f32", "f32", same),
     "loaded signed bits": Case("ld.global.b32 d, [at];", "f(p)", "s32", "s32", same),

@@ -342,3 +342,14 @@ def test_extended_integers_of_two_signs():
     assert sim.evaluate(text, np.uint16([65535]), short, chosen).tolist() == [65535, -2]
     with pytest.raises(PtxError, match=r"it may be u32 \(a\) or s32 \(b\)"):
         sim.evaluate(text, np.uint32([2**31]), short, chosen)
+
+
+def test_a_snippet_may_read_its_argument_in_either_format():
+    text = "mov.b16 $h, x; cvt.f32.f16 d, $h; @is_bfloat cvt.f32.bf16 d, $h;"
+    np.testing.assert_array_equal(sim.evaluate(text, X, True), X)
+    np.testing.assert_array_equal(sim.evaluate(text, np.float16(FLOATS), False), FLOATS)
+
+
+def test_a_float_constant_fills_bits_that_are_read_as_packed_floats():
+    text = "mov.b32 $k, k; mov.b32 $x, {x, x}; mul.bf16x2 $x, $x, $k; mov.b32 {d, _}, $x;"
+    np.testing.assert_array_equal(sim.evaluate(text, 2.0, X), 2 * X)

@@ -120,6 +120,7 @@ def test_a_generic_pointer_is_converted():
 UNTYPED = {
     "loaded bits", "loaded halves", "not a lane number", "a shuffled short", "a shuffled sum",
     "a collective on bits", "not a shift count", "an integer as a predicate", "halves or 0.0",
+    "a typed zero and then bits, of f32", "bits or a typed zero, of f32",
 }  # fmt: skip
 
 

@@ -78,6 +78,13 @@ PACKED = {
         "mul.f32 d[0], x[0], c[0]; mul.f32 d[1], x[1], c[1];", {"pack": 2}, "f(x, 0.5)",
         "fp32 fp32", lambda a: a / 2, "{1}, 0f3F000000",
     ),
+    "the bits of two halves": Packed(
+        "mul.f16x2 d, x, c;", {}, "f(x, 0x40004000)", "fp16 fp16", lambda a: 2 * a, str(0x40004000)
+    ),
+    "a whole number that is read as a float": Packed(
+        "mov.b32 $c, c; mul.f32 d[0], x[0], $c; mul.f32 d[1], x[1], $c;", {"pack": 2}, "f(3, x)",
+        "fp32 fp32", lambda a: 3 * a, f"0f40400000|{0x40400000}",
+    ),
     "a pair in the order of the tensor": Packed(
         PAIR + " d, x[0], x[1];", {"pack": 2}, "f(x)" + AS_BYTES, "fp32 u8", fp8, "{1}, {0};"
     ),

@@ -140,7 +140,7 @@ class _Function:
         self.require(*kinds.accepted(operand, given))
         first = operand.ref.first
         for number in operand.ref.numbers if operand.direction == "read" else ():
-            if operand.type.kind == "bits" and (read_as := self.provenance.read_as.get(number)):
+            if operand.type.kind == "bits" and (read_as := self.provenance.read_as(number)):
                 self.require(*kinds.no_number(operand, given, read_as))
         for access in sorted(self.provenance.accesses, key=lambda access: access.opcode):
             is_own = any(origin.source == first for origin in access.origins)

@@ -193,10 +193,11 @@ def _result(
                 found |= {_through(source, origin, up - down) for origin in each[at]}
     if type.kind == "bits" and not is_extended:
         return frozenset(o._replace(as_bits=True) for o in found)
-    # Compilers write `mov.u32 d, 0` whatever `d` is to hold.
+    # Compilers write `mov.u32 d, 0` whatever `d` is to hold. A negative number tells the sign.
     if type.kind == "int" and len(sources) == len(found) == 1 and sources[0][0].type is type:
         (only,) = found
-        if isinstance(only.source, Constant) and not (only.as_bits or only.computed or only.masks):
+        is_direct = not (only.as_bits or only.computed or only.masks)
+        if is_direct and isinstance(only.source, Constant) and only.source.number >= 0:
             return frozenset([only._replace(source=only.source._replace(type=type))])
     converts = type.kind == "pointer"
     behind = (

@@ -86,6 +86,10 @@ CASES = {
     "an argument or an instruction of the other sign": Case(
         "clz.b32 $n, u; selp.b32 d, $n, u, c;", "f(x, q)", "s32", r"u32 .* or s32 \(u\)"
     ),
+    "a count or a typed -1": Case(
+        "@c popc.b32 d, u; @!c mov.s32 d, -1;", "f(x, q)", "s32", "s32",
+        lambda a: np.where(EACH < 70, [bin(bits).count("1") for bits in a.view(np.uint32)], -1),
+    ),
     "a boolean or -1": Case(
         SELECT, "f(x < 0, -1, q)", "s32", "s32", lambda a: np.where(EACH < 70, a < 0, -1)
     ),

@@ -117,12 +117,14 @@ class Access(NamedTuple):
             what = f"writes {region.describe(self.offsets[0])}, which is read-only"
             run.fail("out-of-bounds", what, "give a writable array in global memory")
         values = np.ascontiguousarray(data).view(units.dtype).ravel()
+        old = units.take(touch.cells)
+        units[touch.cells] = values
         sums = run.machine.program.after_butterflies if region.space == "shared" else None
-        if sums and not sums.isdisjoint(run.operation.registers["read"]):
+        is_sum = sums and not sums.isdisjoint(run.operation.registers["read"])
+        if is_sum and first(_differ(units.take(touch.cells), values)):
             # In Triton all lanes store their warp's sum, and each may have rounded it differently.
             values = values[_last_alike(run.threads // WARP << 32 | touch.cells)]
-        changed = _differ(units.take(touch.cells), values)
-        units[touch.cells] = values
+        changed = _differ(old, values)
         run.timeline.progress += int(np.count_nonzero(changed))
         may_clash = region.shadow and region.shadow.write(run, touch, changed)
         if region.shadow and may_clash and not manner.is_strong:

@@ -288,7 +288,3 @@ def test_a_copy_that_ignores_its_ends_after_a_relaxed_barrier():
     assert b.tolist() == [-1, *a[1:9], -1, -1, -1]
     with pytest.raises(Hazard, match="out-of-bounds"):
         launch(compiled(body), 1, 64, a[1:8], b, None)
-
-
-def test_to_acquire_a_null_map_does_nothing():
-    launch(compiled("ACQUIRE(map)"), 1, 1, None, None, None)

@@ -288,3 +288,7 @@ def test_a_fence_of_mbarriers_also_serves_one_that_is_set_up_after_it():
     pair.run(launch, pair.ptx(pair.sound), 0)
     with pytest.raises(Hazard, match=r"^race.*after a fence if it is relaxed"):
         pair.run(launch, pair.ptx(pair.faulty), 0)
+
+
+def test_to_acquire_a_null_map_does_nothing():
+    launch(compiled("ACQUIRE(map)"), 1, 1, None, None, None)

@@ -20,7 +20,7 @@ def simulator(module: str = "") -> Any:
 
 def check_options(options: Iterable[str], *others: str) -> None:
     """Of those that `simulate` hands to `launch`."""
-    known = (*others, "seed", "ignore", "steps")
+    known = (*others, "seed", "ignore", "steps", "strict")
     for name in options:
         if name not in known:
             raise PtxError(

@@ -36,6 +36,7 @@ def launch(
     seed: int = 0,
     ignore: Collection[str] = (),
     steps: int = STEPS,
+    strict: bool = False,
 ) -> None:
     """Run a kernel of a PTX module, and raise a `Hazard` at its first fault.
 
@@ -43,7 +44,8 @@ def launch(
     place. None is a null pointer, a number a scalar, a tuple or `bytes` a struct, and a list a
     pointer to its items. A tensor map goes by value to a parameter of 128 bytes, and else by
     pointer. `seed` picks the schedule, `ignore` names kinds of hazard to pass over, and `steps`
-    limits the instructions of an endless loop.
+    limits the instructions of an endless loop. `strict` also asks for a fence and a wait that
+    compilers leave out.
     """
     routine, program = _loaded(ptx, kernel)
     shape = _shape(routine, grid, block, cluster)
@@ -58,12 +60,14 @@ def launch(
     if not is_set or not set(map(str, ignore)) <= {*IGNORABLE}:
         kinds = listed(map(repr, IGNORABLE))
         raise OperandError(f"ignore is a set of {kinds}, not {shown(ignore)}")
+    if not isinstance(strict, bool):
+        raise OperandError(f"strict is True or False, not {shown(strict)}")
     if len(args) != (count := len(routine.parameters)):
         raise OperandError(f"{routine.name} has {count} parameters, but {len(args)} are given")
 
     def attempt(garbage: int) -> tuple[Memories, Grid, PtxError | None]:
         memories = Memories(program.layout, routine.parameters, args)
-        own = Grid(program, shape, memories.regions, ignore, garbage, **numbers)
+        own = Grid(program, shape, memories.regions, ignore, garbage, strict=strict, **numbers)
         own.prints = garbage == UNWRITTEN
         try:
             own.run()

@@ -56,6 +56,7 @@ class Grid:
     shared_bytes: int = 0
     seed: int = 0
     steps: int = STEPS
+    strict: bool = False
     #: Whether `printf` writes to the standard output. A launch that is run again keeps quiet.
     prints: bool = True
     #: A fault for the first instructions that read shared memory which nothing had written.

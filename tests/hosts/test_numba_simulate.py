@@ -14,6 +14,7 @@ from numba import cuda
 from numba.cuda.extending import overload
 from numpy.testing import assert_array_equal
 
+from examples import numba_tma_copy
 from ptxasm import PtxError, sim
 from ptxasm.hosts.numba import bind, configure, simulate, tensor_map
 from ptxasm.hosts.numba.runtime import simulation
@@ -190,6 +191,16 @@ class OnDevice:
 def test_a_wrong_use_is_refused(use, message):
     with pytest.raises(PtxError, match=message):
         use()
+
+
+def test_a_kernel_must_acquire_its_tensor_maps(monkeypatch):
+    monkeypatch.setattr(numba_tma_copy, "acquire_map", bind("prefetch.tensormap [map];"))
+    source, target = np.arange(16, dtype=np.float32).reshape(4, 4), np.zeros((4, 4), np.float32)
+    maps = [tensor_map(a, (numba_tma_copy.ROWS, numba_tma_copy.COLUMNS)) for a in (source, target)]
+    with pytest.raises(sim.Hazard, match="has not acquired from the host"):
+        simulate(numba_tma_copy.copy)[1, 32](*maps)
+    simulate(numba_tma_copy.copy, strict=False)[1, 32](*maps)
+    np.testing.assert_array_equal(target, source)
 
 
 def test_the_hosts_load_no_simulator():

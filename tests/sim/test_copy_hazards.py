@@ -232,6 +232,18 @@ def test_ignoring_a_missing_fence_hides_no_early_refill(seed):
         pair.run(lenient, pair.ptx(pair.faulty), seed)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "faulty", ["SYNC", "if (k == 0) ACQUIRE(map) SYNC", "SYNC if (i == 63) ACQUIRE(map)"]
+)
+def test_a_strict_launch_has_each_block_acquire_the_hosts_map(faulty, seed):
+    pair = Pair("", "INIT(1) LINE" + FETCH_BOX + USE, "if (i == 63) ACQUIRE(map) SYNC", "", (), 2)
+    pair.run(partial(launch, strict=True), pair.ptx(pair.sound), seed)
+    pair.run(launch, pair.ptx(faulty), seed)
+    with pytest.raises(Hazard, match=r"^proxy-fence: .*from the host.*acquire\.sys"):
+        pair.run(partial(launch, strict=True), pair.ptx(faulty), seed)
+
+
 def test_the_first_half_of_a_tensor_map_is_all_of_it():
     body = """
         if (i < 16) s[256 + i] = map[i]; SYNC

@@ -133,6 +133,12 @@ def test_a_load_is_done_once_its_result_is_used_but_not_once_it_is_moved():
         run(changed(KERNELS["blackwell"], "wait::ld", "mov.b32 d1, d0;"), ONES)
 
 
+def test_a_strict_launch_takes_no_use_for_a_wait():
+    assert (run(KERNELS["blackwell"], ONES, strict=True).view(np.float32)[:, 0] == 48).all()
+    with pytest.raises(Hazard, match=r"^in-flight.*wait::ld"):
+        run(changed(KERNELS["blackwell"], "wait::ld", "add.f32 d2, d0, d0;"), ONES, strict=True)
+
+
 def test_an_address_may_leave_out_the_warps_lanes():
     ptx = changed(KERNELS["blackwell"], "tcgen05.ld", f"{LOAD}, [base];")
     ptx = ptx.replace("mov.b32 x0, 0f42000000;", "cvt.rn.f32.u32 x0, t;")

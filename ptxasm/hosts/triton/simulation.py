@@ -34,7 +34,8 @@ def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedPr
 
     `simulate(kernel)[grid](*args, **named)` compiles it for `target` as a launch would, runs the
     PTX, and returns the compiled kernel. Of an autotuner's configurations it takes the first that
-    is not pruned. The `options` are those of `ptxasm.sim.launch`: `seed`, `ignore` and `steps`.
+    is not pruned. The `options` are those of `ptxasm.sim.launch`: `seed`, `ignore`, `steps` and
+    `strict`.
     """
     major, minor, _ = capability(target)
     check_options(options)

@@ -15,6 +15,11 @@ from ptxasm.sim.tensor_maps import MAP_BYTES, USED_BYTES, bytes_of, fields_of
 from ptxasm.sim.timeline import Manner, Track
 
 _ALIGNMENT = 64
+_ACQUIRE = "in each block, first run fence.proxy.tensormap::generic.acquire.sys on the map"
+_RELEASE_AND_ACQUIRE = (
+    "release it with tensormap.cp_fenceproxy or fence.proxy.tensormap::generic.release, "
+    "and then acquire it with fence.proxy.tensormap::generic.acquire"
+)
 
 
 def _acquirers(run: Run, address: int, time: int) -> dict[int, int]:
@@ -42,29 +47,30 @@ def peek(run: Run, maps: Array) -> Array:
 
 def use(run: Run, maps: Array, manner: Manner) -> None:
     """A copy reads each map, in a proxy that sees the kernel's own writes only through fences."""
-    is_written = False
+    is_strict = run.machine.launch.strict
     for access in run.locate(None, units(maps, USED_BYTES), UNIT):
-        if shadow := access.region.shadow:
-            shadow.read(access.run, access.touch(manner._replace(in_proxy=False)))
-            is_written |= shadow.is_written
-    if not is_written:
-        return
-    for at, address in enumerate(maps.tolist()):
-        if time := _last_write(run[at], address)[0]:
-            _check_acquired(run[at], address, time)
+        if not (shadow := access.region.shadow):
+            continue
+        shadow.read(access.run, access.touch(manner._replace(in_proxy=False)))
+        starts = range(0, len(access.run), USED_BYTES // UNIT)
+        for at in starts if shadow.is_written or is_strict else ():
+            time, _ = shadow.last_write(offset := int(access.offsets[at]), USED_BYTES)
+            if time or is_strict:
+                _check_acquired(access.run[at], access.region.address + offset, time)
 
 
 def _check_acquired(run: Run, address: int, time: int) -> None:
+    """`time` is that of the map's last write, or 0 if that was the host's."""
     if run.threads[0] in (acquirers := run.state(_acquirers, address, time)):
         return
     others, times = np.array([*acquirers.items()], np.intp).reshape(-1, 2).T
-    if not run.clocks.are_ordered(times, others + run.clocks.first, run.over(others).threads).any():
-        what = f"uses the tensor map at {address:#x}, whose last write it has not acquired"
-        cure = (
-            "release it with tensormap.cp_fenceproxy or fence.proxy.tensormap::generic.release, "
-            "and then acquire it with fence.proxy.tensormap::generic.acquire"
-        )
-        run.report("proxy-fence", what, cure, time)
+    if run.clocks.are_ordered(times, others + run.clocks.first, run.over(others).threads).any():
+        return
+    what = f"uses the tensor map at {address:#x}, whose last write it has not acquired"
+    if time:
+        run.report("proxy-fence", what, _RELEASE_AND_ACQUIRE, time)
+    else:
+        run.report("proxy-fence", f"{what} from the host", _ACQUIRE)
 
 
 def release(run: Run) -> None:

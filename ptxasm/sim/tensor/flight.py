@@ -123,11 +123,15 @@ class Products:
 
 
 class Loads:
-    """To use a result of `tcgen05.ld` is to wait for it. CUTLASS's kernels have no other wait."""
+    """To use a result of `tcgen05.ld` is to wait for it, unless the launch is strict.
+
+    The manual says that it is not, but CUTLASS's kernels have no other wait.
+    """
 
     def __init__(self, run: Run) -> None:
         self._clocks = run.clocks
-        run.machine.watch = self._watch
+        if not run.machine.launch.strict:
+            run.machine.watch = self._watch
         #: For each load, the registers with its results, and its time in each warp that awaits it.
         self._pending: dict[Operation, tuple[set[int], Array]] = {}
 

@@ -26,7 +26,8 @@ def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedKe
     """A `@cuda.jit` kernel or a plain function, to launch on NumPy arrays without a GPU.
 
     `simulate(kernel)[grid, block](*args)` compiles it for `target` and runs the PTX. The `options`
-    are those of `ptxasm.sim.launch`: `cluster`, `seed`, `ignore` and `steps`.
+    are those of `ptxasm.sim.launch`: `cluster`, `seed`, `ignore`, `steps` and `strict`. It is
+    strict unless told otherwise, since every copy and wait in a Numba kernel is the user's own.
     """
     capability(target)
     check_options(options, "cluster")
@@ -36,7 +37,7 @@ def simulate(kernel: Any, target: str = "sm_90a", **options: Any) -> SimulatedKe
         raise PtxError(f"simulate takes a @cuda.jit kernel or a function, not {shown(kernel)}")
     if kernel.targetoptions.get("debug"):
         raise PtxError("simulate cannot raise a kernel's exceptions; drop debug=True")
-    return SimulatedKernel(kernel, target, options)
+    return SimulatedKernel(kernel, target, {"strict": True} | options)
 
 
 @attrs.frozen(eq=False)

@@ -14,6 +14,8 @@ from triton.experimental.gluon._runtime import GluonASTSource
 
 from tools.generated import module_from
 
+VERSION = tuple(map(int, triton.__version__.split(".")[:2]))
+
 _HEADS = {
     "triton": "@triton.jit\ndef kernel(a, b):\n    i = tl.arange(0, {size})\n",
     "gluon": (

@@ -182,6 +182,7 @@ def test_kernel_report_needs_a_compiled_kernel() -> None:
         kernel_report(cuda.jit(reverse))
 
 
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="Numba needs it there")
 def test_kernels_compile_under_a_numpy_without_row_stack() -> None:
     script = (
         "import numpy; vars(numpy).pop('row_stack', None)\n"

@@ -1,13 +1,12 @@
 """A bound snippet gives no more SASS than correct hand-written asm."""
 
 import pytest
-import triton
 import triton.language as tl
 
 from ptxasm.hosts.triton import bind
 from tests.hosts.triton_cases import ATOM, BYTES_TO_HALVES, MAP, RED, TO_FP8, empty_cache  # noqa: F401
 from tools import sass
-from tools.triton_kernels import compiled, kernel
+from tools.triton_kernels import VERSION, compiled, kernel
 
 
 def raw(template, constraints, arguments, dtype, pure=True, pack=1):
@@ -108,8 +107,7 @@ def test_no_longer_than_by_hand(name, language, capability):
         )
         for text in (body, by_hand)
     )
-    before_3_9 = tuple(map(int, triton.__version__.split(".")[:2])) < (3, 9)
-    if name in ("store", "atom", "red on copies") and before_3_9:
+    if name in ("store", "atom", "red on copies") and VERSION < (3, 9):
         assert 0 < len(ours) <= len(theirs) + 4  # There, pinning the layout takes shuffles.
     else:
         assert 0 < len(ours) <= len(theirs)

@@ -17,6 +17,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ptxasm import PtxError, sim
 from ptxasm.hosts.triton import as_tensor, simulate
+from tools.triton_kernels import VERSION
 
 each_target = pytest.mark.parametrize("target", ["sm_80", "sm_90a", "sm_100a"])
 
@@ -138,7 +139,7 @@ def copy_a_tile(tiles, out, CORNER: gl.constexpr, ROWS: gl.constexpr, COLUMNS: g
     gl.store(out + at, tile.load(layout))
 
 
-needs_new_gluon = pytest.mark.skipif(not hasattr(tma, "async_load"), reason="needs Triton 3.9")
+needs_new_gluon = pytest.mark.skipif(VERSION < (3, 9), reason="needs Triton 3.9")
 
 
 @needs_new_gluon
@@ -188,6 +189,7 @@ def count_up(out):
     tl.atomic_add(out + tl.arange(0, 4) % 3, 1.0)
 
 
+@pytest.mark.skipif(VERSION < (3, 8), reason="it first loads past the array")
 def test_an_atomic_on_the_last_half_of_a_word():
     simulate(count_up, "sm_80")[(1,)](out := np.zeros(3, ml_dtypes.bfloat16))
     assert out.tolist() == [2, 1, 1]

@@ -9,6 +9,7 @@ from ptxasm.hosts.triton import simulate
 from tests.hosts.triton_cases import empty_cache  # noqa: F401
 from tests.sim.gluon_products import copy, fifth, warpgroup
 from tests.sim.triton_products import attention, matmul, persistent, scaled
+from tools.triton_kernels import VERSION
 
 
 def case(target, instruction, function, *args, **options):
@@ -45,6 +46,9 @@ CASES = [
 @pytest.mark.filterwarnings("ignore:TRITON_DEFAULT_FP_FUSION")
 @pytest.mark.parametrize(("target", "instruction", "function", "args", "options"), CASES)
 def test_a_product_equals_numpy(target, instruction, function, args, options):
+    is_new = function in (copy, fifth) or (function is persistent and target == "sm_100a")
+    if is_new and VERSION < (3, 8):
+        pytest.skip("Triton cannot compile it")
     for seed in range(3):
         compiled = function(partial(simulate, target=target, seed=seed), *args, **options)
     assert instruction in compiled.asm["ptx"]

@@ -7,6 +7,7 @@ import triton.language as tl
 from numpy.testing import assert_array_equal
 
 from ptxasm.hosts.triton import simulate
+from tools.triton_kernels import VERSION
 
 RANDOM = np.random.default_rng(0)
 
@@ -21,6 +22,7 @@ def sum_of_matrices(x, total, count, rows):
         sums.atomic_add(at, tiles.load(at))
 
 
+@pytest.mark.skipif(VERSION < (3, 9), reason="Triton cannot compile it")
 @pytest.mark.parametrize("target", ["sm_90a", "sm_100a"])
 def test_maps_in_a_loop_and_reductions(target):
     x = RANDOM.integers(0, 9, (7, 25, 40)).astype("f2")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral
@@ -11,6 +12,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import triton
 from numpy.typing import NDArray
 from triton.runtime import Autotuner, Heuristics, JITFunction, TensorWrapper
 
@@ -85,9 +87,12 @@ class SimulatedProgram:
             _scratch(math.prod(blocks) * facts.profile_scratch_size),
         ]
         if all(blocks):
-            cluster = facts.num_ctas if facts.num_ctas > 1 else None
+            cluster, ptx = facts.num_ctas if facts.num_ctas > 1 else None, compiled.asm["ptx"]
+            if triton.__version__.startswith("3.6.") and not kernel.is_gluon():
+                # It feeds its products from `cp.async` with no fence, and a user cannot add one.
+                ptx = re.sub(r"cp\.async\.wait_group\s+\d+;", r"\g<0> fence.proxy.async;", ptx)
             launch(
-                compiled.asm["ptx"], blocks, 32 * facts.num_warps, *values, kernel=facts.name,
+                ptx, blocks, 32 * facts.num_warps, *values, kernel=facts.name,
                 shared_bytes=facts.shared, cluster=cluster, **self.options,
             )  # fmt: skip
         return compiled

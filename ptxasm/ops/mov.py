@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from ptxasm.model import PURE, Instruction, Op, Operand, Operands, Result, Results, Rules
+from ptxasm.model import PURE, Instruction, Op, Operand, Operands, Refusal, Result, Results, Rules
 from ptxasm.model import instruction, needs, read, write
 from ptxasm.types import Type, bits_type, type_named
 
@@ -53,6 +53,9 @@ class _Packing(Op):
     def rules(self) -> Rules:
         if self.type == "b16" and self.count == 4:
             yield ".b16 has two elements, not four"
+        if self.type == "b128" and self.count == 1:
+            manual = "A .b128 is made of two or four elements."
+            yield Refusal("ptxas can crash on a .b128 in braces", "drop the braces", manual)
 
 
 @instruction("mov {type}", PURE, since=_WIDE)

@@ -34,3 +34,10 @@ def test_zero_and_a_python_float_may_be_that_small():
     assert "0d0000000000000000" in ptxasm.asm("mov.f64 d, 0.0e-400;").render("llvm").template
     tiny = ptxasm.asm("mov.f64 d, x;", constants={"x": 1e-320})
     assert "0d00000000000007E8" in tiny.render("llvm").template
+
+
+@pytest.mark.parametrize("text", ["mov.b128 d, {a};", "mov.b128 {d}, a;"])
+def test_one_wide_register_in_braces_is_refused(text):
+    with pytest.raises(PtxError, match="takes 2 registers, not 1"):
+        ptxasm.asm(text)
+    assert ptxasm.asm(text.replace("b128", "b64")).results == ("d",)

@@ -21,6 +21,7 @@ _NARROWER_NEEDS = {
 #: Refusals that `check` reports as errors, though ptxas takes some of what they cover.
 _REFUSED = {
     r"ld\.volatile.*\.unified": "The syntax has .unified only on a weak load.",
+    r"mov\.b128 .*\{\w+\}": "A .b128 is made of two or four elements.",
     r"sust\.p\S*\.(wb|cg|cs|wt)\b": "The syntax of sust.p has no cache operator.",
     r"mma\S*\.[su]4\.\S*\.(and|xor)\b": "Only the single-bit syntax of mma has a bit operation.",
     r"wmma\.(load\.[ab]\S*\.f64|load\.c|store)": "The syntax of wmma lists each shape's types.",

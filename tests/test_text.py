@@ -247,6 +247,7 @@ def test_an_expression_has_the_value_that_ptxas_gives_it(expression):
         ("cp.async.ca.global.shared [d], [s], 4;", (1, 1), "in the order .shared.global"),
         ("mbarrier.init.shred.b64 [p], 1;", (1, 1), "did you mean .shared"),
         ("mbarrier.init.shared [p], 1;", (1, 1), "needs .b64"),
+        ("sin.approx.2pi.f32 d, a;", (1, 1), "needs .ftz"),
         ("add d, a, b;", (1, 1), "add needs its type"),
         ("cp.async.bulk.tensor.3d.global.shared::cta.im2col::w.bulk_group", (1, 1), "im2col::w"),
         ("frobnicate.b32 d;", (1, 1), ".unchecked"),

@@ -39,6 +39,11 @@ class _Clamped(Op):
     sat: bool = False
 
 
+def _result_type(op: Op) -> Word:
+    """A comparison has no `dtype`."""
+    return op.dtype if isinstance(op, _Clamped) else "u32"
+
+
 class _Parts(Op):
     asel: Part | None = selector_of("a")
     bsel: Part | None = selector_of("b")
@@ -53,7 +58,7 @@ class _Combined(_Parts):
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand | None = None) -> Instruction:
         return self.operands(
-            write(d, u32),
+            write(d, _result_type(self)),
             read(a, u32),
             read(b, u32, use=self._use_of_b),
             (self.op2 or self.dsel) and read(c, u32),
@@ -80,7 +85,9 @@ class _Lanes(_Signs):
     add: bool = False
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
-        return self.operands(write(d, u32), *(read(x, u32, immediate=False) for x in (a, b, c)))
+        return self.operands(
+            write(d, _result_type(self)), *(read(x, u32, immediate=False) for x in (a, b, c))
+        )
 
 
 class _Two(Op):
@@ -150,7 +157,7 @@ class Mad(_Parts, _Signs, _Clamped):
     negate_c: bool = sign_of("c")
 
     def __call__(self, d: Result, a: Operand, b: Operand, c: Operand) -> Instruction:
-        return self.operands(write(d, u32), *(read(x, u32) for x in (a, b, c)))
+        return self.operands(write(d, self.dtype), *(read(x, u32) for x in (a, b, c)))
 
     def rules(self) -> Rules:
         if (self.negate_a or self.negate_b or self.negate_c) and self.po:

@@ -76,7 +76,7 @@ def _attempts(cls: type[Op], qualifiers: list[str]) -> Iterator[Op | _Miss]:
         if (piece.fields[0] not in values if piece.fields else piece.source not in qualifiers)
     ]
     if strays or lacking:
-        distance = (2, len(strays) + len(lacking), -len(head))
+        distance = (2, len(strays) + len(lacking), -len(head), len(strays))
         if strays:
             yield distance, partial(_stray_error, cls, strays[0], qualifiers)
         else:

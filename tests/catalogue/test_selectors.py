@@ -34,7 +34,8 @@ WORDS = {"dtype": "u32", "atype": "u32", "btype": "u32"}
 def test_values_on_the_simulator(text, expected):
     snippet = ptxasm.asm(text)
     words = {"a": np.uint32(A), "b": np.uint32(B), "c": np.uint32(C)}
-    assert int(evaluate(snippet, **{n: words[n] for n in snippet.parameters})) == expected % 2**32
+    result = evaluate(snippet, **{n: words[n] for n in snippet.parameters})
+    assert int(result) % 2**32 == expected % 2**32
 
 
 def test_python_and_text_give_one_op():

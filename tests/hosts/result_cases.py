@@ -118,6 +118,10 @@ CASES = {
         lambda a: np.where(EACH < 70, a, 1.5),
     ),
     "a float or a whole number": Case(SELECT, "f(x, -1, q)", "f32", r"write -1\.0 for the number"),
+    "a signed video result": Case(
+        "vsub.s32.s32.s32 d, u.b0, v.h0;", "f(x, y)", "s32", "s32",
+        lambda a: a.astype(np.int8) - swapped(a),
+    ),
     "the last writer": Case(
         "ld.global.s32 d, [at]; cvt.rn.f32.s32 d, d;", "f(p)", "s32", "f32", same
     ),

@@ -25,6 +25,7 @@ _ROWS: list[tuple[Function | None, tuple[type[Op] | None, ...]]] = [
 ]
 _CLASSES = {cls: (f, 32 >> n) for f, row in _ROWS for n, cls in enumerate(row) if cls}
 _WIDTHS = {"b": 8, "h": 16}
+_WORDS = {"u32": np.uint32, "s32": np.int32}
 _SECOND: dict[str, Function] = {"add": np.add, "min": np.minimum, "max": np.maximum}
 
 
@@ -76,10 +77,12 @@ def lanewise(op: Any, a: Array, b: Array, c: Array = _UNUSED) -> Array:
     d = function(a, b) if function else COMPARISONS[op.cmp](a, b).astype(np.int64)
     dtype, sat = (op.dtype, op.sat) if function else ("u32", False)
     if width == 32:
-        return _finished(op, d, c, dtype, sat)
-    if op.add:
-        return (d[:, _is_in(op.mask)].sum(-1) + c).astype(np.uint32)
-    return _merged(clamped(d, f"{dtype[0]}{width}") if sat else d, c, op.mask)
+        word = _finished(op, d, c, dtype, sat)
+    elif op.add:
+        word = d[:, _is_in(op.mask)].sum(-1) + c
+    else:
+        word = _merged(clamped(d, f"{dtype[0]}{width}") if sat else d, c, op.mask)
+    return word.astype(_WORDS[dtype])
 
 
 @computes(video.Shl, video.Shr)
@@ -91,7 +94,7 @@ def shift(op: video.Shl | video.Shr, a: Array, b: Array, c: Array = _UNUSED) -> 
             f"{op.opcode} is not simulated: the manual leaves open how many bits its shift keeps"
         )
     d = a << count if is_left else a >> count
-    return _finished(op, d, c, op.dtype, op.sat)
+    return _finished(op, d, c, op.dtype, op.sat).astype(_WORDS[op.dtype])
 
 
 @computes(video.Mad)
@@ -107,4 +110,4 @@ def multiply_add(op: video.Mad, a: Array, b: Array, c: Array) -> Array:
         )
     d = (-product if negates_product else product) + (-c if op.negate_c else c) + op.po
     d = (d if final == "s32" else d.view(np.uint64)) >> {None: 0, "shr7": 7, "shr15": 15}[op.scale]
-    return join(clamped(d, final) if op.sat else d, 32)
+    return join(clamped(d, final) if op.sat else d, 32).astype(_WORDS[op.dtype])

@@ -117,3 +117,12 @@ def test_what_needs_more_than_64_bits_is_refused(type, expression, c):
 
 def test_a_wide_constant_alone_keeps_its_value():
     assert str(2**36) in asm("mov.b128 d, c;", constants={"c": 2**100}).render("ptx").code
+
+
+@pytest.mark.parametrize(
+    ("type", "bits", "meant"),
+    [("f32", 0x4B400000, "12582912.0"), ("f16", 0xBC00, "-1.0"), ("bf16", 0x4300, "128.0")],
+)
+def test_an_integer_for_a_float_may_be_its_bits(type, bits, meant):
+    with pytest.raises(PtxError, match=f"write {meant} for the float with those bits, or {bits}.0"):
+        asm(f"add.{type} d, x, k;", constants={"k": bits})

@@ -29,6 +29,12 @@ def float_bits(number: float, type: Type) -> int:
         raise OperandError(f"{number} is too large for {type}") from None
 
 
+def _with_bits(bits: int, type: Type) -> float:
+    if type is bf16:
+        bits, type = bits << 16, f32
+    return float(struct.unpack(">" + _FORMATS[type], bits.to_bytes(type.bits // 8, "big"))[0])
+
+
 def content(constant: Constant, type: Type) -> int:
     """What a register of `type` holds when it is given `constant`."""
     number, kind = constant.number, type.kind
@@ -44,6 +50,8 @@ def content(constant: Constant, type: Type) -> int:
         # A large integer here is more likely a bit pattern than a number.
         if constant.literal or abs(number) > (0 if kind == "half" else 1 << 24):
             exact = f"{number}.0" if number.bit_length() < 64 else "a float"
+            if type.bits - 8 < number.bit_length() <= type.bits and number > 0:
+                exact = f"{_with_bits(number, type)} for the float with those bits, or {exact}"
             raise OperandError(f"the integer {constant.text} is not a {type}", f"write {exact}")
         return float_bits(float(number), type)
     if kind == "pred":

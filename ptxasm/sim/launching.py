@@ -44,7 +44,7 @@ def launch(
     place. None is a null pointer, a number a scalar, a tuple or `bytes` a struct, and a list a
     pointer to its items. A tensor map goes by value to a parameter of 128 bytes, and else by
     pointer. `seed` picks the schedule, `ignore` names kinds of hazard to pass over, and `steps`
-    limits the instructions of an endless loop. `strict` also asks for a fence and a wait that
+    limits the instructions of an endless loop. `strict` also asks for some fences and waits that
     compilers leave out.
     """
     routine, program = _loaded(ptx, kernel)

@@ -119,7 +119,8 @@ class Access(NamedTuple):
         values = np.ascontiguousarray(data).view(units.dtype).ravel()
         old = units.take(touch.cells)
         units[touch.cells] = values
-        sums = run.machine.program.after_butterflies if region.space == "shared" else None
+        is_lenient = region.space == "shared" and not run.is_strict
+        sums = run.machine.program.after_butterflies if is_lenient else None
         is_sum = sums and not sums.isdisjoint(run.operation.registers["read"])
         if is_sum and first(_differ(units.take(touch.cells), values)):
             # In Triton all lanes store their warp's sum, and each may have rounded it differently.

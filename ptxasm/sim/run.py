@@ -71,6 +71,11 @@ class Run:
     def blocks(self) -> Array:
         return self.machine.block_of[self.threads]
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether to refuse some liberties that compilers take."""
+        return self.machine.launch.strict
+
     def state(self, kind: Callable[..., T], *key: Hashable) -> T:
         """What a family keeps for this machine. `kind(run, *key)` makes it on first use."""
         if (kind, key) not in (states := self.machine.states):

@@ -203,6 +203,23 @@ def test_a_kernel_must_acquire_its_tensor_maps(monkeypatch):
     np.testing.assert_array_equal(target, source)
 
 
+def test_lanes_that_store_unlike_sums_race():
+    partner = bind("shfl.sync.bfly.b32 d, x, lane, 31, -1;")
+
+    def total(x, steps):
+        sums, own = cuda.shared.array(1, np.int32), x[cuda.threadIdx.x]
+        for step in range(steps):
+            own = np.int32(own + partner(own, 1 << step))
+        sums[0] = own
+        cuda.syncthreads()
+        x[cuda.threadIdx.x] = sums[0]
+
+    simulate(total)[1, 32](x := np.arange(32, dtype=np.int32), 5)
+    assert (x == 496).all()
+    with pytest.raises(sim.Hazard, match="another value"):
+        simulate(total)[1, 32](np.arange(32, dtype=np.int32), 4)
+
+
 def test_the_hosts_load_no_simulator():
     script = (
         "import sys; sys.modules['ml_dtypes'] = None\n"

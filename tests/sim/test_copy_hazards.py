@@ -284,11 +284,12 @@ def test_several_warps_may_set_up_one_mbarrier_until_it_is_used(seed):
 
 def test_an_exit_may_follow_a_wait_that_leaves_stores_pending():
     """As in CUTLASS's products for sm_100."""
-    body = FILL + 'if (i == 0) { STORE(b, s, 256) LINE DO("cp.async.bulk.wait_group.read 1") }'
-    pair = Pair("pending-exit", body, "COMMIT", "", ())
+    body = FILL + 'if (i == 0) { LINE STORE(b, s, 256) COMMIT DO("cp.async.bulk.wait_group 1") }'
+    pair = Pair("pending-exit", body, "STORE(b + 64, s, 256) COMMIT", "", ())
     pair.run(launch, pair.ptx(pair.sound), 0)
-    with pytest.raises(Hazard, match=pair.kind):
-        pair.run(launch, pair.ptx(pair.faulty), 0)
+    for line, strict in (pair.faulty, False), (pair.sound, True):
+        with pytest.raises(Hazard, match=pair.kind):
+            pair.run(partial(launch, strict=strict), pair.ptx(line), 0)
 
 
 def test_a_fence_of_mbarriers_also_serves_one_that_is_set_up_after_it():

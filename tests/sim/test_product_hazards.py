@@ -180,3 +180,5 @@ def test_a_warp_may_load_what_it_stored_with_no_wait():
     ptx = changed(KERNELS["blackwell"], "wait::st", f"{LOAD}, [own];")
     ptx = changed(ptx, MMA, "tcgen05.wait::st.sync.aligned;")
     assert (run(ptx, ONES).view(np.float32)[:, 0] == 32).all()
+    with pytest.raises(Hazard, match="wait::st"):
+        run(ptx, ONES, strict=True)

@@ -161,7 +161,10 @@ def wait(run: Run, op: bulk.WaitGroup, n: Array) -> None:
     times = committed(run, Track.BULK_READ, int(n[0]))
     for track in (Track.BULK_READ,) if op.read else (Track.BULK_READ, Track.BULK_WRITE):
         run.clocks.note(run.threads, track, times)
-    # CUTLASS exits with the groups that its last wait has left pending.
+    if run.is_strict:
+        return
+    # CUTLASS exits with the groups that its last wait has left pending, behind one that it awaited.
     last_sent = run.state(_last_sent)
     is_grouped = run.timeline.tracks[sent := last_sent[run.threads]] == Track.BULK_READ
-    last_sent[run.threads[is_grouped & (sent <= committed(run, Track.BULK_READ, 0))]] = 0
+    is_left = (times > 0) & (sent <= committed(run, Track.BULK_READ, 0))
+    last_sent[run.threads[is_grouped & is_left]] = 0

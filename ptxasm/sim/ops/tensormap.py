@@ -47,15 +47,14 @@ def peek(run: Run, maps: Array) -> Array:
 
 def use(run: Run, maps: Array, manner: Manner) -> None:
     """A copy reads each map, in a proxy that sees the kernel's own writes only through fences."""
-    is_strict = run.machine.launch.strict
     for access in run.locate(None, units(maps, USED_BYTES), UNIT):
         if not (shadow := access.region.shadow):
             continue
         shadow.read(access.run, access.touch(manner._replace(in_proxy=False)))
         starts = range(0, len(access.run), USED_BYTES // UNIT)
-        for at in starts if shadow.is_written or is_strict else ():
+        for at in starts if shadow.is_written or run.is_strict else ():
             time, _ = shadow.last_write(offset := int(access.offsets[at]), USED_BYTES)
-            if time or is_strict:
+            if time or run.is_strict:
                 _check_acquired(access.run[at], access.region.address + offset, time)
 
 

@@ -113,7 +113,7 @@ def _check_order(
     if track is Track.MMA:
         is_issued = is_own | (clocks.known(own, Track.EXECUTED, others) >= times)
         done |= (tracks == Track.MMA) & is_issued
-    elif track in (Track.TMEM_LOAD, Track.TMEM_STORE):
+    elif track is Track.TMEM_STORE or (track is Track.TMEM_LOAD and not run.is_strict):
         done |= (tracks != Track.MMA) & is_own
     for late in first(~done & (times > 0)):
         place = _named(columns[at[late] // each, [at[late] % columns.shape[1]]])

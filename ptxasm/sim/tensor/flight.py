@@ -130,7 +130,7 @@ class Loads:
 
     def __init__(self, run: Run) -> None:
         self._clocks = run.clocks
-        if not run.machine.launch.strict:
+        if not run.is_strict:
             run.machine.watch = self._watch
         #: For each load, the registers with its results, and its time in each warp that awaits it.
         self._pending: dict[Operation, tuple[set[int], Array]] = {}

@@ -189,12 +189,13 @@ def stated_elements(
     snippet: Asm, host: Host, dtypes: object, element_of: Callable[[Any], Element]
 ) -> dict[str, Element]:
     """`stated_dtypes` in PTX's terms, checked."""
-    stated = {}
-    for result, dtype in stated_dtypes(snippet, dtypes).items():
+    given, stated = stated_dtypes(snippet, dtypes), {}
+    integers = [result for result in given if result.type.kind == "int"]
+    open_integers = set(filter(Provenance(snippet.block).is_open, integers)) if integers else ()
+    for result, dtype in given.items():
         with naming(result):
             stated[result.name] = element = element_of(dtype)
-            is_open = result.type.kind == "int" and Provenance(snippet.block).is_open(result)
-            type = bits_type(result.type.bits) if is_open else result.type
+            type = bits_type(result.type.bits) if result in open_integers else result.type
             _check_stated(element, type, host._replace(widens=False))
     return stated
 

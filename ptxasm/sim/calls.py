@@ -33,7 +33,7 @@ def print_formatted(names: Sequence[str], run: Run, op: object) -> None:
         own = run[at]
         format, columns = _in_python(own, _text(own, address), _pointers(own, values))
         own.store("local", _addresses(own, result), to_bytes(np.full(len(own), len(columns), "i4")))
-        if run.machine.launch.prints:
+        if not run.machine.launch.is_rerun:
             for thread in range(len(own)):
                 sys.stdout.write(format % tuple(column[thread] for column in columns))
 

@@ -68,7 +68,6 @@ def launch(
     def attempt(garbage: int) -> tuple[Memories, Grid, PtxError | None]:
         memories = Memories(program.layout, routine.parameters, args)
         own = Grid(program, shape, memories.regions, ignore, garbage, strict=strict, **numbers)
-        own.prints = garbage == UNWRITTEN
         try:
             own.run()
         except PtxError as error:

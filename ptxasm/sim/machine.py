@@ -57,11 +57,14 @@ class Grid:
     seed: int = 0
     steps: int = STEPS
     strict: bool = False
-    #: Whether `printf` writes to the standard output. A launch that is run again keeps quiet.
-    prints: bool = True
     #: A fault for the first instructions that read shared memory which nothing had written.
     unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.Factory(lambda own: Timeline(own.shape.threads), takes_self=True)
+
+    @property
+    def is_rerun(self) -> bool:
+        """Whether it only tries other garbage, so that `printf` has had its say."""
+        return self.garbage != UNWRITTEN
 
     def run(self, *prepared: Machine) -> None:
         """Runs the clusters in large batches, as time follows steps more than threads.

@@ -35,7 +35,9 @@ def test_values_on_the_simulator(text, expected):
     snippet = ptxasm.asm(text)
     words = {"a": np.uint32(A), "b": np.uint32(B), "c": np.uint32(C)}
     result = evaluate(snippet, **{n: words[n] for n in snippet.parameters})
-    assert int(result) % 2**32 == expected % 2**32
+    is_signed = text.split(".")[1] == "s32" and not text.startswith("vset")
+    assert result.dtype == (np.int32 if is_signed else np.uint32)
+    assert int(result.view(np.uint32)) == expected % 2**32
 
 
 def test_python_and_text_give_one_op():

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptxasm.model import Op
 from ptxasm.ops import video
-from ptxasm.sim.formats import clamped, integer_lanes, join
+from ptxasm.sim.formats import clamped, integer_lanes, join, packing_of
 from ptxasm.sim.ops.compare import COMPARISONS
 from ptxasm.sim.ops.logic import limited
 from ptxasm.sim.semantics import Array, NotModelledError, computes
@@ -25,7 +25,6 @@ _ROWS: list[tuple[Function | None, tuple[type[Op] | None, ...]]] = [
 ]
 _CLASSES = {cls: (f, 32 >> n) for f, row in _ROWS for n, cls in enumerate(row) if cls}
 _WIDTHS = {"b": 8, "h": 16}
-_WORDS = {"u32": np.uint32, "s32": np.int32}
 _SECOND: dict[str, Function] = {"add": np.add, "min": np.minimum, "max": np.maximum}
 
 
@@ -82,7 +81,7 @@ def lanewise(op: Any, a: Array, b: Array, c: Array = _UNUSED) -> Array:
         word = d[:, _is_in(op.mask)].sum(-1) + c
     else:
         word = _merged(clamped(d, f"{dtype[0]}{width}") if sat else d, c, op.mask)
-    return word.astype(_WORDS[dtype])
+    return word.astype(packing_of(dtype).dtype)
 
 
 @computes(video.Shl, video.Shr)
@@ -94,7 +93,7 @@ def shift(op: video.Shl | video.Shr, a: Array, b: Array, c: Array = _UNUSED) -> 
             f"{op.opcode} is not simulated: the manual leaves open how many bits its shift keeps"
         )
     d = a << count if is_left else a >> count
-    return _finished(op, d, c, op.dtype, op.sat).astype(_WORDS[op.dtype])
+    return _finished(op, d, c, op.dtype, op.sat).astype(packing_of(op.dtype).dtype)
 
 
 @computes(video.Mad)
@@ -110,4 +109,4 @@ def multiply_add(op: video.Mad, a: Array, b: Array, c: Array) -> Array:
         )
     d = (-product if negates_product else product) + (-c if op.negate_c else c) + op.po
     d = (d if final == "s32" else d.view(np.uint64)) >> {None: 0, "shr7": 7, "shr15": 15}[op.scale]
-    return join(clamped(d, final) if op.sat else d, 32).astype(_WORDS[op.dtype])
+    return join(clamped(d, final) if op.sat else d, 32).astype(packing_of(op.dtype).dtype)

@@ -32,6 +32,10 @@ class Membar(NoOperands):
 
     level: Literal["cta", "gl", "sys"]
 
+    @property
+    def scope(self) -> Scope:
+        return "gpu" if self.level == "gl" else self.level
+
 
 @instruction("fence mbarrier_init.release.cluster", MEMORY | Effect.CROSSABLE, _ASYNC)
 class MbarrierInit(NoOperands):

@@ -103,15 +103,16 @@ class Clocks:
         track = (timeline.fenced_tracks if in_proxy else timeline.tracks)[times]
         local = place - threads + self.local[threads]
         on_barrier, start = track == Track.BARRIER, self._starts[track]
-        has_column = (local >= 0) & (local < self.size) & (on_barrier | (start > 0))
+        is_near = (local >= 0) & (local < self.size)
+        has_column = is_near & (on_barrier | (start > 0))
         column = np.where(on_barrier, timeline.columns[times], start + local)
         ordered = has_column & (self.in_column(threads, np.where(has_column, column, 0)) >= times)
         ordered |= (place == threads) & (self._own[track, threads] >= times)
         if self._has_acquired and not ordered.all():
             is_released = on_barrier  # Such work has no thread that could publish it.
             for own, published in timeline.published.items():
-                is_own = timeline.tracks[times] == own
-                is_released = is_released | (is_own & (times <= published[others]))
+                is_covered = times <= published[1 - is_near, others]
+                is_released = is_released | (is_covered & (timeline.tracks[times] == own))
             ordered |= is_released & (
                 times <= self.known(threads, Track.FAR if far else Track.NEAR)
             )
@@ -198,15 +199,16 @@ class Clocks:
         if len(threads) == len(self._row_of):
             self._settled[target] = max(self._settled[target], self._settled[source])
 
-    def publish(self, threads: Array) -> None:
-        """Let other threads acquire, through memory, the work that these know to be done."""
+    def publish(self, threads: Array, scope: str | None) -> None:
+        """Let those in `scope` acquire, through memory, the work that these know to be done."""
+        reach = 1 if scope in ("cta", "cluster") else 2
         clusters, groups = grouped(threads // self.size)
         known = self.joined(threads, groups)
         clusters += self.first // self.size
         for track in self.tracks:
             if track is Track.GENERIC or track in WAITS:
-                published = self.timeline.published[track].reshape(-1, self.size)
-                published[clusters] = np.maximum(published[clusters], known[:, self.columns(track)])
+                for times in self.timeline.published[track][:reach].reshape(reach, -1, self.size):
+                    times[clusters] = np.maximum(times[clusters], known[:, self.columns(track)])
 
     def _adopt(self, threads: Array, rows: Array, groups: Array) -> None:
         """As `acquire`, for rows that hold all that their threads knew."""

@@ -15,14 +15,14 @@ from ptxasm.ops import control, sreg
 from ptxasm.sim.calls import fail_assertion, print_formatted
 from ptxasm.sim.layout import GRID_BARRIER, RESERVED, Layout
 from ptxasm.sim.module import Module, Routine, Storage, declared
-from ptxasm.sim.operation import Operation, reader
+from ptxasm.sim.operation import Operation
 from ptxasm.sim.program import EXIT, Program
 from ptxasm.sim.semantics import Meaning
 from ptxasm.text.matching import fits_types, readings
 from ptxasm.text.parser import Parser, Slip
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
-from ptxasm.types import label, pred, u32
+from ptxasm.types import label, pred
 
 
 def _opaque(what: str) -> Statement:
@@ -201,9 +201,8 @@ class _Body:
         table = self.tables.get(names[1].entity.name) if len(names) == 2 else None
         if not table or not all(entity and entity.kind == "label" for entity in table):
             raise OperandError("brx.idx takes a register and a list of .branchtargets")
-        operation = self.jump(self.end, guard, line.at)
-        operation.labels = [self.ref(entity).first for entity in table if entity]
-        operation.index = reader(self.ref(names[0].entity), u32)
+        labels = [self.ref(entity) for entity in table if entity]
+        self.jump(self.end, guard, line.at).branch_by(self.ref(names[0].entity), labels)
 
     def call(self, name: str, given: Sequence[Storage], guard: Ref | None, at: int) -> None:
         callee = self.module.routines.get(name)
@@ -229,18 +228,17 @@ class _Body:
     ) -> None:
         """A branch by the function's address to an inlined copy of each whose parameters fit."""
         after, wrong = self.program.new_ref(label), self.program.new_ref(label)
-        branch = self.jump(after, guard, at)
-        branch.labels, branch.index = [wrong.first], reader(pointer, u32)
+        branch, labels = self.jump(after, guard, at), [wrong]
         self.jump(after, None, at)
         for name in self.loader.functions:
             formal = self.module.routines[name].parameters
             fits = [own.size for own in formal] == [actual.size for actual in given]
-            start = self.program.new_ref(label) if fits else wrong
-            branch.labels.append(start.first)
+            labels.append(self.program.new_ref(label) if fits else wrong)
             if fits:
-                self.place(start)
+                self.place(labels[-1])
                 self.call(name, given, None, at)
                 self.jump(after, None, at)
+        branch.branch_by(pointer, labels)
         self.place(wrong)
         self.emit(_TRAP, None, at)
         self.place(after)

@@ -203,6 +203,7 @@ class Machine:
         while True:
             self._last = operation = operations[pc]
             self.steps += 1
+            self.scheduler.round.ran[operation] = None
             active, rest = self._guarded(operation, threads) if operation.guard else (threads, None)
             if operation.labels:
                 return self._jump(Run(self, operation, active), rest)

@@ -13,7 +13,6 @@ from ptxasm.sim.reads import Touch
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shadow import Shadow
-from ptxasm.sim.shape import WARP
 from ptxasm.sim.timeline import Manner, Track
 
 _STRONG = Effect.FRESH | Effect.ONCE
@@ -119,12 +118,11 @@ class Access(NamedTuple):
         values = np.ascontiguousarray(data).view(units.dtype).ravel()
         old = units.take(touch.cells)
         units[touch.cells] = values
-        is_lenient = region.space == "shared" and not run.is_strict
-        sums = run.machine.program.after_butterflies if is_lenient else None
-        is_sum = sums and not sums.isdisjoint(run.operation.registers["read"])
-        if is_sum and first(_differ(units.take(touch.cells), values)):
-            # In Triton all lanes store their warp's sum, and each may have rounded it differently.
-            values = values[_last_alike(run.threads // WARP << 32 | touch.cells)]
+        if region.space == "shared" and not run.is_strict:
+            # In Triton all lanes store the sum that they share, each rounded in its own way.
+            spread = run.machine.program.butterflies.get(run.operation)
+            if spread and first(_differ(units.take(touch.cells), values)):
+                values = values[_last_alike((run.threads | spread) << 32 | touch.cells)]
         changed = _differ(old, values)
         run.timeline.progress += int(np.count_nonzero(changed))
         may_clash = region.shadow and region.shadow.write(run, touch, changed)
@@ -140,7 +138,7 @@ class Access(NamedTuple):
         """For a strong write: leave the time of this release, or else of the last fence."""
         region, clocks, threads = self.region, self.run.clocks, self.run.threads
         if now:
-            clocks.publish(distinct(threads))
+            clocks.publish(distinct(threads), self.run.operation.op.scope)
         times = clocks.timeline.now if now else clocks.known(threads, Track.RELEASED).astype(int)
         if np.any(times):
             if region.releases is None:

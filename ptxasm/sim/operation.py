@@ -35,6 +35,12 @@ class Operation:
         #: The labels to which it can jump, and for `brx.idx` the register that picks one.
         self.labels = [statement.jump.first] if statement.jump else []
         self.index: Reader | None = None
+        #: The registers of its guard and its index, as bits.
+        self.deciders = guard.mask if guard else 0
+
+    def branch_by(self, index: Ref, labels: Sequence[Ref]) -> None:
+        self.labels, self.index = [label.first for label in labels], reader(index, u32)
+        self.deciders |= index.mask
 
     def __str__(self) -> str:
         return f"{self.statement.form.opcode} at {self.place()}"

@@ -6,12 +6,14 @@ from itertools import pairwise
 
 from ptxasm.model.effects import COPY, Effect
 from ptxasm.model.form import FormKind
-from ptxasm.model.operands import Ref
+from ptxasm.model.numbers import content
+from ptxasm.model.operands import Constant, Ref
 from ptxasm.model.statement import Statement
 from ptxasm.ops import control, warp
 from ptxasm.sim.layout import Layout
 from ptxasm.sim.operation import Operation
-from ptxasm.types import Type, pred
+from ptxasm.sim.shape import WARP
+from ptxasm.types import Type, pred, u32
 
 EXIT = Statement(control.Exit().form, {})
 
@@ -49,13 +51,21 @@ class Program:
         return any(COPY in operation.effects for operation in self.operations)
 
     @cached_property
-    def after_butterflies(self) -> set[int]:
-        """The registers whose values may come from a `shfl.bfly` earlier in the text."""
-        found: set[int] = set()
+    def butterflies(self) -> dict[Operation, int]:
+        """The bits of a lane's number across which `shfl.bfly` has mixed what each one reads."""
+        found: dict[Operation, int] = {}
+        spreads: dict[int, int] = {}
         for operation in self.operations:
-            is_butterfly = isinstance(operation.op, warp.Shfl) and operation.op.mode == "bfly"
-            if is_butterfly or (found and not found.isdisjoint(operation.registers["read"])):
-                found |= operation.registers["write"]
+            op, spread = operation.op, 0
+            if isinstance(op, warp.Shfl) and op.mode == "bfly":
+                (distance,) = operation.atoms["b"]
+                spread = content(distance, u32) % WARP if isinstance(distance, Constant) else 0
+            for number in operation.registers["read"] if spreads else ():
+                spread |= spreads.get(number, 0)
+            if spread:
+                # With `stmatrix`, a lane stores the data of others.
+                found[operation] = WARP - 1 if operation.is_collective else spread
+                spreads |= dict.fromkeys(operation.registers["write"], spread)
         return found
 
     @cached_property

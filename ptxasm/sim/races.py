@@ -19,7 +19,7 @@ _CURES = (
     "put a barrier between them, or have this thread wait on an mbarrier for the other",
     "put barrier.cluster between them, after a fence if it is relaxed, or have this thread wait "
     "on an mbarrier for the other",
-    "use atomics, or pass a flag between the blocks, with a fence or a release before it is set",
+    "use atomics, or pass a flag between the blocks, after a fence or a release of the scope .gpu",
 )
 _FENCE = "put fence.proxy.async after the earlier access, and before any barrier"
 
@@ -37,12 +37,14 @@ def report_unordered(
     time, manner = earlier.time, earlier.manner
     threads, others = touch.threads - clocks.first, earlier.threads - clocks.first
     follows = clocks.are_ordered(time, earlier.threads, threads, far=far)
-    if manner.also_by:
+    is_load = manner.track is Track.GENERIC and not earlier.is_write
+    # Before a relaxed barrier, Triton ends its loads with no more than `fence.mbarrier_init`.
+    if (also_by := Track.SETUP if is_load else manner.also_by) and also_by in clocks.tracks:
         is_near = others // clocks.size == threads // clocks.size
-        known = clocks.known(threads, manner.also_by, np.where(is_near, others, threads))
+        known = clocks.known(threads, also_by, np.where(is_near, others, threads))
         follows |= is_near & (known >= time)
     is_fenced = np.zeros(len(threads), bool)
-    if manner.track is Track.GENERIC and not earlier.is_write:
+    if is_load:
         ended = np.flatnonzero(~follows)
         ended = ended[_know_collectives(run, threads[ended], time, others[ended], far)]
         follows[ended] = True

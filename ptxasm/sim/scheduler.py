@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Reversible
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ptxasm.sim.formats import bits_of
 from ptxasm.sim.grouping import ALL, Index, each, first
 from ptxasm.sim.hazards import Hazard
+from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import Run, Wait
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
@@ -31,10 +32,21 @@ class _Round:
         self.progress, self.registers = machine.clocks.timeline.progress, dict(machine.registers)
         #: Threads at the top of a loop that polled or is long. They run when no others can.
         self.spinners: list[tuple[int, Array]] = []
+        #: The operations, in the order in which they first ran.
+        self.ran: dict[Operation, None] = {}
         self.anyone_polled = False
         self.has_polled, self.has_failed = np.zeros((2, machine.count), bool)
         #: For each instruction that polled in vain, what to report if it never succeeds.
         self.faults: dict[object, Callable[[], Hazard]] = {}
+
+    def repeats(self, before: _Round, registers: Mapping[Any, Array]) -> bool:
+        """Whether it went as the one before, and left `registers` so that the next one will."""
+        places = [sorted(pc for pc, _ in own.spinners) for own in (before, self)]
+        if places[0] != places[1] or before.ran != self.ran:
+            return False
+        steering = _steering(self.ran)
+        keys = (key for key in registers if isinstance(key, int) and steering >> key & 1)
+        return all(_is_same(self.registers.get(key), registers[key]) for key in keys)
 
 
 class Scheduler:
@@ -47,11 +59,11 @@ class Scheduler:
         self.sleepers: dict[Wait, Array] = {}
         #: The operation at which each sleeper is, and -1 for other threads.
         self._places = np.full(machine.count, -1)
-        self._last = self._round = _Round(machine)
+        self._last = self.round = _Round(machine)
         #: The turns of all loops, the last rounds that changed no memory, and the last of those in
         #: which all spinners failed at an mbarrier.
         self._turns = self._idle_rounds = self._failed_rounds = 0
-        #: Whether the last round changed nothing at all.
+        #: Whether the last round changed nothing that could make the next one differ.
         self._repeats = False
         self.random = np.random.default_rng(machine.launch.seed) if machine.launch.seed else None
         warps = machine.count // WARP
@@ -70,9 +82,9 @@ class Scheduler:
     def jump(self, source: int, pc: int, threads: Array) -> None:
         if 0 <= self._ranks[pc] <= self._ranks[source]:
             self._turns += 1
-            has_polled = self._round.anyone_polled and self._round.has_polled[threads].any()
+            has_polled = self.round.anyone_polled and self.round.has_polled[threads].any()
             if has_polled or self._turns % _TURNS == 0:
-                return self._round.spinners.append((pc, threads))
+                return self.round.spinners.append((pc, threads))
         self.add(pc, threads)
 
     def next(self) -> tuple[int, Array] | None:
@@ -86,10 +98,10 @@ class Scheduler:
 
     def note_poll(self, run: Run, fault: Callable[[], Hazard] | None = None) -> None:
         """The threads may be in a spin. If this poll has failed, it has a `fault`."""
-        self._round.has_polled[run.threads] = self._round.anyone_polled = True
+        self.round.has_polled[run.threads] = self.round.anyone_polled = True
         if fault:
-            self._round.has_failed[run.threads] = True
-            self._round.faults[run.operation] = fault
+            self.round.has_failed[run.threads] = True
+            self.round.faults[run.operation] = fault
 
     def sleep(self, run: Run, wait: Wait) -> None:
         places, others = self._places[run.threads], self.sleepers.get(wait)
@@ -119,15 +131,13 @@ class Scheduler:
 
     def spin(self) -> bool:
         """Start another round of the spinners. Returns whether that is likely to be of use."""
-        before, last = self._last, self._round
+        before, last = self._last, self.round
         self._last = last
-        self._round = new = _Round(self._machine)
+        self.round = new = _Round(self._machine)
         self._idle_rounds = self._idle_rounds + 1 if last.progress == new.progress else 0
         all_failed = all(last.has_failed[threads].any() for _, threads in last.spinners)
         self._failed_rounds = self._failed_rounds + 1 if all_failed and self._idle_rounds else 0
-        places = [sorted(pc for pc, _ in own.spinners) for own in (before, last)]
-        is_same = (_is_same(last.registers.get(key), own) for key, own in new.registers.items())
-        self._repeats = self._idle_rounds > 0 and places[0] == places[1] and all(is_same)
+        self._repeats = self._idle_rounds > 0 and last.repeats(before, new.registers)
         for pc, threads in last.spinners:
             self.add(pc, threads)
         return not (self._repeats or (last.anyone_polled and self._idle_rounds > 2))
@@ -147,13 +157,25 @@ class Scheduler:
             return faults
         for pc, threads in self._last.spinners:
             run = Run(self._machine, self._machine.program.operations[pc], threads)
-            what = "is in a loop that never ends, as no register or memory changes"
+            what = "is in a loop that never ends, as nothing that it tests changes"
             faults.append(run.error("deadlock", what, "check what the loop waits for"))
         return faults
 
 
 def _united(groups: list[Array]) -> Array:
     return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups), kind="stable")
+
+
+def _steering(operations: Reversible[Operation]) -> int:
+    """The registers that lead to their guards and effects, as bits. A mere counter does not."""
+    before, found = -1, 0
+    while found != before:
+        before = found
+        for own in reversed(operations):
+            found |= own.deciders
+            if own.effects or own.statement.writes & found:
+                found |= own.statement.reads
+    return found
 
 
 def _is_same(old: Array | None, new: Array) -> bool:

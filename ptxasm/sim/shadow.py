@@ -78,7 +78,7 @@ class Shadow:
 
     def last_write(self, offset: int, size: int) -> tuple[int, int]:
         """The time and the thread, both 0 if there was none."""
-        cells = self._writes[offset >> self._shift : offset + size >> self._shift]
+        cells = self._writes[offset >> self._shift : (offset + size - 1 >> self._shift) + 1]
         return divmod(int(cells.max()), 1 << 32)
 
     def _split(self, shift: int) -> None:

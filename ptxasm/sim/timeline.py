@@ -28,6 +28,8 @@ class Track(IntEnum):
     FENCED = auto()
     #: Those that any fence has followed, which a relaxed arrival passes on.
     PUBLISHED = auto()
+    #: Those that `fence.mbarrier_init` has followed. It serves no ordinary store.
+    SETUP = auto()
     #: Those that a release to the tensor map proxy has followed.
     MAP = auto()
     #: Instructions, whether or not their accesses can be seen.
@@ -78,7 +80,9 @@ class Manner(NamedTuple):
     also_by: Track | None = None
 
 
-PLAIN, STRONG, LENIENT = Manner(), Manner(is_strong=True), Manner(is_lenient=True)
+PLAIN, STRONG = Manner(), Manner(is_strong=True)
+#: For `mbarrier.init`, and for `tcgen05.alloc`, whose result Triton guards no better.
+SETTING_UP = Manner(is_lenient=True, also_by=Track.SETUP)
 
 
 class Timeline:
@@ -90,8 +94,9 @@ class Timeline:
         self.operations: dict[int, Operation] = {}
         self.manners = [PLAIN]
         self._use_table(np.zeros((4, 256), np.intp))
-        #: For each track and each thread of the launch, how far a release has covered its work.
-        self.published = defaultdict[Track, Array](lambda: np.zeros(threads, np.int32))
+        #: For each track, how far a release has covered each thread's work: for its own cluster,
+        #: and for the others.
+        self.published = defaultdict[Track, Array](lambda: np.zeros((2, threads), np.int32))
         #: Counts changes to memory and barriers, without which a spin cannot end.
         self.progress = 0
 

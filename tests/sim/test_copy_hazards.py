@@ -299,8 +299,9 @@ def test_a_fence_of_mbarriers_also_serves_one_that_is_set_up_after_it():
       WAIT(0) b[i] = a[i]; CLUSTER"""
     pair = Pair("race", body, 'DO("fence.mbarrier_init.release.cluster")', "", (), grid=2)
     pair.run(launch, pair.ptx(pair.sound), 0)
-    with pytest.raises(Hazard, match=r"^race.*after a fence if it is relaxed"):
-        pair.run(launch, pair.ptx(pair.faulty), 0)
+    for line, strict in (pair.faulty, False), (pair.sound, True):
+        with pytest.raises(Hazard, match=r"^race.*after a fence if it is relaxed"):
+            pair.run(partial(launch, strict=strict), pair.ptx(line), 0)
 
 
 def test_to_acquire_a_null_map_does_nothing():

@@ -126,6 +126,28 @@ PAIRS = {
         "race", "s[i] = a[128 * k + i];\nLINE\nb[128 * k + i] = peer(s, k ^ 1)[i]; CLUSTER();",
         "CLUSTER();", 'CLUSTER(".relaxed");', lambda a: a[np.arange(256) ^ 128], 2, 2,
     ),
+    "a fence of mbarriers for other data": Pair(
+        "race", """s[i] = a[128 * k + i];\nLINE\nCLUSTER(".relaxed");
+        b[128 * k + i] = peer(s, k ^ 1)[i]; CLUSTER();""", 'ASM("fence.cluster;" ::: "memory");',
+        'ASM("fence.mbarrier_init.release.cluster;" ::: "memory");',
+        lambda a: a[np.arange(256) ^ 128], 2, 2,
+    ),
+    "a fence of mbarriers ends loads, as Triton has it": Pair(
+        "race", """s[i] = a[i]; CLUSTER(); b[128 * k + i] = s[127 - i]; __syncthreads();\nLINE
+        CLUSTER(".relaxed"); peer(s, k ^ 1)[i] = 0; CLUSTER();""",
+        'if (i == 0) ASM("fence.mbarrier_init.release.cluster;");', "", lambda a: a[127::-1], 2, 2,
+    ),
+    "an mbarrier's init after a fence publishes nothing else": Pair(
+        "race", """ASM("fence.cluster; fence.mbarrier_init.release.cluster;" ::: "memory");
+        s[i] = a[128 * k + i]; INIT(&full, 1);\nLINE\nb[128 * k + i] = peer(s, k ^ 1)[i];
+        CLUSTER();""", "CLUSTER();", 'CLUSTER(".relaxed");', lambda a: a[128:256], 2, 2,
+    ),
+    "a warp's sum that lacks a step": Pair(
+        "race", """int x = a[i];\nLINE
+        for (int n = 8; n; n /= 2) x += __shfl_xor_sync(~0, x, n);
+        s[i / 32] = x; __syncthreads(); b[i] = s[i / 32];""",
+        "x += __shfl_xor_sync(~0, x, 16);", "", lambda a: a[:128].reshape(4, 32).sum(1).repeat(32),
+    ),
     "two blocks add": Pair(
         "global-race", "if (i == 0)\nLINE", "atomicAdd(b, a[k]);", "b[0] += a[k];",
         lambda a: a[:3].sum(keepdims=True), 3,
@@ -147,6 +169,20 @@ PAIRS = {
     "a flag with no fence": Pair(
         "global-race", FLAG % "", "__threadfence(); __syncthreads();", "__syncthreads();",
         lambda a: a[:128], 2,
+    ),
+    "a flag behind a block's fence": Pair(
+        "global-race", FLAG % "", "__threadfence(); __syncthreads();",
+        "__threadfence_block(); __syncthreads();", lambda a: a[:128], 2,
+    ),
+    "a flag that is released to its own block": Pair(
+        "global-race", FLAG.replace("LINE", "__syncthreads();").replace("%s", "\nLINE\n"),
+        'ASM("red.release.gpu.add.u32 [%0], 1;" :: "l"(b + 256) : "memory");',
+        'ASM("red.release.cta.add.u32 [%0], 1;" :: "l"(b + 256) : "memory");', lambda a: a[:128], 2,
+    ),
+    "a block's fence will do within the block": Pair(
+        "global-race", """if (i == 0) { b[128] = a[0];\nLINE\natomicExch(b + 256, 1); }
+        if (i == 32) { while (!atomicAdd(b + 256, 0)); b[0] = b[128]; }""",
+        "__threadfence_block();", 'ASM("" ::: "memory");', lambda a: a[:1],
     ),
     "too high a count": Pair(
         "deadlock", "if (i == 0)\nLINE\n__syncthreads(); ARRIVE(&full); WAIT(&full, 0); b[i] = 1;",
@@ -209,6 +245,11 @@ PAIRS = {
     "shared memory that nothing wrote": Pair(
         "uninitialized", "LINE\n__syncthreads(); b[i] = s[i];", "s[i] = a[i];",
         "if (i < 127) s[i] = a[i];", lambda a: a[:128],
+    ),
+    "a tile that overlaps an mbarrier": Pair(
+        "uninitialized", """if (i == 0) INIT(s + 126, 128); __syncthreads();\nLINE
+        __syncthreads(); ARRIVE(s + 126); WAIT(s + 126, 0); b[i] = s[i % 126];""",
+        "if (i < 126) s[i] = a[i];", "if (i < 127) s[i] = a[i];", lambda a: a[EACH % 126],
     ),
     "a sum that does not start at zero": Pair(
         "uninitialized", "LINE\n__syncthreads(); atomicAdd(s, 1); __syncthreads(); b[i] = s[0];",

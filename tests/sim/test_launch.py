@@ -316,10 +316,33 @@ def test_a_slice_is_as_misaligned_as_on_a_device():
 
 def test_an_endless_loop_is_an_error():
     a = np.zeros(64, np.int32)
-    with pytest.raises(Hazard, match=r"deadlock: .* never ends"):
-        launch(module("again: bra again;"), 1, 64, a)
+    polls = "ld.volatile.global.u32 x, [at]; setp.eq.u32 q, x, 0; @q bra again;"
+    for rest in "bra again;", "add.u32 i, i, 1; bra again;", f"add.u32 i, i, 1; {polls}":
+        with pytest.raises(Hazard, match=r"deadlock: .* never ends"):
+            launch(module(f"again: {rest} st.global.u32 [at], i;"), 1, 64, a, steps=20_000)
+    body = "again: add.u32 i, i, 64; setp.ne.u32 q, i, 1; @q bra again;"
     with pytest.raises(LimitError, match=r"still in a loop after 5000 steps \(bra at line 8"):
-        launch(module("again: add.u32 i, i, 1; bra again;"), 1, 64, a, steps=5000)
+        launch(module(body), 1, 64, a, steps=5000)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        # The count reaches the test only in the next turn, through a carry, or through an index.
+        "mov.u32 x, 0; again: setp.lt.u32 q, x, 2; shr.u32 x, i, 12; add.u32 i, i, 1;@q bra again;",
+        "mov.u32 x, 0; again: add.cc.u32 i, i, 1 << 19; addc.u32 x, x, 0; setp.lt.u32 q, x, 1;"
+        "@q bra again;",
+        "ways: .branchtargets again, end; again: add.u32 i, i, 1; shr.u32 x, i, 13;"
+        "brx.idx x, ways; end:",
+        # One warp spins with a barrier in its loop, and the other comes to it five times.
+        "setp.lt.u32 q, i, 32; @q bra again;" + "bar.sync 0;" * 5 + "st.volatile.global.u32 [p], 7;"
+        "ret; again: bar.sync 0; ld.volatile.global.u32 x, [p]; setp.eq.u32 q, x, 0; @q bra again;",
+    ],
+)
+def test_a_loop_whose_test_changes_late_is_not_endless(body):
+    a = np.zeros(64, np.int32)
+    launch(module(f"{body} st.volatile.global.u32 [p], 7;"), 1, 64, a)
+    assert a[0] == 7
 
 
 def test_a_long_loop_is_not_taken_for_an_endless_one():

@@ -110,6 +110,20 @@ def test_a_thread_s_commits_arrive_in_order():
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_a_later_commit_tells_that_the_phase_of_an_earlier_one_has_ended(seed):
+    """As for warps that take turns at an odd number of stages, and so skip every other phase."""
+    commit, wait = FINISH.strip().splitlines()
+    wait = wait.replace("again", "other").replace("[done]", "[tiles+8192]")
+    ptx = KERNELS["blackwell"].replace("[done], 0;", "[done], 1;")
+    ptx = ptx.replace(ALLOCATE, f"@first mbarrier.init.shared.b64 [tiles+8192], 1;{ALLOCATE}")
+    ptx = ptx.replace("bar.sync 3, 128;", f"bar.sync 3, 128; {commit}")
+    ptx = ptx.replace(f"@first {MMA}", f"{commit.replace('done', 'tiles+8192')} @first {MMA}")
+    assert (run(changed(ptx, "idle", wait), ONES, seed=seed).view(np.float32)[:, 0] == 48).all()
+    with pytest.raises(Hazard, match="in-flight"):
+        run(ptx, ONES, seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", KERNELS)
 def test_the_sound_kernel_is_right(name, seed):
     assert (run(KERNELS[name], ONES, grid=2, seed=seed).view(np.float32)[:, 0] == 48).all()

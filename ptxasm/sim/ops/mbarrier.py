@@ -17,7 +17,7 @@ from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, computes, executes
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.spaces import in_ranks
-from ptxasm.sim.timeline import LENIENT, PLAIN, Manner, Track
+from ptxasm.sim.timeline import PLAIN, SETTING_UP, Manner, Track
 
 #: A wait learns of no older phase than this many before the last.
 _PHASES_KEPT = 4
@@ -32,10 +32,8 @@ _MATCH_BYTES = "expect as many bytes as the copies bring"
 class _Phase:
     #: All that was released by its end.
     clock: Array
-    #: The time and the threads of each arrival.
-    arrivals: list[tuple[int, Array]] = attrs.Factory(list)
-    #: The asynchronous work that it also waits for.
-    tracks: set[Track] = attrs.Factory(set)
+    #: The time and the threads of each arrival or copy, and any track that it waits for.
+    arrivals: list[tuple[int, Array, Track | None]] = attrs.Factory(list)
 
 
 class _Uses:
@@ -58,8 +56,8 @@ class _Uses:
 class Mbarrier:
     """One barrier. Its column of the clocks tells when the last phase that is known ended."""
 
-    def __init__(self, name: str, column: int, count: int, uses: _Uses) -> None:
-        self.name, self.column, self.uses = name, column, uses
+    def __init__(self, name: str, column: int, count: int, uses: _Uses, mark: int) -> None:
+        self.name, self.column, self.uses, self.mark = name, column, uses, mark
         #: That of an access which completes here.
         self.manner = Manner(Track.BARRIER, column)
         #: The arrivals of each phase, and the arrivals and bytes that this one still lacks.
@@ -86,9 +84,7 @@ class Mbarrier:
             kind: Kind = "arrival-count" if self.pending else "byte-count"
             run.fail(kind, f"makes {count} arrivals at {self}", cure)
         self.pending -= count
-        self._phases[-1].arrivals.append((self.uses.last, run.threads))
-        if done:
-            self._phases[-1].tracks.add(done)
+        self._phases[-1].arrivals.append((self.uses.last, run.threads, done))
         self._count(run, relaxed, done)
 
     def expect(self, run: Run, count: int) -> None:
@@ -99,7 +95,7 @@ class Mbarrier:
         """`count` bytes have come, which the threads asked for. Call it after their accesses."""
         self._check_phase(run, "byte-count", "counts bytes on")
         self.bytes -= count
-        self._phases[-1].tracks.add(Track.BARRIER)
+        self._phases[-1].arrivals.append((self.uses.last, run.threads, Track.BARRIER))
         self._count(run)
 
     def passed(self, run: Run, parity: int) -> bool:
@@ -132,11 +128,13 @@ class Mbarrier:
         return self._phases[max(number - len(self.ends) - 1, -len(self._phases))]
 
     def _knows_arrivals(self, run: Run, number: int, follows: Track | None = None) -> bool:
-        """A phase has also ended for those who know that each warp which arrived got that far."""
-        is_kept = 0 < len(self.ends) - number <= _PHASES_KEPT
-        if not is_kept or self._phase(number).tracks - {follows}:
-            return False
-        return all(_knows_warps(run, *arrival) for arrival in self._phase(number).arrivals)
+        """A phase has also ended for those who know that each of its arrivals has been made."""
+        return 0 < len(self.ends) - number <= _PHASES_KEPT and all(
+            _knows_warps(run, time, others)
+            if done in (None, follows)
+            else done is Track.MMA and _knows_commits(run, time, others)
+            for time, others, done in self._phase(number).arrivals
+        )
 
     def _check_phase(self, run: Run, kind: Kind, verb: str, follows: Track | None = None) -> None:
         """What comes before the last phase is known to have ended could have counted in it."""
@@ -172,6 +170,11 @@ def _knows_warps(run: Run, time: int, others: Array) -> bool:
     )
 
 
+def _knows_commits(run: Run, time: int, others: Array) -> bool:
+    """Whether each thread knows of a commit of each of the `others` from `time` on."""
+    return bool((run.clocks.known(run.threads[:, None], Track.MMA, others) >= time).all())
+
+
 def _barriers(run: Run) -> dict[int, Mbarrier]:
     """Those of a machine, by their offsets into its shared memory."""
     return {}
@@ -195,15 +198,18 @@ def _located(run: Run, space: str | None, addresses: Array) -> Access:
 def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mbarrier, Run, Index]]:
     """Each barrier that is named, with the threads that name it and which those are."""
     barriers, access = run.state(_barriers), _located(run, space, addresses)
-    touch = access.touch(PLAIN)
+    touch, shadow = access.touch(PLAIN), access.region.shadow
+    assert shadow
     for offset, at in (places := each(access.offsets)):
-        if offset not in barriers:
-            what = f"uses {access.region.describe(offset)} as an mbarrier, which is not initialised"
+        if offset not in barriers or barriers[offset].mark != access.units.item(offset // 8):
+            what = f"uses {access.region.describe(offset)} as an mbarrier, which"
+            if offset in barriers:
+                cure, time = "keep other data clear of its 8 bytes", shadow.last_write(offset, 8)[0]
+                run[at].fail("uninitialized", f"{what} has been overwritten", cure, time)
             cure = "run mbarrier.init first, and meet at a barrier after it"
-            run[at].fail("uninitialized", what, cure)
+            run[at].fail("uninitialized", f"{what} is not initialised", cure)
         barriers[offset].uses.last = touch.time
-    assert access.region.shadow
-    access.region.shadow.read(run, touch, remember=False)
+    shadow.read(run, touch, remember=False)
     return [(barriers[offset], run[at], at) for offset, at in places]
 
 
@@ -228,12 +234,11 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     offsets = access.offsets.tolist()
     uses = [run.state(_Uses, offset) for offset in offsets]
     # The bytes tell of the last use, so to set up an unused barrier alike is a repeated write.
-    # Compilers put no proxy fence between this and a copy that later overwrites the barrier.
     marks = np.array([own.last for own in uses], np.uint64) << 32 | _MARK
-    access.write(to_bytes(marks if count is None else marks | count), LENIENT)
-    if first(has_fenced := run.clocks.known(run.threads, Track.PUBLISHED) > 0):
+    access.write(to_bytes(marks if count is None else marks | count), SETTING_UP)
+    if Track.SETUP in run.clocks.tracks and not run.is_strict:
         # CUTLASS sets up one more after its fence.mbarrier_init.
-        run.clocks.fence(run.threads[has_fenced], Track.GENERIC, Track.PUBLISHED)
+        release_setups(run[run.clocks.known(run.threads, Track.SETUP) > 0])
     size, stride = run.machine.shape.cluster_size, access.region.stride
     for at, offset in enumerate(offsets):
         barriers.pop(offset, None)
@@ -242,7 +247,12 @@ def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
             if size > 1:
                 name += f" of rank {place // stride}"
             uses[at].check_passed(run[at], name)
-            barriers[offset] = Mbarrier(name, run.state(_column, place), int(count[at]), uses[at])
+            column, mark = run.state(_column, place), access.units.item(offset // 8)
+            barriers[offset] = Mbarrier(name, column, int(count[at]), uses[at], mark)
+
+
+def release_setups(run: Run) -> None:
+    run.clocks.fence(run.threads, Track.GENERIC, Track.SETUP)
 
 
 @executes(mbarrier.Arrive, mbarrier.ArriveDrop, mbarrier.ExpectTx, mbarrier.CompleteTx)

@@ -10,7 +10,7 @@ from ptxasm.sim.run import HELD, Run, to_bytes
 from ptxasm.sim.semantics import Array, executes, refuse
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.tensor.cells import LANES, TensorMemory, area, blocks_of
-from ptxasm.sim.timeline import LENIENT, Track
+from ptxasm.sim.timeline import SETTING_UP, Track
 
 
 class _Turn:
@@ -45,9 +45,8 @@ class _Turn:
         else:
             start = self._room()[0] * self._count
             memory.allocate(block, slice(start, start + self._count), run.tick())
-            # Triton reads the address, and then lets a copy overwrite it with no proxy fence.
             data = to_bytes(np.full(WARP, start, np.uint32))
-            run.store(run.operation.op.space, self._address, data, LENIENT)
+            run.store(run.operation.op.space, self._address, data, SETTING_UP)
         run.machine.resume(threads)
 
     def _room(self) -> Array:

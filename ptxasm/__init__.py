@@ -72,7 +72,7 @@ else:
         return getattr(import_module(f"ptxasm.lint.{modules[name]}"), name)
 
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _snippet.find_intrinsic = _intrinsic_of
 

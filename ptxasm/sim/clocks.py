@@ -4,21 +4,23 @@ A clock is a row of times, with a column for each track of each thread of a clus
 each mbarrier. Threads that synchronised together share one row, which never changes. What a thread
 knows of its own tracks is kept beside its row.
 
-Through atomics and flags only two times are passed on, `NEAR` and `FAR`: what was released before
-that time, in the thread's own cluster or anywhere, counts as known.
+An atomic or a flag passes on only a time. A thread that acquires it learns what has been released
+by then: by its own cluster as a row, and by the others through `Timeline.published`.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from ptxasm.sim.grouping import distinct, grouped, runs
+from ptxasm.sim.grouping import distinct, first, grouped, runs
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.timeline import WAITS, Timeline, Track
 
 #: These have one column, not one for each thread.
-_SINGLE = (Track.NEAR, Track.FAR, Track.RELEASED)
+_SINGLE = (Track.ACQUIRED, Track.RELEASED, Track.RELEASED_FAR, Track.STARTED)
+_RELAXED = Track.GENERIC, Track.PUBLISHED, Track.EXECUTED
 _ALWAYS = np.iinfo(np.int32).max
 
 
@@ -59,6 +61,8 @@ class Clocks:
         #: The tracks that have a column for each thread, and the first column of any track, or 0.
         self.tracks: list[Track] = []
         self._starts = np.zeros(len(Track), np.intp)
+        #: For each cluster, all that its threads have released through memory.
+        self._published = np.zeros((count // size, len(_SINGLE)), np.int32)
         self._has_acquired = False
         #: For each track, a time up to which all threads know all of their cluster's work on it.
         self._settled = np.zeros(len(Track), np.intp)
@@ -93,12 +97,9 @@ class Clocks:
         return not np.count_nonzero(times > self._settled[tracks[times]])
 
     def are_ordered(
-        self, times: Any, others: Array, threads: Array, in_proxy: bool = False, far: bool = False
+        self, times: Any, others: Array, threads: Array, in_proxy: bool = False
     ) -> Array:
-        """Whether each thread knows the access of one of `others`, which count through the launch.
-
-        With `far`, flags from other clusters count too.
-        """
+        """Whether each thread knows the access of one of `others`, numbered through the launch."""
         timeline, place = self.timeline, others - self.first
         track = (timeline.fenced_tracks if in_proxy else timeline.tracks)[times]
         local = place - threads + self.local[threads]
@@ -108,33 +109,28 @@ class Clocks:
         column = np.where(on_barrier, timeline.columns[times], start + local)
         ordered = has_column & (self.in_column(threads, np.where(has_column, column, 0)) >= times)
         ordered |= (place == threads) & (self._own[track, threads] >= times)
-        if self._has_acquired and not ordered.all():
+        if self._has_acquired and not is_near.all():
             is_released = on_barrier  # Such work has no thread that could publish it.
             for own, published in timeline.published.items():
-                is_covered = times <= published[1 - is_near, others]
-                is_released = is_released | (is_covered & (timeline.tracks[times] == own))
-            ordered |= is_released & (
-                times <= self.known(threads, Track.FAR if far else Track.NEAR)
-            )
+                is_released = is_released | ((track == own) & (times <= published[others]))
+            ordered |= is_released & ~is_near & (times <= self.known(threads, Track.ACQUIRED))
         return ordered
 
-    def know_lanes(self, threads: Array, time: int, warps: Array, **options: bool) -> Array:
+    def know_lanes(self, threads: Array, time: int, warps: Array, in_proxy: bool = False) -> Array:
         """For each thread, which lanes of its entry in `warps` it knows to be past `time`."""
         lanes = (warps[:, None] * WARP + np.arange(WARP)).ravel() + self.first
-        return self.are_ordered(time, lanes, threads.repeat(WARP), **options).reshape(-1, WARP)
+        return self.are_ordered(time, lanes, threads.repeat(WARP), in_proxy).reshape(-1, WARP)
+
+    def reached(self, row: Array) -> Array:
+        """For each warp of a cluster, the last time that a new row knows a lane to have passed."""
+        times = reduce(np.maximum, (row[self.columns(track)] for track in self.tracks))
+        return times.reshape(-1, WARP).max(1)
 
     def note(self, threads: Array, track: Track, times: Array | int) -> None:
         """Each thread learns that its own work on a track is done, up to a time."""
         if track not in _SINGLE:
             self.columns(track)
-        self._has_acquired |= track is Track.FAR
         self._own[track][threads] = np.maximum(self._own[track][threads], times)
-
-    def pass_on(self, sources: Array, threads: Array) -> None:
-        """Each thread learns what its source has acquired through memory."""
-        if self._has_acquired:
-            for track in (Track.NEAR, Track.FAR):
-                self.note(threads, track, self.known(sources, track))
 
     def meet(self, threads: Array, groups: Array, *, settles: bool = False) -> None:
         """The threads of each group learn all that any of them knows.
@@ -154,7 +150,7 @@ class Clocks:
         """For each group, a new row with all that its threads know."""
         groups = np.zeros(len(threads), np.intp) if groups is None else groups
         if relaxed:
-            self.columns(Track.PUBLISHED)
+            plain, fenced, executed = map(self.columns, _RELAXED)
         pairs = distinct(groups * self._used + self._row_of[threads])
         rows = self._rows[pairs % self._used]
         if len(starts := runs(pairs // self._used)) < len(pairs):
@@ -170,7 +166,8 @@ class Clocks:
             else:
                 np.maximum.at(rows.ravel(), cells, self._own[track][threads])
         if relaxed:
-            rows[:, self.columns(Track.GENERIC)] = rows[:, self.columns(Track.PUBLISHED)]
+            np.maximum(rows[:, executed], rows[:, plain], out=rows[:, executed])
+            rows[:, plain] = rows[:, fenced]
         return rows
 
     def acquire(self, threads: Array, rows: Array, groups: Array | int = 0) -> None:
@@ -199,16 +196,35 @@ class Clocks:
         if len(threads) == len(self._row_of):
             self._settled[target] = max(self._settled[target], self._settled[source])
 
-    def publish(self, threads: Array, scope: str | None) -> None:
-        """Let those in `scope` acquire, through memory, the work that these know to be done."""
-        reach = 1 if scope in ("cta", "cluster") else 2
+    def publish(self, threads: Array, *, relaxed: bool, scope: str | None) -> None:
+        """Let other threads acquire, through memory, the work that these know to be done."""
         clusters, groups = grouped(threads // self.size)
-        known = self.joined(threads, groups)
+        known = self.joined(threads, groups, relaxed=relaxed)
+        self._published = widened(self._published, known.shape[1])
+        self._published[clusters] = merged(self._published[clusters], known)
+        if relaxed or scope in ("cta", "cluster"):
+            known = np.minimum(known, known[:, [Track.RELEASED_FAR]])
         clusters += self.first // self.size
         for track in self.tracks:
             if track is Track.GENERIC or track in WAITS:
-                for times in self.timeline.published[track][:reach].reshape(reach, -1, self.size):
-                    times[clusters] = np.maximum(times[clusters], known[:, self.columns(track)])
+                published = self.timeline.published[track].reshape(-1, self.size)
+                published[clusters] = np.maximum(published[clusters], known[:, self.columns(track)])
+
+    def acquire_published(self, threads: Array, times: Array) -> None:
+        """Each thread learns what was released up to its time, or to a later one of its warp."""
+        if first(is_new := times > self._own[Track.ACQUIRED, threads]):
+            threads, self._has_acquired = threads[is_new], True
+            warps, groups = grouped(threads // WARP)
+            np.maximum.at(latest := np.zeros(len(warps), times.dtype), groups, times[is_new])
+            self._own[Track.ACQUIRED, threads] = latest[groups]
+            keys, key_of = grouped(warps * WARP // self.size << 32 | latest)
+            rows = np.minimum(self._published[keys >> 32], keys[:, None].astype(np.int32))
+            self.acquire(threads, rows, key_of[groups])
+
+    def pass_on(self, sources: Array, threads: Array) -> None:
+        """Each thread learns what its source has acquired through memory."""
+        if self._has_acquired:
+            self.acquire_published(threads, self._own[Track.ACQUIRED, sources])
 
     def _adopt(self, threads: Array, rows: Array, groups: Array) -> None:
         """As `acquire`, for rows that hold all that their threads knew."""

@@ -36,9 +36,8 @@ def hazard(kind: Kind, cause: str, cure: str, *instructions: object) -> Hazard:
 
 def together(hazards: Sequence[Hazard]) -> Hazard:
     """The first, with what the others say: a deadlock has many sides."""
-    first = hazards[0]
-    error = Hazard(
-        "; also ".join(hazard.cause for hazard in hazards[:MOST_SIDES]), first.correction
-    )
+    first, told = hazards[0], hazards[:MOST_SIDES]
+    cures = dict.fromkeys(hazard.correction for hazard in told)
+    error = Hazard("; also ".join(hazard.cause for hazard in told), "; or ".join(cures))
     error.kind, error.instructions = first.kind, first.instructions
     return error

@@ -17,7 +17,7 @@ from ptxasm.sim.shape import Shape, Sizes
 from ptxasm.sim.spaces import UNWRITTEN
 
 _LOADED: Cache[tuple[Routine, Program]] = Cache()
-#: A kernel that reads unwritten shared memory runs again with these in it, to see if that matters.
+#: A kernel that reads undefined bytes runs again with these for them, to see if that matters.
 _OTHER_GARBAGE = (0x00, 0x5B)
 #: What no GPU exceeds.
 _BLOCK, _CLUSTER, _SHARED_BYTES = 1024, 16, 1 << 19
@@ -75,10 +75,10 @@ def launch(
         return memories, own, None
 
     memories, run, error = attempt(UNWRITTEN)
-    if run.unwritten_reads and "uninitialized" not in ignore:
+    if run.garbage_reads and "uninitialized" not in ignore:
         outcome = _outcome(run, error)
         if any(_outcome(*attempt(garbage)[1:]) != outcome for garbage in _OTHER_GARBAGE):
-            error = together(list(run.unwritten_reads.values()))
+            error = together(list(run.garbage_reads.values()))
     memories.copy_back()
     if error:
         raise error

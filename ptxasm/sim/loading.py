@@ -60,6 +60,7 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
             if word in module.variables and word not in loader.used:
                 pending.append(loader.used.setdefault(word, module.variables[word]))
     loader.program.layout = Layout(pending, loader.functions)
+    loader.program.most_registers = kernel.most_registers
     return kernel, loader.program
 
 

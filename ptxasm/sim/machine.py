@@ -51,14 +51,14 @@ class Grid:
     #: All memory but that of a block or a thread.
     regions: Sequence[Region] = ()
     ignored: Collection[str] = ()
-    #: Each byte of shared memory at the start.
+    #: Each byte that PTX leaves open, such as those of shared memory at the start.
     garbage: int = UNWRITTEN
     shared_bytes: int = 0
     seed: int = 0
     steps: int = STEPS
     strict: bool = False
-    #: A fault for the first instructions that read shared memory which nothing had written.
-    unwritten_reads: dict[Operation, Hazard] = attrs.Factory(dict)
+    #: A fault for the first instructions that read such bytes.
+    garbage_reads: dict[Operation, Hazard] = attrs.Factory(dict)
     timeline: Timeline = attrs.Factory(lambda own: Timeline(own.shape.threads), takes_self=True)
 
     @property
@@ -200,10 +200,11 @@ class Machine:
 
     def _run_block(self, pc: int, threads: Array) -> None:
         operations, starts, ranks = self.program.operations, self.program.starts, self.program.ranks
+        ran = self.scheduler.round.ran
         while True:
             self._last = operation = operations[pc]
             self.steps += 1
-            self.scheduler.round.ran[operation] = None
+            ran[operation] = None
             active, rest = self._guarded(operation, threads) if operation.guard else (threads, None)
             if operation.labels:
                 return self._jump(Run(self, operation, active), rest)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Region:
         self.shadow: Shadow | None = None
         if space in ("global", "shared"):
             self.shadow = Shadow(len(self.data), self.describe, is_global=space == "global")
-        #: For each word, the time of its last release, above the cluster that made it.
+        #: For each word, the time of its last release.
         self.releases: Array | None = None
 
     def fill(self, name: str, data: bytes) -> None:
@@ -134,27 +134,28 @@ class Access(NamedTuple):
                 cure = "let one thread write it, or use an atomic"
                 run[loser].report(region.shadow.race, what, cure, touch.time)
 
-    def release(self, *, now: bool) -> None:
-        """For a strong write: leave the time of this release, or else of the last fence."""
-        region, clocks, threads = self.region, self.run.clocks, self.run.threads
-        if now:
-            clocks.publish(distinct(threads), self.run.operation.op.scope)
-        times = clocks.timeline.now if now else clocks.known(threads, Track.RELEASED).astype(int)
+    def release(self, *, relaxed: bool) -> None:
+        """For a strong write: leave its time, or that of the last fence if it is relaxed."""
+        run, region = self.run, self.region
+        times: Any = run.clocks.known(run.threads, Track.RELEASED) if relaxed else run.timeline.now
         if np.any(times):
+            if region.space == "shared":  # Its owner must learn that this access is over, too.
+                times = np.where(times, run.timeline.now, 0)
+            run.clocks.publish(distinct(run.threads), relaxed=relaxed, scope=run.operation.op.scope)
             if region.releases is None:
-                region.releases = np.zeros(len(region.data) // 4, np.int64)
-            clusters = (threads + clocks.first) // clocks.size
-            np.maximum.at(region.releases, self.offsets >> 2, times << 32 | clusters)
+                region.releases = np.zeros(len(region.data) // 4, np.int32)
+            for words in self._words:
+                np.maximum.at(region.releases, words, np.int32(times))
 
     def acquire(self) -> None:
         """For a strong read, which may be part of a spin: learn of the last release there."""
-        clocks, threads = self.run.clocks, self.run.threads
         self.run.machine.scheduler.note_poll(self.run)
-        if self.region.releases is not None:
-            times, clusters = np.divmod(self.region.releases[self.offsets >> 2], 1 << 32)
-            is_near = clusters == (threads + clocks.first) // clocks.size
-            clocks.note(threads, Track.FAR, times)
-            clocks.note(threads, Track.NEAR, np.where(is_near, times, 0))
+        if (releases := self.region.releases) is not None:
+            self.run.clocks.acquire_published(self.run.threads, releases[self._words].max(0))
+
+    @property
+    def _words(self) -> Array:
+        return (self.offsets >> 2) + np.arange(self.size // 4 or 1)[:, None]
 
 
 def _last_alike(keys: Array) -> Array:

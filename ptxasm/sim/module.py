@@ -64,6 +64,15 @@ class Routine(NamedTuple):
         match = re.search(rf"\.{name}\s+(\d+(?:\s*,\s*\d+)*)", self.options)
         return match and tuple(map(int, match[1].split(",")))
 
+    @property
+    def most_registers(self) -> int:
+        """Of a thread at its start, or 0 if ptxas cannot tell. Each SM has four equal files."""
+        threads = self.option("maxntid") or self.option("reqntid") or (0,)
+        warps = -(-prod(threads) // 32) * (self.option("minnctapersm") or (0,))[0]
+        if stated := self.option("maxnreg"):
+            return stated[0] + -stated[0] % 8
+        return warps and 512 // -(-warps // 4) // 8 * 8
+
 
 class Module:
     """`text` is the source with blanks for all that the parser is not to see."""

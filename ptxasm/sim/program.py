@@ -1,6 +1,6 @@
 """Statements in the order in which a machine runs them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Reversible, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -28,6 +28,8 @@ class Program:
         #: The operation that each label stands before.
         self.labels: dict[int, int] = {}
         self.layout = Layout()
+        #: The most registers that a thread can start with, or 0 if `setmaxnreg` has no effect.
+        self.most_registers = 0
 
     def new_ref(self, type: Type) -> Ref:
         self.types.append(type)
@@ -49,6 +51,10 @@ class Program:
     @cached_property
     def has_bulk_copies(self) -> bool:
         return any(COPY in operation.effects for operation in self.operations)
+
+    @cached_property
+    def steering(self) -> int:
+        return steering_of(self.operations)
 
     @cached_property
     def butterflies(self) -> dict[Operation, int]:
@@ -92,6 +98,18 @@ class Program:
             )
         ranks = {start: n for n, start in enumerate(_loops_first(successors, [0], {*successors}))}
         return [-1 if stops[pc] else ranks.get(a, 0) for a, b in spans for pc in range(a, b)]
+
+
+def steering_of(operations: Reversible[Operation]) -> int:
+    """The registers that lead to their guards and effects, as bits. A mere counter does not."""
+    before, found = -1, 0
+    while found != before:
+        before = found
+        for own in reversed(operations):
+            found |= own.deciders
+            if own.effects or own.statement.writes & found:
+                found |= own.statement.reads
+    return found
 
 
 def _loops_first(

@@ -33,10 +33,9 @@ def report_unordered(
     needs_fence: bool,
 ) -> None:
     """Each access of `touch` is not known to follow, with any fence it needs, the `earlier` one."""
-    clocks, far = run.clocks, race == "global-race"
-    time, manner = earlier.time, earlier.manner
+    clocks, time, manner = run.clocks, earlier.time, earlier.manner
     threads, others = touch.threads - clocks.first, earlier.threads - clocks.first
-    follows = clocks.are_ordered(time, earlier.threads, threads, far=far)
+    follows = clocks.are_ordered(time, earlier.threads, threads)
     is_load = manner.track is Track.GENERIC and not earlier.is_write
     # Before a relaxed barrier, Triton ends its loads with no more than `fence.mbarrier_init`.
     if (also_by := Track.SETUP if is_load else manner.also_by) and also_by in clocks.tracks:
@@ -46,7 +45,7 @@ def report_unordered(
     is_fenced = np.zeros(len(threads), bool)
     if is_load:
         ended = np.flatnonzero(~follows)
-        ended = ended[_know_collectives(run, threads[ended], time, others[ended], far)]
+        ended = ended[_know_collectives(run, threads[ended], time, others[ended])]
         follows[ended] = True
         # A read that its warp has ended is fenced by any lane of that warp.
         lanes = clocks.know_lanes(threads[ended], time, others[ended] // WARP, in_proxy=True)
@@ -69,7 +68,7 @@ def report_unordered(
             report(at, "proxy-fence", "with no proxy fence between them", _FENCE)
 
 
-def _know_collectives(run: Run, threads: Array, time: int, readers: Array, far: bool) -> Array:
+def _know_collectives(run: Run, threads: Array, time: int, readers: Array) -> Array:
     """Whether each thread knows of a lane that ran a collective with the reader after `time`."""
     known, left = np.zeros(len(threads), bool), np.arange(len(threads))
     log = run.machine.collectives
@@ -81,5 +80,5 @@ def _know_collectives(run: Run, threads: Array, time: int, readers: Array, far: 
             at, left = left[takes_part], left[~takes_part]
             warps = readers[at] // WARP
             lanes = np.isin(warps[:, None] * WARP + np.arange(WARP), party)
-            known[at] = (lanes & run.clocks.know_lanes(threads[at], then, warps, far=far)).any(1)
+            known[at] = (lanes & run.clocks.know_lanes(threads[at], then, warps)).any(1)
     return known

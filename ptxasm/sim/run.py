@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 import numpy as np
 
 from ptxasm.sim.grouping import ALL, Index, first
-from ptxasm.sim.hazards import Hazard, Kind, hazard
+from ptxasm.sim.hazards import MOST_SIDES, Hazard, Kind, hazard
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
@@ -110,6 +110,12 @@ class Run:
         """As `fail`, unless the launch ignores this kind."""
         if kind not in self.machine.launch.ignored:
             self.fail(kind, what, cure, *earlier)
+
+    def suspect(self, what: str, cure: str) -> None:
+        """It gets `Grid.garbage`, which counts only if it changes the results: CUB reads ahead."""
+        suspects = self.machine.launch.garbage_reads
+        if self.operation not in suspects and len(suspects) < MOST_SIDES:
+            suspects[self.operation] = self.error("uninitialized", what, cure)
 
     def agreed(self, name: str, values: Array, size: int = WARP) -> Array:
         """An operand that each `size` threads must give alike, once for each of those groups."""

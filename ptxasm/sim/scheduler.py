@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Reversible
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ptxasm.sim.formats import bits_of
 from ptxasm.sim.grouping import ALL, Index, each, first
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.operation import Operation
+from ptxasm.sim.program import steering_of
 from ptxasm.sim.run import Run, Wait
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 #: After this many turns of its loops, a group lets the others run.
 _TURNS = 1024
 #: How often a spin on an mbarrier may fail while nothing else happens.
-_ROUNDS = 200
+_ROUNDS = 1000
 _PRIORITIES = 3
 
 
@@ -44,7 +45,7 @@ class _Round:
         places = [sorted(pc for pc, _ in own.spinners) for own in (before, self)]
         if places[0] != places[1] or before.ran != self.ran:
             return False
-        steering = _steering(self.ran)
+        steering = steering_of(self.ran)
         keys = (key for key in registers if isinstance(key, int) and steering >> key & 1)
         return all(_is_same(self.registers.get(key), registers[key]) for key in keys)
 
@@ -164,18 +165,6 @@ class Scheduler:
 
 def _united(groups: list[Array]) -> Array:
     return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups), kind="stable")
-
-
-def _steering(operations: Reversible[Operation]) -> int:
-    """The registers that lead to their guards and effects, as bits. A mere counter does not."""
-    before, found = -1, 0
-    while found != before:
-        before = found
-        for own in reversed(operations):
-            found |= own.deciders
-            if own.effects or own.statement.writes & found:
-                found |= own.statement.reads
-    return found
 
 
 def _is_same(old: Array | None, new: Array) -> bool:

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from ptxasm.sim.grouping import distinct, first
-from ptxasm.sim.hazards import MOST_SIDES, Kind
+from ptxasm.sim.hazards import Kind
 from ptxasm.sim.races import report_unordered
 from ptxasm.sim.reads import ReadLog, Touch
 from ptxasm.sim.run import Run
@@ -34,8 +34,9 @@ class Shadow:
         self.is_written = False
         #: For each cell, the stamp of its last write: the time above the thread.
         self._writes = np.zeros(size >> self._shift, np.int64)
-        #: For each cell whose last write was strong, the stamp of the last that was not.
-        self._plain_writes: Array | None = None
+        #: For each cell whose last write was strong, the stamps of the last that was not, and of
+        #: another write, since a reader's own atomic may be the last.
+        self._earlier: Array | None = None
         #: The time of the last write on each track.
         self._write_times = np.zeros(len(Track), np.intp)
         #: A new value must follow reads and repeats alike, so both are in the first.
@@ -48,9 +49,18 @@ class Shadow:
             own = touch.cut(self._shift)
             writes = self._writes[own.cells]
             if not self._is_global and np.count_nonzero(writes) < len(writes):
-                self._note_unwritten(run, own.only([int(writes.argmin())]))
+                reader, place = self._access(run, own, int(writes.argmin()))
+                cure = "write it first; if another thread does, meet it at a barrier"
+                reader.suspect(f"reads {place}, which nothing has written", cure)
             if not touch.manner.is_strong:
                 self._check_writers(run, own, writes)
+            if not touch.manner.is_strong and self._earlier is not None:
+                are_strong = run.timeline.are_strong[writes >> 32]
+                self._check_writers(run, own, self._earlier[1][own.cells] * are_strong)
+            for at in first(writes) if touch.manner.is_stale else ():
+                reader, place = self._access(run, own, at)
+                what = f"reads {place}, which the kernel wrote, through a cache that may be stale"
+                reader.report(self.race, what, "load it without .nc", writes[at] >> 32)
         if remember and not touch.manner.is_strong:
             self._reads.add(touch)
 
@@ -72,7 +82,9 @@ class Shadow:
         is_shared = bool(np.count_nonzero(losers := self._writes[own.cells] != stamps))
         if self._reads.touches:
             self._check_readers(run, own, before, is_shared)
-        if is_shared:
+        if is_shared and own.manner.is_strong and self._earlier is not None:
+            self._earlier[1][own.cells[losers][::-1]] = stamps[losers][::-1]
+        elif is_shared:
             self._add_repeat(own.only(losers))
         return is_shared or repeats is not None
 
@@ -90,8 +102,8 @@ class Shadow:
             self._writes = self._writes.repeat(count)
         else:  # Fresh zeros cost nothing until they are touched.
             self._writes = np.zeros(len(self._writes) * count, np.int64)
-        if self._plain_writes is not None:
-            self._plain_writes = self._plain_writes.repeat(count)
+        if self._earlier is not None:
+            self._earlier = self._earlier.repeat(count, 1)
         self._reads.split(shift)
         self._repeats.split(shift)
 
@@ -112,15 +124,20 @@ class Shadow:
             self._repeats.add(touch)
 
     def _writes_to_follow(self, run: Run, write: Touch) -> Array:
-        stamps = self._writes[write.cells]
-        if write.manner.is_strong:
-            # Every atomic must follow the last plain write, not only the first one.
-            if self._plain_writes is None:
-                self._plain_writes = np.zeros(len(self._writes), np.int64)
-            are_strong = run.timeline.are_strong[stamps >> 32]
-            stamps = np.where(are_strong, self._plain_writes[write.cells], stamps)
-            self._plain_writes[write.cells] = stamps
-        return stamps
+        """Every atomic must follow the last plain write, not only the first one."""
+        last = self._writes[write.cells]
+        if not write.manner.is_strong:
+            return last
+        if self._earlier is None:
+            self._earlier = np.zeros((2, len(self._writes)), np.int64)
+        are_strong = run.timeline.are_strong[last >> 32]
+        before = np.where(are_strong, self._earlier[0][write.cells], last)
+        self._earlier[0][write.cells], self._earlier[1][write.cells] = before, last
+        return before
+
+    def _access(self, run: Run, touch: Touch, at: int) -> tuple[Run, str]:
+        thread = run.by(touch.threads[at] - run.clocks.first)
+        return thread, self._describe(touch.cells[at] << touch.shift)
 
     def _are_settled(self, run: Run, touch: Touch, times: Array | int) -> bool:
         return not self._is_global and run.clocks.are_settled(times, touch.manner.in_proxy)
@@ -129,18 +146,7 @@ class Shadow:
         """Whether each access of `touch` follows that of the other thread."""
         in_proxy = touch.manner.in_proxy and not self._is_global
         threads = touch.threads - run.clocks.first
-        return run.clocks.are_ordered(times, others, threads, in_proxy, far=self._is_global)
-
-    def _note_unwritten(self, run: Run, touch: Touch) -> None:
-        """It counts only if it changes the results: CUB and CUTLASS read ahead of their data."""
-        suspects = run.machine.launch.unwritten_reads
-        if run.operation not in suspects and len(suspects) < MOST_SIDES:
-            what = (
-                f"reads {self._describe(touch.cells[0] << touch.shift)}, which nothing has written"
-            )
-            cure = "write it first; if another thread does, meet it at a barrier"
-            own = run.by(touch.threads - run.clocks.first)
-            suspects[run.operation] = own.error("uninitialized", what, cure)
+        return run.clocks.are_ordered(times, others, threads, in_proxy)
 
     def _check_writers(self, run: Run, touch: Touch, stamps: Array) -> None:
         if self._are_settled(run, touch, self._write_times) or not np.count_nonzero(stamps):
@@ -182,7 +188,7 @@ class Shadow:
         In Triton all threads that hold an element load it, and one of them stores its new value.
         """
         together, operations = np.zeros(len(writers), bool), run.timeline.operations
-        if not self._is_global:
+        if run.is_strict or not self._is_global:
             return together
         for other in self._reads.touches[-_RECENT:]:
             is_same = operations[other.time] is operations[read.time]

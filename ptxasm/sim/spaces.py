@@ -97,6 +97,8 @@ class SharedMemory(Region):
         self.check(run, offsets, size)
         blocks = run.blocks - own + ranks if may_be_remote else run.blocks
         if may_be_remote and first(remote := ranks != own):
+            if run.is_strict:  # Triton does not wait for that.
+                _check_started(run[remote])
             self._visits[blocks[remote], run.clocks.local[run.threads[remote]]] = run.tick()
             for at in first(run.machine.ended_blocks()[blocks]):
                 what = "accesses the shared memory of a block that has exited"
@@ -115,3 +117,10 @@ class SharedMemory(Region):
             what = f"ends its block, whose shared memory {other} may still access"
             time = self._visits[block, local]
             run.by(block * shape.width).report("pending-exit", what, _STAY, time)
+
+
+def _check_started(run: Run) -> None:
+    started, acquired = (run.clocks.known(run.threads, t) for t in (Track.STARTED, Track.ACQUIRED))
+    for at in first(started + acquired == 0):
+        what = "reaches into another block of its cluster, which may not have started"
+        run[at].report("race", what, "first let all blocks meet at barrier.cluster")

@@ -17,11 +17,13 @@ from ptxasm.sim.semantics import Array
 class Track(IntEnum):
     """A sort of work that a thread does in order."""
 
-    #: The last release that was acquired through memory: from the same cluster, and from anywhere.
-    NEAR = 0
-    FAR = auto()
-    #: The last fence, which lets a relaxed store or atomic release.
+    #: The last release that was acquired through memory.
+    ACQUIRED = 0
+    #: The last fence, which lets a relaxed write release, and the last that reaches all clusters.
     RELEASED = auto()
+    RELEASED_FAR = auto()
+    #: The last barrier of the cluster, which shows that all of its blocks have started.
+    STARTED = auto()
     #: Loads and stores.
     GENERIC = auto()
     #: Those that a proxy fence has followed.
@@ -59,7 +61,7 @@ WAITS = {
     "wgmma.wait_group, or on tcgen05.commit's mbarrier for the right phase",
     Track.TMEM_LOAD: "first wait with tcgen05.wait::ld, and then meet at a barrier",
     Track.TMEM_STORE: "first wait with tcgen05.wait::st, and then meet at a barrier",
-    Track.BARRIER: "first wait on the copy's mbarrier, for the right phase",
+    Track.BARRIER: "first wait on the copy's mbarrier, in a loop and for the right phase",
 }
 
 
@@ -76,6 +78,8 @@ class Manner(NamedTuple):
     #: A write that compilers do not guard as they should: the async proxy may overwrite it
     #: unfenced, and if it is strong, as `atom.cas` is, a plain load may race with it.
     is_lenient: bool = False
+    #: A read that may miss any write of the kernel.
+    is_stale: bool = False
     #: Another track of its thread that also tells when it is done.
     also_by: Track | None = None
 
@@ -94,9 +98,8 @@ class Timeline:
         self.operations: dict[int, Operation] = {}
         self.manners = [PLAIN]
         self._use_table(np.zeros((4, 256), np.intp))
-        #: For each track, how far a release has covered each thread's work: for its own cluster,
-        #: and for the others.
-        self.published = defaultdict[Track, Array](lambda: np.zeros((2, threads), np.int32))
+        #: For each track and each thread of the launch, how far other clusters may know its work.
+        self.published = defaultdict[Track, Array](lambda: np.zeros(threads, np.int32))
         #: Counts changes to memory and barriers, without which a spin cannot end.
         self.progress = 0
 

@@ -82,6 +82,37 @@ PAIRS = {
         "in-flight", START + FETCH_BOX + "SYNC LINE b[i] = s[i];", "WAIT(0)", "",
         ("ld.shared", "cp.async.bulk.tensor.1d", "the right phase"),
     ),
+    "a wait with no loop": Pair(
+        "in-flight", START + FETCH + "LINE b[i] = s[i];", "WAIT(0)",
+        'ASM("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%0], 0; }" :: SHARED(&full)'
+        ': "memory");', ("in a loop",),
+    ),
+    "a flag that tells nothing of a load": Pair(
+        "in-flight", START + FETCH + "if (i == 0) { __threadfence(); atomicAdd(b + 64, 1); }"
+        "while (!atomicAdd(b + 64, 0)); LINE b[i] = s[i];", "WAIT(0)", "", ("cp.async.bulk",),
+    ),
+    "a flag is no proxy fence": Pair(
+        "proxy-fence", "s[i] = a[i]; LINE __threadfence(); atomicAdd(b + 64, 1); if (i == 0) {"
+        "while (atomicAdd(b + 64, 0) < 64); STORE(b, s, 256) COMMIT READ }", "PROXY", "",
+        ("st.shared",),
+    ),
+    "a stage that a flag releases": Pair(
+        "byte-count", START + "if (i == 0) { EXPECT(256) LOAD(s, a, 256) WAIT(0) __threadfence();"
+        "atomicAdd(b + 64, 1); } if (i == 32) { LINE EXPECT(256) LOAD(s + 64, a, 256) WAIT(1) }"
+        "SYNC b[i] = s[64 + i];", "while (!atomicAdd(b + 64, 0));",
+        "while (!atomicAdd(b + 65, i == 32));", ("either phase",),
+    ),
+    "a block exits under a multicast": Pair(
+        "pending-exit", f"int mask = 3; INIT(1) CLUSTER if (i == 0) {{ EXPECT(256) "
+        f"if (!k) {SHARE} }} LINE if (!k) {{ {USE} }} CLUSTER", "WAIT(0)", "",
+        ("may still write",), 2,
+    ),
+    "st.async counts in its own block": Pair(
+        "out-of-bounds", """INIT(1) if (i == 0) EXPECT(256) CLUSTER LINE
+        ASM("st.async.shared::cluster" COUNTED ".u32 [%0], %1, [%2];"
+            :: "r"(peer(s + i, k ^ 1)), "r"(a[i]), "r"(peer(&full, rank)));""" + USE + "CLUSTER",
+        "int rank = k ^ 1;", "int rank = k;", ("mbarrier in another",), 2,
+    ),
     "a load's source is overwritten": Pair(
         "in-flight", START + FETCH + "SYNC LINE a[i] = 0;" + USE, "WAIT(0)", "", ("st.global",),
     ),
@@ -290,6 +321,15 @@ def test_an_exit_may_follow_a_wait_that_leaves_stores_pending():
     for line, strict in (pair.faulty, False), (pair.sound, True):
         with pytest.raises(Hazard, match=pair.kind):
             pair.run(partial(launch, strict=strict), pair.ptx(line), 0)
+
+
+@pytest.mark.parametrize(("kind", "end"), [("pending-exit", ""), ("in-flight", "SYNC INIT(1)")])
+def test_a_strict_launch_waits_for_a_block_s_own_last_load(kind, end):
+    pair = Pair(kind, f"{START}{FETCH} b[i] = a[i]; LINE {end}", "WAIT(0)", "", ())
+    pair.run(partial(launch, strict=True), pair.ptx(pair.sound), 0)
+    pair.run(launch, pair.ptx(pair.faulty), 0)
+    with pytest.raises(Hazard, match=f"^{kind}.*a copy may still"):
+        pair.run(partial(launch, strict=True), pair.ptx(pair.faulty), 0)
 
 
 def test_a_fence_of_mbarriers_also_serves_one_that_is_set_up_after_it():

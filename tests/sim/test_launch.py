@@ -9,6 +9,7 @@ import pytest
 from ptxasm import LimitError, PtxError
 from ptxasm.sim import Hazard, NotModelledError, launch
 from tools.nvrtc import compile_cpp
+from tools.ptxas import run_ptxas
 
 HEAD = ".version 8.0\n.target sm_90a\n.address_size 64\n"
 EACH = np.arange(64)
@@ -343,6 +344,23 @@ def test_a_loop_whose_test_changes_late_is_not_endless(body):
     a = np.zeros(64, np.int32)
     launch(module(f"{body} st.volatile.global.u32 [p], 7;"), 1, 64, a)
     assert a[0] == 7
+
+
+@pytest.mark.parametrize("directives", [".maxntid 384 .minnctapersm 1", ".maxnreg 168"])
+@pytest.mark.parametrize("seed", range(3))
+def test_warpgroups_share_the_registers_that_ptxas_gives_their_block(directives, seed):
+    def ptx(fewer, more):
+        body = f"""setp.lt.u32 q, i, 128; @q setmaxnreg.dec.sync.aligned.u32 {fewer};
+            @!q setmaxnreg.inc.sync.aligned.u32 {more}; bar.sync 0; st.global.u32 [at], i;"""
+        return module(body).replace(".u64 a)", f".u64 a) {directives}")
+
+    assert "Used 168 registers" in run_ptxas(ptx(40, 232), "sm_90a", "-v")[1]
+    a = np.zeros(384, np.int32)
+    for counts in (40, 232), (24, 240):
+        launch(ptx(*counts), 1, 384, a, seed=seed)
+    assert a.tolist() == list(range(384))
+    with pytest.raises(Hazard, match=r"^deadlock.*240 registers, 2048 too many.*the 168 of"):
+        launch(ptx(40, 240), 1, 384, a, seed=seed)
 
 
 def test_a_long_loop_is_not_taken_for_an_endless_one():

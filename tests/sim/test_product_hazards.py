@@ -82,6 +82,7 @@ FAULTS = {
         ("wait::ld", "", "in-flight", "frees column 0.*dealloc.*after tcgen05.ld.*wait::ld"),
         ("bar.sync 2", "", "in-flight out-of-bounds", "column 0 of tensor memory"),
         ("tcgen05.st", "", "uninitialized", "adds to columns 0 to 7.*enable_input_d"),
+        ("tcgen05.ld", f"{LOAD}, [own+8];", "uninitialized", "reads column 8.*write it first"),
         ("tcgen05.ld", f"{LOAD}, [own+64];", "out-of-bounds", "column 64.*no allocation"),
         ("tcgen05.ld", f"{LOAD}, [base+0x200000];", "out-of-bounds", "32 to 63.*warp reaches"),
         ("tcgen05.ld", f"@first {LOAD}, [own];", "collective", "tcgen05.ld"),
@@ -119,7 +120,7 @@ def test_a_later_commit_tells_that_the_phase_of_an_earlier_one_has_ended(seed):
     ptx = ptx.replace("bar.sync 3, 128;", f"bar.sync 3, 128; {commit}")
     ptx = ptx.replace(f"@first {MMA}", f"{commit.replace('done', 'tiles+8192')} @first {MMA}")
     assert (run(changed(ptx, "idle", wait), ONES, seed=seed).view(np.float32)[:, 0] == 48).all()
-    with pytest.raises(Hazard, match="in-flight"):
+    with pytest.raises(Hazard, match=r"^in-flight|^race"):
         run(ptx, ONES, seed=seed)
 
 
@@ -163,6 +164,7 @@ PAIR = """
 mov.u32 i, %cluster_ctarank; setp.lt.and.u32 more, i, 2, leads;
 @more tcgen05.alloc.cta_group::2.sync.aligned.shared::cta.b32 [slot], 32;
 @more ld.shared.b32 base, [slot];
+barrier.cluster.arrive; barrier.cluster.wait;
 @more tcgen05.dealloc.cta_group::2.sync.aligned.b32 base, 32;
 @more add.u32 d0, base, 7;
 """
@@ -173,6 +175,8 @@ def test_both_blocks_of_a_pair_allocate_together():
     assert run(ptx, grid=2, cluster=2)[::128, 0].tolist() == [7, 7]
     with pytest.raises(Hazard, match=r"deadlock.*waits for a warp of its peer.*tcgen05.alloc"):
         run(ptx.replace("more, i, 2, leads", "more, i, 1, leads"), grid=2, cluster=2)
+    with pytest.raises(Hazard, match=r"race.*its peer block may not have allocated"):
+        run(changed(ptx, "barrier.cluster", ""), grid=2, cluster=2)
     with pytest.raises(Hazard, match=r"no peer block.*clusters of an even size"):
         run(ptx, grid=2)
 

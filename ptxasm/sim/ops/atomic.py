@@ -12,7 +12,7 @@ from ptxasm.model.effects import Effect
 from ptxasm.ops import atomic
 from ptxasm.sim.formats import bits_of, flushed
 from ptxasm.sim.grouping import runs
-from ptxasm.sim.ops.mbarrier import barriers_at
+from ptxasm.sim.ops.mbarrier import barriers_at, check_beside
 from ptxasm.sim.run import Run, from_bytes, to_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
 from ptxasm.sim.timeline import STRONG, Manner, Track
@@ -93,7 +93,7 @@ def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given
         found[order], last = own_turns(first, starts, *(operand[order] for operand in given))
         own.write(to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
         if manner.track is Track.GENERIC:
-            own.release(now=Effect.RELEASES in run.operation.effects)
+            own.release(relaxed=Effect.RELEASES not in run.operation.effects)
         if run.operation.statement.writes:
             own.acquire()
     return found
@@ -127,6 +127,7 @@ def red_release(run: Run, op: atomic.RedAsyncRelease, a: Array, b: Array) -> Non
 
 @executes(atomic.RedAsync)
 def red_async(run: Run, op: atomic.RedAsync, a: Array, b: Array, mbar: Array) -> None:
+    check_beside(run, a, mbar)
     for barrier, part, at in barriers_at(run, op.space, mbar):
         reduce(part, op, op.space, a[at], to_bytes(b[at]), barrier.manner._replace(is_strong=True))
         barrier.complete(part, b[at].nbytes)

@@ -12,6 +12,7 @@ from ptxasm.sim.meetings import lane_bits
 from ptxasm.sim.run import HELD, Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
+from ptxasm.sim.timeline import Track
 
 _NAMED, _CLUSTER = 16, -1
 
@@ -32,9 +33,24 @@ class Barrier:
         self._votes, self._last_votes = np.zeros((2, count, 2), np.uint32)
         #: The round in which each thread arrived, or -1 once it has passed.
         self.round_of = np.full(machine.count, -1)
+        #: When the last arrival came, and the one that ended the last round. Its waiters learn that
+        #: in a column of their clocks.
+        self._times, self._ends = np.zeros((2, count), np.int32)
+        ranks = run.clocks.size // self._size
+        self._columns = run.clocks.new_columns(ranks) + np.arange(count) % ranks
+
+    def check_round(self, run: Run) -> None:
+        """What comes before the last round is known to have ended could have counted in it."""
+        self._settle()
+        owners = run.threads // self._size
+        ends = self._ends[owners]
+        for at in first(run.clocks.in_column(run.threads, self._columns[owners]) < ends):
+            what = f"comes to {self._name}, but does not know that its last round has ended"
+            cure = "give each group of warps its own number, and wait for an answer to bar.arrive"
+            run[at].report("race", f"{what}, so this could count in either", cure, ends[at])
 
     def arrive(self, run: Run, due: Any = 0, votes: Any = None, *, relaxed: bool = False) -> None:
-        self._settle()
+        self.check_round(run)
         present, groups = grouped(owners := run.threads // self._size)
         rows = run.clocks.joined(run.threads, groups, relaxed=relaxed)
         self._clocks = widened(self._clocks, rows.shape[1])
@@ -43,7 +59,7 @@ class Barrier:
         for at in first((before != due) & (before > 0) & (due > 0)):
             what = f"counts {due[at] * WARP} threads at {self._name}, and others count "
             run[at].fail("arrival-count", f"{what}{before[at] * WARP}", "give one count in all")
-        self._due[owners] = due
+        self._due[owners], self._times[present] = due, run.tick()
         self.round_of[run.threads] = self._rounds[owners]
         self._arrived += np.bincount(owners[runs(run.threads // WARP)], minlength=len(self._due))
         if votes is not None:
@@ -84,7 +100,8 @@ class Barrier:
         """End the rounds that are complete."""
         if first(self._arrived) and first(ended := self._arrived >= self._wanted().clip(1)):
             self._last_clocks = merged(self._last_clocks, np.where(ended[:, None], self._clocks, 0))
-            self._last_votes[ended] = self._votes[ended]
+            self._last_votes[ended], self._ends[ended] = self._votes[ended], self._times[ended]
+            self._last_clocks[ended, self._columns[ended]] = self._ends[ended]
             self._votes[ended] = self._arrived[ended] = 0
             self._rounds[ended] += 1
 
@@ -98,6 +115,8 @@ def named(run: Run, op: Any, a: Array, b: Array | None = None, c: Array | None =
         run.fail("arrival-count", what, "barriers run from 0 to 15, and count whole warps")
     if len(run) == machine.live and b is None and c is None and len(numbers) == 1:
         # The common case: all threads are here. What one that has exited did stays unknown.
+        if (own := machine.states.get((Barrier, (numbers[0][0],)))) is not None:
+            own.check_round(run)
         settles = len(run) == machine.started and machine.shape.cluster_size == 1
         run.clocks.meet(run.threads, grouped(run.blocks)[1], settles=settles)
         return None
@@ -132,5 +151,6 @@ def cluster_wait(run: Run, op: barrier.ClusterWait) -> object:
     for at in first(own.round_of[run.threads] < 0):
         what = "waits at the cluster's barrier, where it has not arrived"
         run[at].fail("deadlock", what, "put barrier.cluster.arrive before it")
+    run.clocks.note(run.threads, Track.STARTED, 1)
     run.machine.scheduler.sleep(run, own)
     return HELD

@@ -9,9 +9,9 @@ from ptxasm.ops import bulk
 from ptxasm.sim.boxes import UNIT
 from ptxasm.sim.commits import commit, committed
 from ptxasm.sim.grouping import Index, each, first, grouped
-from ptxasm.sim.layout import RANK_BITS, RANK_SHIFT
+from ptxasm.sim.layout import RANK_SHIFT
 from ptxasm.sim.ops.atomic import reduce
-from ptxasm.sim.ops.mbarrier import barriers_at, multicast
+from ptxasm.sim.ops.mbarrier import barriers_at, check_beside, multicast
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes, ignores, refuse
 from ptxasm.sim.spaces import UNWRITTEN
@@ -82,9 +82,7 @@ def deliveries(
     kept = 1 << RANK_SHIFT if is_pair else 0
     run, mbar = run[whose], there - (there & kept) + (mbar[whose] & kept)
     if space == "shared::cluster":
-        for apart in first((dst ^ mbar) & (RANK_BITS - kept)):
-            what = "copies to one block, but counts the bytes on an mbarrier in another"
-            run[apart].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
+        check_beside(run, dst, mbar, kept)
     barriers = barriers_at(run, "shared::cluster" if is_pair else space, mbar)
     # Barriers at one place of different clusters share a column, so their copies go together.
     columns = np.empty(len(run), np.intp)

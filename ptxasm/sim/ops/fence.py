@@ -20,8 +20,9 @@ def order(run: Run, op: Any) -> None:
         return
     run.clocks.fence(run.threads, Track.GENERIC, Track.PUBLISHED)
     if isinstance(op, fence.Fence | fence.Membar):
-        run.clocks.note(run.threads, Track.RELEASED, run.timeline.now)
-        run.clocks.publish(run.threads, op.scope)
+        run.clocks.note(run.threads, Track.RELEASED, now := run.tick())
+        if op.scope in ("gpu", "sys"):
+            run.clocks.note(run.threads, Track.RELEASED_FAR, now)
 
 
 @executes(fence.ProxyAsync, fence.MembarProxy)

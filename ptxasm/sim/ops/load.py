@@ -7,8 +7,10 @@ from ptxasm.sim.grouping import first
 from ptxasm.sim.layout import STARTS
 from ptxasm.sim.run import Run, from_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
-from ptxasm.sim.timeline import PLAIN, STRONG
+from ptxasm.sim.timeline import PLAIN, STRONG, Manner
 from ptxasm.types import type_named
+
+_READ_ONLY = Manner(is_stale=True)
 
 
 @executes(load.Ld, load.LdGlobalNc, load.LdReadonly, load.Ldu)
@@ -16,6 +18,8 @@ def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array 
     type, count = type_named(op.type), getattr(op, "vec", None)
     space = getattr(op, "space", "global")
     manner = PLAIN if getattr(op, "sem", None) in (None, "weak") else STRONG
+    if isinstance(op, load.LdGlobalNc):
+        manner = _READ_ONLY
     # All threads read a kernel's parameter at one address, and then share the value.
     is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
     if is_fixed and not first(a != a[0]):

@@ -1,183 +1,44 @@
 """Barrier objects in shared memory."""
 
-from bisect import bisect_right
-from collections import deque
 from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
 
 from ptxasm.ops import mbarrier
-from ptxasm.sim.clocks import merged
-from ptxasm.sim.grouping import Index, distinct, each, first
-from ptxasm.sim.hazards import Hazard, Kind
+from ptxasm.sim.grouping import Index, each, first, grouped
+from ptxasm.sim.layout import RANK_BITS
 from ptxasm.sim.memory import Access
+from ptxasm.sim.phases import Mbarrier, Uses
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, computes, executes
 from ptxasm.sim.shape import WARP
 from ptxasm.sim.spaces import in_ranks
-from ptxasm.sim.timeline import PLAIN, SETTING_UP, Manner, Track
+from ptxasm.sim.timeline import PLAIN, SETTING_UP, WAITS, Track
 
-#: A wait learns of no older phase than this many before the last.
-_PHASES_KEPT = 4
-_WAITS_KEPT = 8
 #: In the bytes of every barrier, so that they are unlike any data that they replace.
 _MARK = 0xBA500000
-_MATCH_COUNT = "give mbarrier.init the count of all arrivals of a phase"
-_MATCH_BYTES = "expect as many bytes as the copies bring"
-
-
-@attrs.define
-class _Phase:
-    #: All that was released by its end.
-    clock: Array
-    #: The time and the threads of each arrival or copy, and any track that it waits for.
-    arrivals: list[tuple[int, Array, Track | None]] = attrs.Factory(list)
-
-
-class _Uses:
-    """Of the barriers that have been at one place."""
-
-    def __init__(self, run: Run, offset: int) -> None:
-        #: When an instruction last named one.
-        self.last = 0
-        #: The time and the threads of the last waits that passed.
-        self.waits = deque[tuple[int, Array]](maxlen=_WAITS_KEPT)
-
-    def check_passed(self, run: Run, name: str) -> None:
-        """A new barrier would strand a warp that has yet to pass the old one."""
-        for time, threads in self.waits:
-            if not _knows_warps(run, time, threads):
-                what = f"sets up the mbarrier in {name} anew, while another warp may still wait"
-                run.report("race", what, "put a barrier between them", time)
-
-
-class Mbarrier:
-    """One barrier. Its column of the clocks tells when the last phase that is known ended."""
-
-    def __init__(self, name: str, column: int, count: int, uses: _Uses, mark: int) -> None:
-        self.name, self.column, self.uses, self.mark = name, column, uses, mark
-        #: That of an access which completes here.
-        self.manner = Manner(Track.BARRIER, column)
-        #: The arrivals of each phase, and the arrivals and bytes that this one still lacks.
-        self.count, self.pending, self.bytes = count, count, 0
-        #: When each phase ended.
-        self.ends: list[int] = []
-        #: The last few phases, and then the one that has not ended.
-        self._phases = deque([_Phase(np.zeros(1, np.int32))], _PHASES_KEPT + 1)
-
-    def __str__(self) -> str:
-        bytes = f" and {self.bytes} bytes"
-        bytes = bytes if self.bytes >= 0 else f", and has got {-self.bytes} bytes too many"
-        expected = f"still expects {self.pending} of {self.count} arrivals{bytes}"
-        return f"the mbarrier in {self.name}, whose phase {len(self.ends)} {expected}"
-
-    def arrive(
-        self, run: Run, count: int, relaxed: bool = False, done: Track | None = None
-    ) -> None:
-        """`count` arrivals in all. They can stand for the threads' work on a track being `done`."""
-        # Products end in order, so a commit's arrival comes after those of earlier commits.
-        self._check_phase(run, "arrival-count", "arrives at", done if done is Track.MMA else None)
-        if count > self.pending:
-            cure = _MATCH_COUNT if self.pending else _MATCH_BYTES
-            kind: Kind = "arrival-count" if self.pending else "byte-count"
-            run.fail(kind, f"makes {count} arrivals at {self}", cure)
-        self.pending -= count
-        self._phases[-1].arrivals.append((self.uses.last, run.threads, done))
-        self._count(run, relaxed, done)
-
-    def expect(self, run: Run, count: int) -> None:
-        self._check_phase(run, "byte-count", "expects bytes at")
-        self.bytes += count
-
-    def complete(self, run: Run, count: int) -> None:
-        """`count` bytes have come, which the threads asked for. Call it after their accesses."""
-        self._check_phase(run, "byte-count", "counts bytes on")
-        self.bytes -= count
-        self._phases[-1].arrivals.append((self.uses.last, run.threads, Track.BARRIER))
-        self._count(run)
-
-    def passed(self, run: Run, parity: int) -> bool:
-        """Test the parity. If it passes, each thread acquires the earliest phase that could."""
-        if has_passed := len(self.ends) % 2 != parity:
-            for time, at in each(self._known(run)):
-                ended = bisect_right(self.ends, time)
-                if ended % 2 != parity and self._knows_arrivals(run[at], ended):
-                    ended += 1
-                if ended % 2 == parity:
-                    self.has_ended(run[at], ended)
-        return has_passed
-
-    def has_ended(self, run: Run, phase: int) -> bool:
-        """If so, the threads acquire it."""
-        if phase < len(self.ends):
-            run.clocks.acquire(run.threads, self._phase(phase).clock[None])
-        return phase < len(self.ends)
-
-    def never_passed(self, run: Run, parity: int) -> Hazard:
-        what = f"is in a deadlock: it waits for parity {parity} of {self}"
-        if self.bytes and not self.pending:
-            return run.error("byte-count", what, _MATCH_BYTES)
-        return run.error("deadlock", what, "check the count, the parity, and who arrives")
-
-    def _known(self, run: Run) -> Array:
-        return run.clocks.in_column(run.threads, self.column)
-
-    def _phase(self, number: int) -> _Phase:
-        return self._phases[max(number - len(self.ends) - 1, -len(self._phases))]
-
-    def _knows_arrivals(self, run: Run, number: int, follows: Track | None = None) -> bool:
-        """A phase has also ended for those who know that each of its arrivals has been made."""
-        return 0 < len(self.ends) - number <= _PHASES_KEPT and all(
-            _knows_warps(run, time, others)
-            if done in (None, follows)
-            else done is Track.MMA and _knows_commits(run, time, others)
-            for time, others, done in self._phase(number).arrivals
-        )
-
-    def _check_phase(self, run: Run, kind: Kind, verb: str, follows: Track | None = None) -> None:
-        """What comes before the last phase is known to have ended could have counted in it."""
-        last = len(self.ends) - 1
-        if last < 0 or not len(run := run[self._known(run) < self.ends[last]]):
-            return
-        if not self._knows_arrivals(run, last, follows):
-            what = f"{verb} the mbarrier in {self.name}, but does not know that its phase {last} "
-            counted = "arrivals" if kind == "arrival-count" else "bytes"
-            cure = f"expect all the {counted} of a phase, or first wait for the last phase"
-            run.fail(kind, f"{what}has ended, so this could count in either phase", cure)
-
-    def _count(self, run: Run, relaxed: bool = False, done: Track | None = None) -> None:
-        columns = run.clocks.columns(done) if done else None
-        (row,) = run.clocks.joined(run.threads, relaxed=relaxed)
-        if columns:
-            row[columns][run.clocks.local[run.threads]] = run.timeline.now
-        phase = self._phases[-1]
-        phase.clock = merged(row, phase.clock)
-        run.timeline.progress += 1
-        if not (self.pending or self.bytes):
-            phase.clock[self.column] = time = run.tick()
-            self.ends.append(time)
-            self._phases.append(_Phase(phase.clock))
-            self.pending = self.count
-
-
-def _knows_warps(run: Run, time: int, others: Array) -> bool:
-    """Whether each thread knows that some lane in each warp of the `others` is past `time`."""
-    return all(
-        run.clocks.know_lanes(run.threads, time, np.full(len(run), warp)).max(1).all()
-        for warp in distinct(others // WARP)
-    )
-
-
-def _knows_commits(run: Run, time: int, others: Array) -> bool:
-    """Whether each thread knows of a commit of each of the `others` from `time` on."""
-    return bool((run.clocks.known(run.threads[:, None], Track.MMA, others) >= time).all())
+_SETUPS = mbarrier.Init, mbarrier.Inval
 
 
 def _barriers(run: Run) -> dict[int, Mbarrier]:
     """Those of a machine, by their offsets into its shared memory."""
-    return {}
+    barriers: dict[int, Mbarrier] = {}
+
+    def check_exit(run: Run, ended: Array) -> None:
+        """It is enough that any thread of a block knows its copies to have landed."""
+        blocks, groups = grouped(run.blocks)
+        known = dict(zip(blocks.tolist(), run.clocks.joined(run.threads, groups), strict=True))
+        for own in barriers.values():
+            if own.block in known and known[own.block][own.column] >= own.uses.copied:
+                own.uses.copied = 0
+            elif own.block in known and ended[own.block]:
+                what = "ends its block while a copy may still write to its shared memory"
+                last = run[run.blocks == own.block]
+                last.report("pending-exit", what, WAITS[Track.BARRIER], own.uses.copied)
+
+    run.machine.on_exit.append(check_exit)
+    return barriers
 
 
 def _column(run: Run, place: int) -> int:
@@ -192,7 +53,19 @@ def _located(run: Run, space: str | None, addresses: Array) -> Access:
     if others or access.region.space != "shared":
         what = "names an mbarrier that is not in shared memory"
         run.fail("out-of-bounds", what, "give a shared address")
+    # Only to signal with no result may a thread name another block's.
+    if run.operation.statement.writes or isinstance(run.operation.op, _SETUPS):
+        for at in first(access.offsets // access.region.stride != run.blocks):
+            cure = "name this block's own; at another, only arrive, with the sink _ for the state"
+            run[at].fail("out-of-bounds", "names an mbarrier of another block", cure)
     return access
+
+
+def check_beside(run: Run, data: Array, mbar: Array, ignored: int = 0) -> None:
+    """A write must count on a barrier whose rank is that of its data, but for `ignored` bits."""
+    for at in first((data ^ mbar) & (RANK_BITS - ignored)):
+        what = "writes to one block, but counts the bytes on an mbarrier in another"
+        run[at].fail("out-of-bounds", what, "name the destination's own mbarrier, with mapa")
 
 
 def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mbarrier, Run, Index]]:
@@ -225,30 +98,29 @@ def multicast(run: Run, masks: Array | None, *addresses: Array) -> tuple[Any, ..
     return whose, *(in_ranks(own[whose], ranks) for own in addresses)
 
 
-@executes(mbarrier.Init, mbarrier.Inval)
+@executes(*_SETUPS)
 def init(run: Run, op: Any, addr: Array, count: Array | None = None) -> None:
     if count is not None and not 0 < count.min() <= count.max() < 1 << 20:
         what = f"gives an mbarrier a count of {count.max()}"
         run.fail("arrival-count", what, "a count runs from 1 to 1048575")
     barriers, access = run.state(_barriers), _located(run, op.space, addr)
-    offsets = access.offsets.tolist()
-    uses = [run.state(_Uses, offset) for offset in offsets]
+    size, region, offsets = run.machine.shape.cluster_size, access.region, access.offsets.tolist()
+    uses = [run.state(Uses, offset) for offset in offsets]
     # The bytes tell of the last use, so to set up an unused barrier alike is a repeated write.
     marks = np.array([own.last for own in uses], np.uint64) << 32 | _MARK
     access.write(to_bytes(marks if count is None else marks | count), SETTING_UP)
     if Track.SETUP in run.clocks.tracks and not run.is_strict:
         # CUTLASS sets up one more after its fence.mbarrier_init.
         release_setups(run[run.clocks.known(run.threads, Track.SETUP) > 0])
-    size, stride = run.machine.shape.cluster_size, access.region.stride
     for at, offset in enumerate(offsets):
         barriers.pop(offset, None)
+        block, place = offset // region.stride, offset % (size * region.stride)
+        name = region.describe(offset) + (f" of rank {block % size}" if size > 1 else "")
+        column, mark = run.state(_column, place), access.units.item(offset // 8)
+        if uses[at].last:
+            uses[at].check_idle(run[at], name, column, waits=count is not None or run.is_strict)
         if count is not None:
-            place, name = offset % (size * stride), access.region.describe(offset)
-            if size > 1:
-                name += f" of rank {place // stride}"
-            uses[at].check_passed(run[at], name)
-            column, mark = run.state(_column, place), access.units.item(offset // 8)
-            barriers[offset] = Mbarrier(name, column, int(count[at]), uses[at], mark)
+            barriers[offset] = Mbarrier(name, block, column, int(count[at]), uses[at], mark)
 
 
 def release_setups(run: Run) -> None:
@@ -271,6 +143,9 @@ def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
             arrivals = int(counts[whose[at]].sum())
             if drops:
                 barrier.count -= arrivals
+            if getattr(op, "no_complete", False) and arrivals == barrier.pending:
+                what = f"makes the last arrival at {barrier}"
+                part.fail("arrival-count", what, "drop .noComplete, or raise the count")
             barrier.arrive(part, arrivals, relaxed=op.sem == "relaxed")
     return states
 
@@ -280,13 +155,17 @@ def wait(run: Run, op: Any, addr: Array, **given: Array) -> Array | tuple[Array,
     """Nothing here makes a report, so the conditional phase is the primary one."""
     passed, indices = np.zeros(len(run), bool), np.arange(len(run))
     phases = given["state"] >> 32 if "state" in given else given["phase_parity"] & 1
+    # Even `try_wait` may give up, so a result that nothing heeds tells nothing.
+    is_heeded = run.operation.statement.writes & run.machine.program.steering
     for barrier, part, at in barriers_at(run, op.space, addr):
         for phase, own in each(phases[at]):
-            test = barrier.has_ended if "state" in given else barrier.passed
-            passed[indices[at][own]] = is_over = test(part[own], phase)
-            if is_over:
-                barrier.uses.waits.append((barrier.uses.last, part.threads[own]))
-            else:
+            ended = len(barrier.ends)
+            is_over = phase < ended if "state" in given else phase != ended % 2
+            passed[indices[at][own]] = is_over
+            if is_over and is_heeded:
+                (barrier.acquire if "state" in given else barrier.acquire_parity)(part[own], phase)
+                barrier.uses.waits[run.clocks.local[part.threads[own]] // WARP] = barrier.uses.last
+            elif not is_over:
                 fault = partial(barrier.never_passed, part[own], phase % 2)
                 run.machine.scheduler.note_poll(part[own], fault)
     reports = np.zeros(1, bool), np.zeros(1, np.uint8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ptxasm.model.operands import sink
 from ptxasm.ops import store
-from ptxasm.sim.ops.mbarrier import barriers_at
+from ptxasm.sim.ops.mbarrier import barriers_at, check_beside
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.timeline import PLAIN, STRONG
@@ -20,14 +20,16 @@ def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -
         kept = (at for at, atom in enumerate(run.operation.atoms["b"]) if atom is not sink)
         parts = [(a + at * b[0].itemsize, b[at]) for at in kept]
     for addresses, values in parts:
-        run.store(op.space, addresses, to_bytes(values), PLAIN if sem == "weak" else STRONG)
-    if sem != "weak":
-        for access in run.locate(op.space, a, 1):
-            access.release(now=sem == "release")
+        data = to_bytes(values)
+        for access in run.locate(op.space, addresses, data.shape[1]):
+            access.write(data[access.at], PLAIN if sem == "weak" else STRONG)
+            if sem != "weak":
+                access.release(relaxed=sem != "release")
 
 
 @executes(store.StAsync)
 def st_async(run: Run, op: store.StAsync, a: Array, b: Array | list[Array], mbar: Array) -> None:
+    check_beside(run, a, mbar)
     data = to_bytes(b)
     for barrier, part, at in barriers_at(run, op.space, mbar):
         part.store(op.space, a[at], data[at], barrier.manner)

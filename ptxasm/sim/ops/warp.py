@@ -4,14 +4,13 @@ import numpy as np
 
 from ptxasm.ops import warp
 from ptxasm.sim.formats import FORMATS
+from ptxasm.sim.grouping import first
 from ptxasm.sim.meetings import lane_bits
 from ptxasm.sim.ops.logic import BOOLEAN
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, executes
 from ptxasm.sim.shape import WARP
 
-#: What a lane reads from one that takes no part, which PTX leaves open. As a float it is a NaN.
-_UNDEFINED = np.uint32(0xFFFFFFFF)
 _REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "min": np.minimum, "max": np.maximum, **BOOLEAN}
 
 
@@ -54,7 +53,11 @@ def shuffle(
     sources = run.threads + (source - lanes)
     # In cooperative groups one lane acquires a flag, and tells the others with a shuffle alone.
     run.clocks.pass_on(sources, run.threads)
-    return np.where(takes_part, _by_thread(run, a)[sources], _UNDEFINED), p
+    for at in first(takes_part == 0):
+        what = f"shuffles from lane {source[at]}, which takes no part"
+        run[at].suspect(what, "let that lane run it too, or drop what comes from it")
+    garbage = np.uint32(run.machine.launch.garbage * 0x01010101)
+    return np.where(takes_part, _by_thread(run, a)[sources], garbage), p
 
 
 @executes(warp.Vote)

@@ -44,17 +44,20 @@ class TensorMemory:
     def __init__(self, run: Run) -> None:
         blocks = run.machine.blocks
         self.cells = np.zeros((blocks, LANES, COLUMNS), np.uint32)
+        self._garbage = run.machine.launch.garbage * 0x01010101
         #: For each column, the time at which it was allocated, or 0.
         self.allocated = np.zeros((blocks, COLUMNS), np.int32)
-        #: When each block gave up allocating, or 0, and how often it has come to allocate or free.
-        self.relinquished, self.calls = np.zeros((2, blocks), int)
+        #: When each block gave up allocating, or 0; how often it has come to allocate or free; and
+        #: the stamp of its last allocation.
+        self.relinquished, self.calls, self.allocations = np.zeros((3, blocks), int)
         self._records = np.zeros((blocks, LANES // BAND, COLUMNS, _RECORDS), np.int64)
         run.clocks.columns(Track.EXECUTED)
         run.machine.on_exit.append(self._check_freed)
 
-    def allocate(self, block: int, columns: slice, time: int) -> None:
-        self.allocated[block, columns] = time
-        self.cells[block, :, columns] = 0xFFFFFFFF
+    def allocate(self, run: Run, columns: slice) -> None:
+        block, time = run.blocks[0], run.tick(Manner(Track.EXECUTED))
+        self.allocated[block, columns], self.allocations[block] = time, time << 32 | run.threads[0]
+        self.cells[block, :, columns] = self._garbage
         self._records[block, :, columns] = 0
 
     def use(self, run: Run, track: Track, where: Area, verb: str) -> None:
@@ -67,6 +70,10 @@ class TensorMemory:
                 what = f"adds to {_named(columns[at])}, which nothing has written"
                 cure = "make enable_input_d false in the first product"
                 run[at].report("uninitialized", what, cure)
+        elif verb == "reads":
+            for at in first((earlier[..., _WRITE] == 0).any((1, 2))):
+                what = f"reads {_named(columns[at])}, not all of which has been written"
+                run[at].suspect(what, "write it first, with a product, a copy or tcgen05.st")
         for record in range(1 if verb == "reads" else _RECORDS):
             if earlier[..., record].any():
                 did = "read" if record else "wrote"

@@ -24,6 +24,11 @@ class _Turn:
         self._memory.calls[self._block] += 1
         self._turn, self._pair = self._memory.calls[self._block], blocks_of(run[0], op.cta_group)
         self._frees = isinstance(op, tcgen05.Dealloc)
+        if self._frees and op.cta_group == 2:
+            time, peer = divmod(self._memory.allocations[self._block ^ 1], 1 << 32)
+            if run.clocks.known(run.threads[:1], Track.EXECUTED, np.array([peer])) < time:
+                what = "frees tensor memory, which its peer block may not have allocated yet"
+                run.report("race", what, "first let the pair meet, as at barrier.cluster", time)
 
     def is_over(self, threads: Array) -> Array:
         return np.full(WARP, not self._lacks())
@@ -44,7 +49,7 @@ class _Turn:
             run.fail("operand", what, cure, time)
         else:
             start = self._room()[0] * self._count
-            memory.allocate(block, slice(start, start + self._count), run.tick())
+            memory.allocate(run, slice(start, start + self._count))
             data = to_bytes(np.full(WARP, start, np.uint32))
             run.store(run.operation.op.space, self._address, data, SETTING_UP)
         run.machine.resume(threads)

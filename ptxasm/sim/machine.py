@@ -136,6 +136,8 @@ class Machine:
         #: Each thread's block, and its number there.
         self.block_of, self.ids = np.indices((self.blocks, width)).reshape(2, -1)
         self.is_live = self.ids < prod(self.shape.block)
+        #: As `is_live` was at the last barrier of a whole block. The others are known to be gone.
+        self.may_live = self.is_live.copy()
         self.live = self.started = self.blocks * prod(self.shape.block)
         self.registers = _Registers(self)
         self.specials = self.program.layout.specials(launch.shared_bytes)
@@ -173,6 +175,11 @@ class Machine:
         run.timeline.progress += 1
         for check in self.on_exit:
             check(run, self.ended_blocks())
+
+    def learn_exits(self, blocks: Array) -> None:
+        if self.live < self.started:
+            shape = self.blocks, -1
+            self.may_live.reshape(shape)[blocks] = self.is_live.reshape(shape)[blocks]
 
     def ended_blocks(self) -> Array:
         return np.logical_not(self.is_live.reshape(self.blocks, -1).any(1))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -135,17 +135,15 @@ class Access(NamedTuple):
                 run[loser].report(region.shadow.race, what, cure, touch.time)
 
     def release(self, *, relaxed: bool) -> None:
-        """For a strong write: leave its time, or that of the last fence if it is relaxed."""
+        """For a strong write. A relaxed one releases only after a fence, and only up to it."""
         run, region = self.run, self.region
-        times: Any = run.clocks.known(run.threads, Track.RELEASED) if relaxed else run.timeline.now
-        if np.any(times):
-            if region.space == "shared":  # Its owner must learn that this access is over, too.
-                times = np.where(times, run.timeline.now, 0)
-            run.clocks.publish(distinct(run.threads), relaxed=relaxed, scope=run.operation.op.scope)
+        has_fenced = run.clocks.known(run.threads, Track.RELEASED) > 0
+        if first(releases := has_fenced | (not relaxed)):
+            threads, scope = distinct(run.threads[releases]), run.operation.op.scope
+            run.clocks.publish(threads, relaxed=relaxed, scope=scope)
             if region.releases is None:
                 region.releases = np.zeros(len(region.data) // 4, np.int32)
-            for words in self._words:
-                np.maximum.at(region.releases, words, np.int32(times))
+            region.releases[self._words[:, releases]] = run.timeline.now
 
     def acquire(self) -> None:
         """For a strong read, which may be part of a spin: learn of the last release there."""

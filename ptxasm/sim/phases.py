@@ -49,10 +49,12 @@ class Uses:
 
     def check_passed(self, run: Run, clock: Array, what: str, cure: str) -> None:
         """For a step that would strand a warp which has yet to pass."""
-        for warp in first(self.waits > run.clocks.reached(clock)):
-            other = run.name_of(run.threads[0] - run.clocks.local[run.threads[0]] + warp * WARP)
-            what += f", while the warp of {other} may still wait there"
-            run.report("race", what, cure, self.waits[warp])
+        if first(is_behind := self.waits > run.clocks.reached(clock)):
+            start, size = run.threads[0] - run.clocks.local[run.threads[0]], run.clocks.size
+            is_behind &= run.machine.may_live[start : start + size].reshape(-1, WARP).any(1)
+            for warp in first(is_behind):
+                what += f", while the warp of {run.name_of(start + warp * WARP)} may still wait"
+                run.report("race", what, cure, self.waits[warp])
 
 
 class Mbarrier:
@@ -96,12 +98,15 @@ class Mbarrier:
         self.bytes += count
 
     def complete(self, run: Run, count: int) -> None:
-        """`count` bytes have come, which the threads asked for. Call it after their accesses."""
-        self._check_phase(run, "byte-count", "counts bytes on")
-        self.bytes -= count
+        """The threads' copies have brought `count` bytes. Call it after their accesses."""
         # The tutorials of Gluon and CuTe leave a block's own last loads in flight.
         if run.is_strict or first(run.blocks != self.block):
             self.uses.copied = self.uses.last
+        self.take_bytes(run, count)
+
+    def take_bytes(self, run: Run, count: int) -> None:
+        self._check_phase(run, "byte-count", "counts bytes on")
+        self.bytes -= count
         self._phases[-1].arrivals.append((self.uses.last, run.threads, Track.BARRIER))
         self._count(run)
 

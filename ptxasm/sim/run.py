@@ -76,6 +76,12 @@ class Run:
         """Whether to refuse some liberties that compilers take."""
         return self.machine.launch.strict
 
+    @property
+    def is_heeded(self) -> bool:
+        """Whether its results can lead to any guard or effect."""
+        writes = self.operation.statement.writes
+        return bool(writes and writes & self.machine.program.steering)
+
     def state(self, kind: Callable[..., T], *key: Hashable) -> T:
         """What a family keeps for this machine. `kind(run, *key)` makes it on first use."""
         if (kind, key) not in (states := self.machine.states):

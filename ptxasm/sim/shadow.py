@@ -34,9 +34,10 @@ class Shadow:
         self.is_written = False
         #: For each cell, the stamp of its last write: the time above the thread.
         self._writes = np.zeros(size >> self._shift, np.int64)
-        #: For each cell whose last write was strong, the stamps of the last that was not, and of
-        #: another write, since a reader's own atomic may be the last.
-        self._earlier: Array | None = None
+        #: For each cell whose last write was strong, the stamp of the last that was not.
+        self._plain_writes: Array | None = None
+        #: And that of one more write, since a reader's own atomic may be the last.
+        self._rivals: Array | None = None
         #: The time of the last write on each track.
         self._write_times = np.zeros(len(Track), np.intp)
         #: A new value must follow reads and repeats alike, so both are in the first.
@@ -53,14 +54,7 @@ class Shadow:
                 cure = "write it first; if another thread does, meet it at a barrier"
                 reader.suspect(f"reads {place}, which nothing has written", cure)
             if not touch.manner.is_strong:
-                self._check_writers(run, own, writes)
-            if not touch.manner.is_strong and self._earlier is not None:
-                are_strong = run.timeline.are_strong[writes >> 32]
-                self._check_writers(run, own, self._earlier[1][own.cells] * are_strong)
-            for at in first(writes) if touch.manner.is_stale else ():
-                reader, place = self._access(run, own, at)
-                what = f"reads {place}, which the kernel wrote, through a cache that may be stale"
-                reader.report(self.race, what, "load it without .nc", writes[at] >> 32)
+                self._check_read(run, own, writes)
         if remember and not touch.manner.is_strong:
             self._reads.add(touch)
 
@@ -74,17 +68,18 @@ class Shadow:
                 return False
             touch = touch.only(~repeats)
         own = touch.cut(self._shift)
-        before, stamps = self._writes_to_follow(run, own), own.threads + (own.time << 32)
+        last, stamps = self._writes[own.cells], own.threads + (own.time << 32)
+        before = self._last_plain(run, own, last) if own.manner.is_strong else last
         self._check_writers(run, own, before)
         self._writes[own.cells] = stamps
         self._write_times[own.manner.track] = own.time
         self.is_written = True
         is_shared = bool(np.count_nonzero(losers := self._writes[own.cells] != stamps))
+        if own.manner.is_strong:
+            self._keep_rivals(run, own.cells, np.where(losers, stamps, last))
         if self._reads.touches:
             self._check_readers(run, own, before, is_shared)
-        if is_shared and own.manner.is_strong and self._earlier is not None:
-            self._earlier[1][own.cells[losers][::-1]] = stamps[losers][::-1]
-        elif is_shared:
+        if is_shared:
             self._add_repeat(own.only(losers))
         return is_shared or repeats is not None
 
@@ -102,8 +97,9 @@ class Shadow:
             self._writes = self._writes.repeat(count)
         else:  # Fresh zeros cost nothing until they are touched.
             self._writes = np.zeros(len(self._writes) * count, np.int64)
-        if self._earlier is not None:
-            self._earlier = self._earlier.repeat(count, 1)
+        self._plain_writes, self._rivals = (
+            None if own is None else own.repeat(count) for own in (self._plain_writes, self._rivals)
+        )
         self._reads.split(shift)
         self._repeats.split(shift)
 
@@ -123,17 +119,29 @@ class Shadow:
             self._reads.add(touch)
             self._repeats.add(touch)
 
-    def _writes_to_follow(self, run: Run, write: Touch) -> Array:
+    def _last_plain(self, run: Run, write: Touch, last: Array) -> Array:
         """Every atomic must follow the last plain write, not only the first one."""
-        last = self._writes[write.cells]
-        if not write.manner.is_strong:
-            return last
-        if self._earlier is None:
-            self._earlier = np.zeros((2, len(self._writes)), np.int64)
-        are_strong = run.timeline.are_strong[last >> 32]
-        before = np.where(are_strong, self._earlier[0][write.cells], last)
-        self._earlier[0][write.cells], self._earlier[1][write.cells] = before, last
-        return before
+        if self._plain_writes is None:
+            self._plain_writes = np.zeros(len(self._writes), np.int64)
+        plain = np.where(run.timeline.are_strong[last >> 32], self._plain_writes[write.cells], last)
+        self._plain_writes[write.cells] = plain
+        return plain
+
+    def _keep_rivals(self, run: Run, cells: Array, stamps: Array) -> None:
+        """The first for each cell. An atomic whose result is heeded may show that none is left."""
+        if self._rivals is None:
+            self._rivals = np.zeros(len(self._writes), np.int64)
+        self._rivals[cells[::-1]] = 0 if run.is_heeded else stamps[::-1]
+
+    def _check_read(self, run: Run, read: Touch, writes: Array) -> None:
+        self._check_writers(run, read, writes)
+        if self._rivals is not None:
+            are_strong = run.timeline.are_strong[writes >> 32]
+            self._check_writers(run, read, self._rivals[read.cells] * are_strong)
+        if read.manner.is_stale and writes.any():
+            reader, place = self._access(run, read, int(writes.argmax()))
+            what = f"reads {place}, which the kernel wrote, through a cache that may be stale"
+            reader.report(self.race, what, "load it without .nc", writes.max() >> 32)
 
     def _access(self, run: Run, touch: Touch, at: int) -> tuple[Run, str]:
         thread = run.by(touch.threads[at] - run.clocks.first)

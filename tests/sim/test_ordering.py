@@ -23,6 +23,33 @@ PAIRS = {
         else {\nLINE\n__threadfence(); b[0] = b[128]; }""",
         "while (!atomicAdd(b + 257, 0));", "while (!atomicAdd(b + 256, 0));", lambda a: a[:1], 2,
     ),
+    "a flag that is written long after its fence": Pair(
+        "global-race", """if (i == 0) { b[128] = a[0];\nLINE\nwhile (!atomicAdd(b + 257, 0));
+            atomicExch(b + 256, 1); }
+        if (i == 32) { __threadfence(); atomicExch(b + 258, 1); while (!atomicAdd(b + 258, 0));
+            atomicExch(b + 257, 1); while (!atomicAdd(b + 256, 0)); b[0] = b[128]; }""",
+        "__threadfence();", 'ASM("" ::: "memory");', lambda a: a[:1],
+    ),
+    "a barrier's number that is handed on through a flag": Pair(
+        "race arrival-count", f"""if (i < 64) {{ __threadfence(); {BAR % "sync 1, 64"}
+            if (i == 0) atomicExch(b + 256, 1); }}
+        else {{\nLINE\n{BAR % "sync 1, 64"} }} b[i] = 1;""", "while (!atomicAdd(b + 256, 0));",
+        'ASM("// Another way." ::: "memory");', lambda a: 1 + 0 * EACH,
+    ),
+    "a barrier's number whose warps have exited": Pair(
+        "race arrival-count", f"""if (i < 64) {{ {BAR % "sync 1, 64"} b[i] = 1; return; }}\nLINE
+        ASM("barrier.sync 1, 64;" ::: "memory"); b[i] = 1;""", "__syncthreads();", "",
+        lambda a: 1 + 0 * EACH,
+    ),
+    "a waiter that has exited": Pair(
+        "race deadlock", SETUP % 1 + """if (i == 0) ARRIVE(&full); WAIT(&full, 0); b[i] = 1;
+        if (i >= 32) return;\nLINE\nif (i == 0) ARRIVE(&full);""", "__syncthreads();",
+        "__syncwarp();", lambda a: 1 + 0 * EACH,
+    ),
+    "the last ticket's holder reads the counter": Pair(
+        "global-race", "if (i) return; __threadfence();\nLINE\n{ __threadfence(); b[0] = b[256]; }",
+        "if (atomicAdd(b + 256, 1) == 2)", "atomicAdd(b + 256, 1); if (k == 2)", lambda a: [3], 3,
+    ),
     "shared memory behind a counter of the grid": Pair(
         "race", """if (i < 32) { s[i] = a[i]; __syncwarp(); if (i == 0)\nLINE\n}
         else { while (((volatile int*)b)[256] < 2); if (k == 0 && i < 64) b[i - 32] = s[i - 32];
@@ -74,7 +101,8 @@ PAIRS = {
     "an arrival that must not complete": Pair(
         "arrival-count", """if (i == 0) {\nLINE
         ASM("mbarrier.arrive.noComplete.shared.b64 _, [%0], 1;" :: SHARED(&full)); b[0] = 1; }""",
-        "INIT(&full, 2);", "INIT(&full, 1);", lambda a: [1],
+        'INIT(&full, 1); ASM("mbarrier.expect_tx.shared.b64 [%0], 16;" :: SHARED(&full));',
+        "INIT(&full, 1);", lambda a: [1],
     ),
     "a shuffle from a lane that takes no part": Pair(
         "uninitialized", """if (i >= 20) return; int x = a[i];

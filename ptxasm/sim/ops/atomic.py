@@ -91,8 +91,9 @@ def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given
         keeps_subnormals = turns is _adding_flushed and own.region.space == "shared"
         own_turns = partial(_combining, np.add) if keeps_subnormals else turns
         found[order], last = own_turns(first, starts, *(operand[order] for operand in given))
-        own.write(to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
-        if manner.track is Track.GENERIC:
+        own.write(data := to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
+        # A poll changes nothing, and so has nothing to tell.
+        if manner.track is Track.GENERIC and data.tobytes() != found[order].tobytes():
             own.release(relaxed=Effect.RELEASES not in run.operation.effects)
         if run.operation.statement.writes:
             own.acquire()

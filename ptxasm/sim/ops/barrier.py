@@ -6,7 +6,7 @@ import numpy as np
 
 from ptxasm.ops import barrier
 from ptxasm.sim.clocks import merged, widened
-from ptxasm.sim.grouping import each, first, grouped, runs
+from ptxasm.sim.grouping import distinct, each, first, grouped, runs
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.meetings import lane_bits
 from ptxasm.sim.run import HELD, Run
@@ -32,7 +32,7 @@ class Barrier:
         #: How many of the threads that have come gave a false predicate, and a true one.
         self._votes, self._last_votes = np.zeros((2, count, 2), np.uint32)
         #: The round in which each thread arrived, or -1 once it has passed.
-        self.round_of = np.full(machine.count, -1)
+        self.round_of, self._has_come = np.full(machine.count, -1), np.zeros(machine.count, bool)
         #: When the last arrival came, and the one that ended the last round. Its waiters learn that
         #: in a column of their clocks.
         self._times, self._ends = np.zeros((2, count), np.int32)
@@ -44,7 +44,10 @@ class Barrier:
         self._settle()
         owners = run.threads // self._size
         ends = self._ends[owners]
-        for at in first(run.clocks.in_column(run.threads, self._columns[owners]) < ends):
+        if not first(is_early := run.clocks.in_column(run.threads, self._columns[owners]) < ends):
+            return
+        is_used = np.any((self._has_come & self._machine.may_live).reshape(-1, self._size), axis=1)
+        for at in first(is_early & is_used[owners]):
             what = f"comes to {self._name}, but does not know that its last round has ended"
             cure = "give each group of warps its own number, and wait for an answer to bar.arrive"
             run[at].report("race", f"{what}, so this could count in either", cure, ends[at])
@@ -60,7 +63,7 @@ class Barrier:
             what = f"counts {due[at] * WARP} threads at {self._name}, and others count "
             run[at].fail("arrival-count", f"{what}{before[at] * WARP}", "give one count in all")
         self._due[owners], self._times[present] = due, run.tick()
-        self.round_of[run.threads] = self._rounds[owners]
+        self.round_of[run.threads], self._has_come[run.threads] = self._rounds[owners], True
         self._arrived += np.bincount(owners[runs(run.threads // WARP)], minlength=len(self._due))
         if votes is not None:
             np.add.at(self._votes, (owners, votes.astype(int)), 1)
@@ -78,6 +81,7 @@ class Barrier:
         present, groups = grouped(threads // self._size)
         machine.clocks.acquire(threads, self._last_clocks[present], groups)
         self.round_of[threads] = -1
+        machine.learn_exits(distinct(machine.block_of[threads[self._due[present][groups] == 0]]))
         for run in machine.scheduler.runs_of(threads):
             noes, ayes = self._last_votes[run.threads // self._size].T
             results = {"popc": ayes, "and": noes == 0, "or": ayes > 0}
@@ -118,7 +122,9 @@ def named(run: Run, op: Any, a: Array, b: Array | None = None, c: Array | None =
         if (own := machine.states.get((Barrier, (numbers[0][0],)))) is not None:
             own.check_round(run)
         settles = len(run) == machine.started and machine.shape.cluster_size == 1
-        run.clocks.meet(run.threads, grouped(run.blocks)[1], settles=settles)
+        blocks, groups = grouped(run.blocks)
+        run.clocks.meet(run.threads, groups, settles=settles)
+        machine.learn_exits(blocks)
         return None
     waits = not isinstance(op, barrier.BarArrive | barrier.Arrive)
     for number, at in numbers:

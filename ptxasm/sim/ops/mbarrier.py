@@ -74,13 +74,14 @@ def barriers_at(run: Run, space: str | None, addresses: Array) -> list[tuple[Mba
     touch, shadow = access.touch(PLAIN), access.region.shadow
     assert shadow
     for offset, at in (places := each(access.offsets)):
-        if offset not in barriers or barriers[offset].mark != access.units.item(offset // 8):
-            what = f"uses {access.region.describe(offset)} as an mbarrier, which"
-            if offset in barriers:
-                cure, time = "keep other data clear of its 8 bytes", shadow.last_write(offset, 8)[0]
-                run[at].fail("uninitialized", f"{what} has been overwritten", cure, time)
+        if offset not in barriers:
+            what = f"uses {access.region.describe(offset)} as an mbarrier, which is not initialised"
             cure = "run mbarrier.init first, and meet at a barrier after it"
-            run[at].fail("uninitialized", f"{what} is not initialised", cure)
+            run[at].fail("uninitialized", what, cure)
+        if barriers[offset].mark != access.units.item(offset // 8):
+            what = f"uses the mbarrier in {barriers[offset].name}, which has been overwritten"
+            cure, time = "keep other data clear of its 8 bytes", shadow.last_write(offset, 8)[0]
+            run[at].report("uninitialized", what, cure, time)
         barriers[offset].uses.last = touch.time
     shadow.read(run, touch, remember=False)
     return [(barriers[offset], run[at], at) for offset, at in places]
@@ -137,13 +138,16 @@ def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
     for barrier, part, at in barriers_at(run[whose], op.space, addr):
         states[whose[at]] = len(barrier.ends) << 32 | barrier.pending
         if "tx_count" in given:
-            counting = barrier.complete if isinstance(op, mbarrier.CompleteTx) else barrier.expect
+            counting = barrier.take_bytes if isinstance(op, mbarrier.CompleteTx) else barrier.expect
             counting(part, int(given["tx_count"][whose[at]].sum()))
         if not isinstance(op, mbarrier.ExpectTx):
             arrivals = int(counts[whose[at]].sum())
             if drops:
                 barrier.count -= arrivals
-            if getattr(op, "no_complete", False) and arrivals == barrier.pending:
+            if getattr(op, "no_complete", False) and (barrier.pending, barrier.bytes) == (
+                arrivals,
+                0,
+            ):
                 what = f"makes the last arrival at {barrier}"
                 part.fail("arrival-count", what, "drop .noComplete, or raise the count")
             barrier.arrive(part, arrivals, relaxed=op.sem == "relaxed")
@@ -155,14 +159,12 @@ def wait(run: Run, op: Any, addr: Array, **given: Array) -> Array | tuple[Array,
     """Nothing here makes a report, so the conditional phase is the primary one."""
     passed, indices = np.zeros(len(run), bool), np.arange(len(run))
     phases = given["state"] >> 32 if "state" in given else given["phase_parity"] & 1
-    # Even `try_wait` may give up, so a result that nothing heeds tells nothing.
-    is_heeded = run.operation.statement.writes & run.machine.program.steering
     for barrier, part, at in barriers_at(run, op.space, addr):
         for phase, own in each(phases[at]):
             ended = len(barrier.ends)
             is_over = phase < ended if "state" in given else phase != ended % 2
             passed[indices[at][own]] = is_over
-            if is_over and is_heeded:
+            if is_over and run.is_heeded:  # Even `try_wait` may give up.
                 (barrier.acquire if "state" in given else barrier.acquire_parity)(part[own], phase)
                 barrier.uses.waits[run.clocks.local[part.threads[own]] // WARP] = barrier.uses.last
             elif not is_over:

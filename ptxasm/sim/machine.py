@@ -265,7 +265,7 @@ class Machine:
     def _jump(self, run: Run, rest: Array | None) -> None:
         """The threads of `run` take the branch, and the `rest` do not."""
         operation, targets = run.operation, self.program.targets[run.operation.pc]
-        if self.steps > self.launch.steps:
+        if self.steps > self.launch.steps * self.scheduler.groups:
             who = run.name_of((run.threads if rest is None else rest)[0])
             cause = f"{who} is still in a loop after {self.launch.steps} steps ({operation})"
             raise LimitError(cause, "if the loop does end, give more `steps`")

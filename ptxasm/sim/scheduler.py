@@ -67,8 +67,9 @@ class Scheduler:
         #: Whether the last round changed nothing that could make the next one differ.
         self._repeats = False
         self.random = np.random.default_rng(machine.launch.seed) if machine.launch.seed else None
-        warps = machine.count // WARP
-        self._priority = self.random.integers(0, _PRIORITIES, warps) if self.random else None
+        #: How many groups of warps may run apart, each with steps of its own.
+        self.groups, warps = _PRIORITIES if self.random else 1, machine.count // WARP
+        self._priority = self.random.integers(0, self.groups, warps) if self.random else None
 
     def __bool__(self) -> bool:
         """Whether other threads are ready to run."""

@@ -363,6 +363,15 @@ def test_warpgroups_share_the_registers_that_ptxas_gives_their_block(directives,
         launch(ptx(40, 240), 1, 384, a, seed=seed)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_seed_needs_more_steps(seed):
+    body = """mov.u32 x, 0; again: add.u32 x, x, 1; setp.lt.u32 q, x, 100; @q bra again;
+        st.global.u32 [at], x;"""
+    a = np.zeros(1024, np.int32)
+    launch(module(body), 1, 1024, a, steps=320, seed=seed)
+    assert (a == 100).all()
+
+
 def test_a_long_loop_is_not_taken_for_an_endless_one():
     body = """mov.u32 i, 0;
         again: ld.volatile.global.u32 x, [at]; add.u32 i, i, x; setp.lt.u32 q, i, 3000;

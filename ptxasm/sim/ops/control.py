@@ -26,10 +26,8 @@ class _Request:
 
     def __init__(self, run: Run, count: int) -> None:
         self._machine, self._block, self._count = run.machine, run.blocks[0], count
-        self._held, self._warps = (
-            run.state(_held)[self._block],
-            run.machine.ids[run.threads] // WARP,
-        )
+        self._held = run.state(_held)[self._block]
+        self._warps = run.machine.ids[run.threads] // WARP
 
     def is_over(self, threads: Array) -> Array:
         return np.full(len(threads), self._excess() <= 0)
@@ -47,7 +45,8 @@ class _Request:
         machine, wanted = self._machine, self._held.copy()
         wanted[self._warps] = self._count
         is_live = lane_bits(machine.is_live.reshape(machine.blocks, -1)[self._block]) > 0
-        return int(wanted @ is_live) - machine.program.most_registers * (len(wanted) + 3 & ~3)
+        whole = len(wanted) + -len(wanted) % 4  # A block gets registers for whole warpgroups.
+        return int(wanted @ is_live) - machine.program.most_registers * whole
 
 
 # Triton has a copy of it in each partition of a warpgroup.

@@ -95,7 +95,7 @@ def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given
         # A poll changes nothing, and so has nothing to tell.
         if manner.track is Track.GENERIC and data.tobytes() != found[order].tobytes():
             own.release(relaxed=Effect.RELEASES not in run.operation.effects)
-        if run.operation.statement.writes:
+        if run.is_heeded:
             own.acquire()
     return found
 

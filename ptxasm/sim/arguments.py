@@ -14,7 +14,7 @@ from ptxasm.model.operands import Constant
 from ptxasm.sim.arrays import bounds, owner_of
 from ptxasm.sim.layout import BASES, STARTS, WINDOW, Layout, little_endian
 from ptxasm.sim.memory import Region
-from ptxasm.sim.module import Storage
+from ptxasm.sim.module import Storage, untagged
 from ptxasm.sim.semantics import Array
 from ptxasm.sim.tensor_maps import MAP_BYTES, SimulatedTensorMap
 from ptxasm.types import Type
@@ -59,7 +59,7 @@ class Memories:
             try:
                 own["param"].fill(parameter.name, self._parameter(argument, parameter))
             except OperandError as error:
-                cause = f"argument {at} ({parameter.name}): {error.cause}"
+                cause = f"argument {at} ({untagged(parameter.name)}): {error.cause}"
                 raise OperandError(cause, error.correction) from None
 
     def copy_back(self) -> None:

@@ -3,7 +3,10 @@
 from collections.abc import Collection, Sequence
 from math import prod
 from numbers import Integral
+from operator import mul
 from typing import Any
+
+from attrs import evolve
 
 from ptxasm.cache import Cache
 from ptxasm.errors import LimitError, OperandError, PtxError, listed, shown
@@ -109,6 +112,8 @@ def _shape(routine: Routine, grid: object, block: object, cluster: object) -> Sh
     if cluster is None:
         cluster = stated["cluster"] or 1
     shape = Shape(_sizes("grid", grid), _sizes("block", block), _sizes("cluster", cluster))
+    if ".blocksareclusters" in routine.options:
+        shape = evolve(shape, grid=_sizes("grid", [*map(mul, shape.grid, shape.cluster)]))
     for name, wanted in stated.items():
         if wanted and (given := getattr(shape, name)) != _sizes(name, wanted):
             raise OperandError(f"the kernel needs a {name} of {_sizes(name, wanted)}, not {given}")

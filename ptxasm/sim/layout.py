@@ -68,7 +68,7 @@ class Layout:
         return b"".join(little_endian(n, variable.type.bits) for n in numbers)[: variable.size]
 
     def _number(self, text: str, variable: Storage) -> int:
-        if text.isdigit() and text[0] != "0":
+        if text.isdigit() and text[0] != "0" and variable.type.kind != "float":
             return int(text)
         if masked := re.fullmatch(r"0[xX]([fF]{2}0*)\((.*)\)", text):
             return self._number(masked[2], variable) >> 4 * (len(masked[1]) - 2) & 0xFF

@@ -24,6 +24,8 @@ from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
 from ptxasm.types import label, pred
 
+_CALL = re.compile(r"(?:\(([^()]*)\),)?([^,()]+)(?:,\(([^()]*)\))?(?:,[^,()]+)?")
+
 
 def _opaque(what: str) -> Statement:
     return Statement(plain_form(FormKind.UNCHECKED, what, (), VOLATILE), {})
@@ -50,18 +52,19 @@ def load(module: Module, name: str | None) -> tuple[Routine, Program]:
             raise OperandError(cause, did_you_mean(name, kernels))
         raise OperandError(f"the module has {found}", "name one with kernel=" if kernels else "")
     loader, kernel = _Loader(module), kernels[chosen]
+    parameters = [own.tagged("param") for own in kernel.parameters]
     try:
-        _Body(loader, kernel, kernel.parameters, ()).add()
+        _Body(loader, kernel, parameters, ()).add()
     except RecursionError:
         raise LimitError(f"the calls of {kernel.name} nest too deeply to be inlined") from None
-    pending = list(({own.name: own for own in kernel.parameters} | loader.used).values())
+    pending = list(({own.name: own for own in parameters} | loader.used).values())
     for variable in pending:  # A first value can name another variable.
         for word in re.findall(r"(?<!\w)[A-Za-z_$][\w$]*", " ".join(variable.values)):
             if word in module.variables and word not in loader.used:
                 pending.append(loader.used.setdefault(word, module.variables[word]))
     loader.program.layout = Layout(pending, loader.functions)
     loader.program.most_registers = kernel.most_registers
-    return kernel, loader.program
+    return kernel._replace(parameters=parameters), loader.program
 
 
 class _Loader:
@@ -80,16 +83,16 @@ class _Body:
     ):
         assert routine.body
         self.loader, self.module, self.program = loader, loader.module, loader.program
-        self.variables = {
-            own.name: actual for own, actual in zip(routine.parameters, given, strict=True)
-        }
+        self.parameters = dict(zip((own.name for own in routine.parameters), given, strict=True))
+        #: Those that it declares. The parser keeps them in its scopes, as it does registers.
+        self.variables: dict[Entity, Storage] = {}
         self.text, self.start = self.module.text[routine.body], routine.body.start
         self.callers, self.is_called = [*callers, routine.name], bool(callers)
         self.end = self.program.new_ref(label)
         self.refs: dict[Entity, Ref] = {}
         self.names: dict[int, str] = {}
-        #: By its first token, each call's guard, whether that is negated, callee and arguments.
-        self.calls: dict[int, tuple[Entity | None, bool, str, list[Storage]]] = {}
+        #: By its first token, each call's guard, callee or pointer, and arguments.
+        self.calls: dict[int, tuple[Ref | None, str | Ref, list[Storage]]] = {}
         #: The lists of branch targets.
         self.tables: dict[str, list[Entity | None]] = {}
 
@@ -111,12 +114,15 @@ class _Body:
             self.emit(EXIT, None, len(self.tokens.items) - 1)
 
     def resolve(self, word: str, at: int) -> Symbol:
-        if variable := self.variables.get(word) or self.module.variables.get(word):
-            self.loader.used[variable.name] = variable
-            return Symbol(variable.name)
+        if variable := self.parameters.get(word) or self.module.variables.get(word):
+            return self.address_of(variable)
         if word in self.module.routines:
             return Symbol(word)
         raise ParseError(f"{word} is not declared")
+
+    def address_of(self, variable: Storage) -> Symbol:
+        self.loader.used[variable.name] = variable
+        return Symbol(variable.name)
 
     def slip(self, slip: Slip, at: int) -> None:
         if slip != "empty statement":
@@ -129,12 +135,8 @@ class _Body:
         if words[:1] == ["@"]:
             guard = words[:3] if words[1:2] == ["!"] else words[:2]
         first, *rest = words[len(guard) :] or [""]
-        if first.partition(".")[0] == "call":
-            names = [word for word in rest if word not in "(),"]
-            callee = next((name for name in names if name not in self.variables), "")
-            condition = find(guard[-1], tokens.start) if guard else None
-            given = [self.variables[name] for name in names if name in self.variables]
-            self.calls[tokens.start] = condition, "!" in guard, callee, given
+        if first.partition(".")[0] == "call" and (call := _CALL.fullmatch("".join(rest))):
+            self.note_call(guard, *call.groups(""), at=tokens.start)
         elif first == ".branchtargets":
             table = self.tokens.items[tokens.start - 2]
             self.tables[table] = [find(word, tokens.start) for word in rest if word != ","]
@@ -144,15 +146,32 @@ class _Body:
             raise error
         return ()
 
+    def note_call(self, guard: list[str], *parts: str, at: int) -> None:
+        (results, callee, arguments), find = parts, self.parser.scopes.find
+        given = []
+        for word in filter(None, f"{results},{arguments}".split(",")):
+            own = self.variables.get(entity) if (entity := find(word, at)) else None
+            if not (own := own or self.parameters.get(word)):
+                raise self.tokens.error(at, f"each argument of a call is a .param, but not {word}")
+            given.append(own)
+        condition, pointer = guard and find(guard[-1], at), find(callee, at)
+        if guard and not (condition and condition.type is pred):
+            raise self.tokens.error(at, "a guard is a predicate register")
+        holds = self.ref(condition)._replace(negated="!" in guard) if condition else None
+        self.calls[at] = holds, self.ref(pointer) if pointer and pointer.type else callee, given
+
     def declare(self, text: str, at: int) -> None:
         try:
             variables = list(declared(text))
         except PtxError as error:
             raise self.tokens.locate(error, at) from None
         for variable in variables:
+            entity = Entity(variable.name, "operand", at)
+            self.parser.scopes.open[0].names[variable.name] = entity
             # Shared variables are static. Each call has its own local ones and parameters.
-            own = variable._replace(name=f"{variable.name}${self.end.first}${at}", space="local")
-            self.variables[variable.name] = variable if variable.space == "shared" else own
+            own = variable._replace(space="local").tagged(self.end.first, at)
+            is_static = variable.space == "shared"
+            self.variables[entity] = variable.tagged(self.callers[-1], at) if is_static else own
 
     def add_line(self, line: Line) -> None:
         if len(self.program.operations) + len(self.program.labels) > 8 * limits.STATEMENTS:
@@ -164,11 +183,9 @@ class _Body:
         if line.kind == "label":
             self.place(self.atom(line.operands[0]))  # type: ignore[arg-type]
         elif line.at in self.calls:
-            condition, negated, callee, given = self.calls[line.at]
-            guard = self.ref(condition)._replace(negated=negated) if condition else None
-            pointer = self.parser.scopes.find(callee, line.at)
-            if pointer and callee not in self.module.routines:
-                self.call_through(self.ref(pointer), given, guard, line.at)
+            guard, callee, given = self.calls[line.at]
+            if isinstance(callee, Ref):
+                self.call_through(callee, given, guard, line.at)
             else:
                 self.call(callee, given, guard, line.at)
         elif line.kind != "instruction":
@@ -263,19 +280,22 @@ class _Body:
 
     def atom(self, leaf: Leaf) -> Atom:
         if isinstance(leaf, Special) and (variable := _SYSTEM.get(leaf)):
-            self.loader.used[variable.name] = variable
-            return Symbol(variable.name) if variable is RESERVED else leaf
+            symbol = self.address_of(variable)
+            return symbol if variable is RESERVED else leaf
         if not isinstance(leaf, Name):
             return leaf
         if not isinstance(leaf.offset, int):
             raise OperandError(f"an offset is an integer, not {leaf.offset.name}")
+        if leaf.entity in self.variables:
+            return self.address_of(self.variables[leaf.entity]) + leaf.offset
         ref = self.ref(leaf.entity)
         is_plain = not (leaf.negated or leaf.offset)
         return ref if is_plain else ref._replace(negated=leaf.negated, offset=leaf.offset)
 
     def ref(self, entity: Entity) -> Ref:
         if entity not in self.refs:
-            assert entity.type is not None
+            if entity.type is None:
+                raise OperandError(f"{entity.name} is a variable, and no register")
             self.refs[entity] = ref = self.program.new_ref(entity.type)
             self.names[ref.first] = entity.name
         return self.refs[entity]

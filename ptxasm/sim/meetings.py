@@ -1,11 +1,9 @@
 """The threads at a collective sleep until all that it waits for are there."""
 
-from typing import Any
-
 import numpy as np
 
 from ptxasm.model.effects import Effect
-from ptxasm.sim.grouping import first
+from ptxasm.sim.grouping import first, grouped
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import HELD, Run
@@ -13,7 +11,7 @@ from ptxasm.sim.semantics import Array
 from ptxasm.sim.shape import WARP
 
 _BARRIER = Effect.ACQUIRES | Effect.RELEASES | Effect.MEETS_WARPS
-_ALL_LANES = np.uint32(0xFFFFFFFF)
+_ALL_LANES = np.full(1, 0xFFFFFFFF, np.uint32)
 
 
 def lane_bits(flags: Array) -> Array:
@@ -49,16 +47,18 @@ class Collective:
 
     def arrive(self, run: Run) -> bool:
         machine, threads = self._machine, run.threads
-        masks: Any = _ALL_LANES
+        masks = _ALL_LANES
         if self._mask:
             masks = run.operation.readers[self._mask](machine.registers, threads)
-        if self._mask and first(masks != _ALL_LANES):
-            for at in first(~masks >> run.lanes & 1):
-                what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
-                run[at].fail("collective", what, "name each lane that runs it")
-        if self not in machine.scheduler.sleepers and self._are_whole(threads):
+        is_ready = self not in machine.scheduler.sleepers and self._are_whole(threads)
+        if is_ready and not first(masks != _ALL_LANES):
             return True
+        for at in first(~masks >> run.lanes & 1):
+            what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
+            run[at].fail("collective", what, "name each lane that runs it")
         self._masks[threads] = masks
+        if is_ready and self.is_over(threads).all():
+            return True
         machine.scheduler.sleep(run, self)
         return False
 
@@ -74,7 +74,8 @@ class Collective:
         lanes = f"lanes {self._missing(run.threads)[0]:#010x} of its warp"
         whom = lanes if self._size == WARP else f"all {self._size} threads of its warpgroup"
         cure = "let all of them reach it: take it out of the branch or guard, or narrow its mask"
-        return run.error("collective", f"waits for {whom}, which never come", cure)
+        how = " with the same mask" if self._mask else ""
+        return run.error("collective", f"waits for {whom}, which never come{how}", cure)
 
     def _are_whole(self, threads: Array) -> bool:
         size, width = self._size, self._machine.shape.width
@@ -98,4 +99,9 @@ class Collective:
             warps = groups.repeat(each, 1)[:, :count]
             if not self._meaning.is_scattered:  # CUTLASS gives `setmaxnreg` to such a part.
                 warps[:, count - count % each :] = _ALL_LANES
-        return warps.ravel()[threads // WARP] & self._masks[threads]
+        missing, masks = warps.ravel()[own := threads // WARP], self._masks[threads]
+        if first(masks != _ALL_LANES):  # A lane with another mask is at another meeting.
+            groups = grouped(own << 32 | masks)[1]
+            alike = np.bincount(groups, 1 << threads % WARP).astype(np.uint32)
+            missing |= ~alike[groups] & lane_bits(machine.is_live)[own]
+        return missing & masks

@@ -9,6 +9,7 @@ import numpy as np
 from ptxasm.model.effects import Effect
 from ptxasm.sim.grouping import Index, distinct, extremes, first
 from ptxasm.sim.layout import BASES, WINDOW
+from ptxasm.sim.module import untagged
 from ptxasm.sim.reads import Touch
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array
@@ -49,7 +50,8 @@ class Region:
         name, span = list(self.spans.items())[max(bisect_right(self._starts, offset) - 1, 0)]
         address = self.address + offset - BASES[self.space]
         size = f", which has {len(span)}" if is_outside else ""
-        return f"{self.space} memory at {address:#x} (byte {offset - span.start} of {name}{size})"
+        within = f"byte {offset - span.start} of {untagged(name)}{size}"
+        return f"{self.space} memory at {address:#x} ({within})"
 
     def placed(self, run: Run, space: str | None, offsets: Array, size: int) -> Array:
         """From offsets into a thread's own copy, which are checked, to those into `data`."""

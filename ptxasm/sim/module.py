@@ -47,6 +47,14 @@ class Storage(NamedTuple):
     #: The spelling of each element's first value.
     values: tuple[str, ...] = ()
 
+    def tagged(self, *tags: object) -> "Storage":
+        """With a name that no variable of another scope has. `untagged` takes that back."""
+        return self._replace(name=f"{self.name}#{tags}")
+
+
+def untagged(name: str) -> str:
+    return name.partition("#")[0]
+
 
 class Routine(NamedTuple):
     """A kernel or a device function."""

@@ -234,6 +234,11 @@ PAIRS = {
         "b[i] = __shfl_xor_sync(0xFFFF, a[i], 1);", "b[i] = __shfl_xor_sync(~0, a[i], 1);",
         lambda a: a[EACH ^ 1] * (EACH % 32 < 16),
     ),
+    "lanes that give unlike masks": Pair(
+        "collective", "LINE\n__syncthreads();",
+        "b[i] = __shfl_xor_sync(0xFFFF << (i & 16), a[i], 1);",
+        "b[i] = __shfl_xor_sync(i & 16 ? ~0 : 0xFFFF, a[i], 1);", lambda a: a[EACH ^ 1],
+    ),
     "a warp at two aligned barriers": Pair(
         "collective", 'if (i & 1) ASM("barrier.sync 0;"); else\nLINE\nb[i] = 1;',
         'ASM("barrier.sync 0; // Another.");', 'ASM("bar.sync 0;");', lambda a: 1 + 0 * EACH,
@@ -288,18 +293,22 @@ def run(pair, line, **options):
     return a, b
 
 
+def fault_of(pair, **options):
+    """The kind of the faulty kernel's hazard, once the sound one has given the right values."""
+    a, b = run(pair, pair.sound, **options)
+    np.testing.assert_array_equal(b[: len(pair.expected(a))], pair.expected(a))
+    with pytest.raises(Hazard) as caught:
+        run(pair, pair.faulty, **options)
+    return caught.value.kind
+
+
 @pytest.mark.parametrize("name", PAIRS)
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_the_sound_kernel_is_right_and_the_faulty_one_is_caught(name, seed):
     pair = PAIRS[name]
-    a, b = run(pair, pair.sound, seed=seed)
-    expected = pair.expected(a)
-    np.testing.assert_array_equal(b[: len(expected)], expected)
-    with pytest.raises(Hazard) as caught:
-        run(pair, pair.faulty, seed=seed)
     # In another order a race can show as a read of what is not there yet, or upset a count.
     others = ["uninitialized", "arrival-count"] if seed and pair.kind == "race" else []
-    assert caught.value.kind in [pair.kind, *others]
+    assert fault_of(pair, seed=seed) in [pair.kind, *others]
 
 
 def test_a_message_names_the_threads_the_address_both_lines_and_the_cure():

@@ -99,6 +99,55 @@ def test_a_branch_by_index():
     np.testing.assert_array_equal(a, EACH % 3 * 10)
 
 
+KEEPER = """.func NAME(.param .b32 n) {
+    .shared .b32 s; .reg .b32 x; .reg .pred q; ld.param.b32 x, [n]; setp.ne.u32 q, x, 0;
+    @q st.shared.b32 [s], x; ld.shared.b32 x, [s]; st.global.b32 [a], x; ret; }
+"""
+KEEP = "{ .param .b32 n; st.param.b32 [n], %d; call %s, (n); }"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{ .shared .b32 s; st.shared.b32 [s], 7; mov.b32 x, s; }"
+        "{ .shared .b32 s; st.shared.b32 [s], 1; } ld.shared.b32 x, [x];",
+        ".local .b32 l; st.local.b32 [l], 7; { .local .b32 l; st.local.b32 [l], 1; }"
+        "ld.local.b32 x, [l];",
+        "{ .local .b32 seven; st.local.b32 [seven], 1; } ld.global.b32 x, [seven];",
+        "{ .shared .b32 i[2]; st.shared.b32 [i+4], 7; ld.shared.b32 x, [i+4]; } add.u32 x, x, i;",
+        # Each function has one `s` for all its calls, and its `a` is not the kernel's parameter.
+        KEEP % (7, "f") + KEEP % (1, "g") + KEEP % (0, "f") + "{ .param .b32 y; call (y), get;"
+        "ld.param.b32 x, [y]; }",
+    ],
+)
+def test_a_variable_belongs_to_its_scope(body):
+    before = f""".global .b32 a, seven = 7; {KEEPER.replace("NAME", "f")}
+        {KEEPER.replace("NAME", "g")} .func (.param .b32 y) get {{
+            .reg .b32 x; ld.global.b32 x, [a]; st.param.b32 [y], x; ret; }}"""
+    ptx = module(body + "st.global.b32 [p], x;", before)
+    assert run_ptxas(ptx, "sm_90a")[0]
+    launch(ptx, 1, 1, a := np.zeros(1, np.int32))
+    assert a[0] == 7
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_collective_waits_for_the_lanes_that_give_its_own_mask(is_first):
+    whole = "shfl.sync.bfly.b32 x, x, 16, 31, -1;"
+    half = "shfl.sync.bfly.b32 x, x, 1, 31, 0xFFFF;" + whole
+    one, other, guard = (half, whole, "@!q") if is_first else (whole, half, "@q")
+    body = f"""mov.b32 x, i; setp.lt.u32 q, i, 16; {guard} bra other; {one} bra end;
+        other: {other} end: st.global.b32 [at], x;"""
+    launch(module(body), 1, 32, a := np.zeros(32, np.int32))
+    assert a.tolist() == [*range(16, 32), *EACH[:16] ^ 1]
+
+
+def test_a_grid_can_count_clusters():
+    head = "__block_size__((4, 1, 1), (2, 1, 1))"
+    source = f'extern "C" __global__ void {head} k(int* a) {{ a[blockIdx.x] = gridDim.x; }}'
+    launch(cpp(source), 4, 4, a := np.zeros(8, np.int32))
+    assert a.tolist() == [8] * 8
+
+
 def test_scalars_and_a_null_pointer():
     parameters = "double* a, int* none, signed char c, unsigned long long n, float f, double d"
     body = "if (!i) { a[0] = !none; a[1] = c; a[2] = n >> 40; a[3] = f; a[4] = d; }"
@@ -397,6 +446,9 @@ def test_a_long_loop_is_not_taken_for_an_endless_one():
         (module("add.s32 x, x, 1"), "missing semicolon"),
         (module("bra nowhere;"), "nowhere is not declared"),
         (module("@x ret;"), "a guard is a predicate"),
+        (module("@x call f, ();", ".func f { ret; }"), "a guard is a predicate"),
+        (module("call f, (x);", ".func f(.param .b32 n) { ret; }"), "line 8.* a .param, but not x"),
+        (module("mov.u64 p, g;", ".global .f32 g = 1;"), "the integer 1 is not a f32"),
         (module(".shared .b9 s;"), "line 8.*unknown type"),
         (module("", ".shared .b8 s[99999999999];"), "a variable has at most"),
         (module("", ".shared .align .b32 s;"), ".align takes a power of two"),

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from ptxasm.sim import Hazard
-from tests.sim.test_hazards import EACH, SETUP, Pair, run
+from tests.sim.test_hazards import EACH, SETUP, Pair, fault_of, run
 
 RELEASE = 'ASM("red.release.gpu.add.u32 [%0], 1;" :: "l"(b + 256) : "memory");'
 BAR = 'ASM("bar.%s;" ::: "memory");'
@@ -128,22 +127,14 @@ LIBERTIES = {
 }  # fmt: skip
 
 
-def check(pair, **options):
-    a, b = run(pair, pair.sound, **options)
-    np.testing.assert_array_equal(b[: len(pair.expected(a))], pair.expected(a))
-    with pytest.raises(Hazard) as caught:
-        run(pair, pair.faulty, **options)
-    return caught.value.kind
-
-
 @pytest.mark.parametrize("name", PAIRS)
 @pytest.mark.parametrize("seed", range(3))
 def test_the_fault_is_found_under_each_schedule(name, seed):
-    assert check(PAIRS[name], seed=seed) in PAIRS[name].kind.split()
+    assert fault_of(PAIRS[name], seed=seed) in PAIRS[name].kind.split()
 
 
 @pytest.mark.parametrize("name", LIBERTIES)
 def test_a_strict_launch_takes_less_for_granted(name):
     pair = LIBERTIES[name]
-    assert check(pair, strict=True) == pair.kind
+    assert fault_of(pair, strict=True) == pair.kind
     run(pair, pair.faulty)

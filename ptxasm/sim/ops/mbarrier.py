@@ -144,10 +144,7 @@ def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
             arrivals = int(counts[whose[at]].sum())
             if drops:
                 barrier.count -= arrivals
-            if getattr(op, "no_complete", False) and (barrier.pending, barrier.bytes) == (
-                arrivals,
-                0,
-            ):
+            if getattr(op, "no_complete", 0) and barrier.pending == arrivals and not barrier.bytes:
                 what = f"makes the last arrival at {barrier}"
                 part.fail("arrival-count", what, "drop .noComplete, or raise the count")
             barrier.arrive(part, arrivals, relaxed=op.sem == "relaxed")

@@ -36,7 +36,8 @@ class Layout:
     """`functions` are those that a pointer can name. Their addresses count from 1."""
 
     def __init__(self, variables: Sequence[Storage] = (), functions: Sequence[str] = ()) -> None:
-        #: Each variable's address in its own space, and its bytes from the start of that space.
+        #: Each variable's address in its own space, and as `generic(name)`. Then its bytes from the
+        #: start of that space.
         self.addresses = {name: at for at, name in enumerate(functions, 1)}
         self.spans: dict[str, dict[str, range]] = {space: {} for space in STARTS}
         self.sizes = dict.fromkeys(STARTS, 0)
@@ -54,6 +55,9 @@ class Layout:
             self.sizes[space] = start + variable.size + padding
             self.spans[space][variable.name] = range(start, self.sizes[space])
         self.addresses.update((variable.name, self.addresses[DYNAMIC]) for variable in unsized)
+        for name, address in [*self.addresses.items()]:
+            self.spaces[generic := f"generic({name})"] = space = self.spaces.get(name, "global")
+            self.addresses[generic] = BASES[space] + address
         self.values = {v.name: self._first_value(v) for v in variables if v.values}
 
     def specials(self, shared_bytes: int) -> dict[str, int]:
@@ -72,8 +76,7 @@ class Layout:
             return int(text)
         if masked := re.fullmatch(r"0[xX]([fF]{2}0*)\((.*)\)", text):
             return self._number(masked[2], variable) >> 4 * (len(masked[1]) - 2) & 0xFF
-        if not (named := re.fullmatch(r"(generic\()?([A-Za-z_$][\w$]*)\)?(?:\+(\d+))?", text)):
+        if not (named := re.fullmatch(r"((?:generic\()?[A-Za-z_$][\w$]*\)?)(?:\+(\d+))?", text)):
             return content(parse_constant(Tokens(text), {}, set()), variable.type)
-        base = BASES[self.spaces.get(named[2], "global")] if named[1] else 0
         # A kernel, or a function of another module, has no address.
-        return base + self.addresses.get(named[2], 0) + int(named[3] or 0)
+        return self.addresses.get(named[1], 0) + int(named[2] or 0)

@@ -22,7 +22,7 @@ from ptxasm.text.matching import fits_types, readings
 from ptxasm.text.parser import Parser, Slip
 from ptxasm.text.syntax import Entity, Leaf, Line, Name
 from ptxasm.text.tokens import Tokens
-from ptxasm.types import label, pred
+from ptxasm.types import generic_ptr, label, pred
 
 _CALL = re.compile(r"(?:\(([^()]*)\),)?([^,()]+)(?:,\(([^()]*)\))?(?:,[^,()]+)?")
 
@@ -211,6 +211,8 @@ class _Body:
         arguments: dict[str, Argument] = {}
         for slot, leaves in pairs:
             atoms = tuple(map(self.atom, leaves))
+            if slot.address and slot.type is generic_ptr and isinstance(own := atoms[0], Symbol):
+                atoms = (Symbol(f"generic({own.name})", own.offset),)
             arguments[slot.name] = atoms[0] if len(atoms) == 1 else atoms
         return Statement(form, arguments, lambda ref: self.names[ref.first])
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
+from ptxasm.model.operands import sink
 from ptxasm.sim.grouping import ALL, Index, first
 from ptxasm.sim.hazards import MOST_SIDES, Hazard, Kind, hazard
 from ptxasm.sim.operation import Operation
@@ -137,6 +138,13 @@ class Run:
             at = int((addresses % size).argmax())
             what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
             self[at].fail("misaligned", what, "align the address, or access less at once")
+
+    def beside_sinks(self, name: str, addresses: Array, size: int) -> dict[int, Array]:
+        """If a vector has sinks, the addresses of its other elements, which alone are accessed."""
+        if sink not in (atoms := self.operation.atoms[name]):
+            return {}
+        self.check_alignment(addresses, size * len(atoms))
+        return {at: addresses + at * size for at, atom in enumerate(atoms) if atom is not sink}
 
     def locate(self, space: Space, addresses: Array, size: int) -> list[Access]:
         """The accesses of `size` bytes, a power of two up to 32, in each memory that is named.

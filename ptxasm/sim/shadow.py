@@ -141,7 +141,7 @@ class Shadow:
         if read.manner.is_stale and writes.any():
             reader, place = self._access(run, read, int(writes.argmax()))
             what = f"reads {place}, which the kernel wrote, through a cache that may be stale"
-            reader.report(self.race, what, "load it without .nc", writes.max() >> 32)
+            reader.report(self.race, what, "use a plain ld, without .nc", writes.max() >> 32)
 
     def _access(self, run: Run, touch: Touch, at: int) -> tuple[Run, str]:
         thread = run.by(touch.threads[at] - run.clocks.first)

@@ -20,12 +20,18 @@ if TYPE_CHECKING:
 
 #: What memory holds before it is written: a NaN in every float format.
 UNWRITTEN = 0xFF
+_WITHIN = {"param": "global"}
 _STAY = "let all blocks meet at barrier.cluster before any of them exits"
 
 
 def in_ranks(addresses: Array, ranks: Array) -> Array:
     """Shared or generic addresses, moved to other blocks of the cluster."""
     return addresses - (addresses & RANK_BITS) + (ranks.astype(addresses.dtype) << RANK_SHIFT)
+
+
+def shared_space(space: str | None, addresses: Array) -> str | None:
+    """For what can only be shared. With no space, ptxas also takes an address in 32 bits."""
+    return space or ("shared::cluster" if int(addresses.max()) < 1 << 32 else None)
 
 
 class Spaces:
@@ -62,7 +68,7 @@ class Spaces:
             region = self._regions[index - 1] if index else None
             if region and address + base - region.window >= WINDOW:
                 region = None
-            if not region or name not in (None, region.space):
+            if not region or name not in (None, region.space, _WITHIN.get(region.space)):
                 where = f"{region.space} memory" if region else "no array or variable"
                 place = f"{space or 'generic'} memory at {address % 2**64:#x}"
                 out_of_bounds(own, size, f"{place}, which is in {where}")

@@ -29,6 +29,6 @@ def cvta_to(op: address.CvtaTo, a: Array) -> Array:
 @executes(address.Isspacep)
 def isspacep(run: Run, op: address.Isspacep, a: Array) -> Array:
     if op.space == "global":
-        return (a < WINDOW) | (a >= max(BASES.values()) + WINDOW)
+        return (a < WINDOW) | (a >= BASES["param"])  # The parameters lie within it.
     is_own = (a & RANK_BITS) >> RANK_SHIFT == run.blocks % run.machine.shape.cluster_size
     return (a - _base(op.space) < WINDOW) & (is_own | (op.space not in ("shared", "shared::cta")))

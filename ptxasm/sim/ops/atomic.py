@@ -92,9 +92,10 @@ def _update(run: Run, space: Any, a: Array, turns: Turns, manner: Manner, *given
         own_turns = partial(_combining, np.add) if keeps_subnormals else turns
         found[order], last = own_turns(first, starts, *(operand[order] for operand in given))
         own.write(data := to_bytes(last).repeat(np.diff(starts, append=len(order)), 0), manner)
-        # A poll changes nothing, and so has nothing to tell.
-        if manner.track is Track.GENERIC and data.tobytes() != found[order].tobytes():
-            own.release(relaxed=Effect.RELEASES not in run.operation.effects)
+        is_relaxed = Effect.RELEASES not in run.operation.effects
+        is_poll = (is_relaxed or run.is_heeded) and data.tobytes() == found[order].tobytes()
+        if manner.track is Track.GENERIC and not is_poll:  # A poll has nothing to tell.
+            own.release(relaxed=is_relaxed)
         if run.is_heeded:
             own.acquire()
     return found
@@ -115,15 +116,10 @@ def reduce(
     return old.view(np.uint8).reshape(data.shape)
 
 
-@executes(atomic.Atom, atomic.Red)
-def atom(run: Run, op: atomic.Atom | atomic.Red, a: Array, b: Any, **hints: Array) -> Any:
+@executes(atomic.Atom, atomic.Red, atomic.RedAsyncRelease)
+def atom(run: Run, op: Any, a: Array, b: Any, **hints: Array) -> Any:
     old = reduce(run, op, op.space, a, to_bytes(b))
-    return from_bytes(old, dtype_of(type_named(op.type)), op.vec)
-
-
-@executes(atomic.RedAsyncRelease)
-def red_release(run: Run, op: atomic.RedAsyncRelease, a: Array, b: Array) -> None:
-    reduce(run, op, op.space, a, to_bytes(b))
+    return from_bytes(old, dtype_of(type_named(op.type)), getattr(op, "vec", None))
 
 
 @executes(atomic.RedAsync)

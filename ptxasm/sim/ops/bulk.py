@@ -60,10 +60,14 @@ def send(run: Run, addresses: Array, manner: Manner = READING) -> Array:
     return data
 
 
+def _as_strong_as(op: Any, manner: Manner) -> Manner:
+    return manner._replace(is_strong=getattr(op, "sem", None) == "relaxed")
+
+
 def put(run: Run, op: Any, space: str, addresses: Array, data: Array, manner: Manner) -> None:
     """Write at a copy's destination, or combine with it if `op` is a reduction."""
     if not isinstance(op, bulk.Reduce | bulk.ReduceToCluster):
-        run.store(space, addresses, data, manner)
+        run.store(space, addresses, data, _as_strong_as(op, manner))
     elif len(addresses):
         reduce(run, op, space, addresses, data, manner._replace(is_strong=True))
 
@@ -130,9 +134,9 @@ def load(run: Run, op: Any, dst: Array, src: Array, size: Array, **given: Array)
                 data = send(part, sources, manner)
             elif op.ignore_oob:
                 ends = (given[f"ignore_bytes_{end}"][at][own] for end in ("left", "right"))
-                data = _load_between(part, sources, manner, *ends)
+                data = _load_between(part, sources, _as_strong_as(op, manner), *ends)
             else:
-                data = part.load("global", sources, UNIT, manner)
+                data = part.load("global", sources, UNIT, _as_strong_as(op, manner))
             put(part, op, space, units(targets, count), data, manner)
 
 

@@ -6,6 +6,7 @@ from ptxasm.ops import launch
 from ptxasm.sim.ops.mbarrier import barriers_at, multicast
 from ptxasm.sim.run import Run
 from ptxasm.sim.semantics import Array, computes, executes, ignores
+from ptxasm.sim.spaces import shared_space
 
 _UNDEFINED = np.full(1, 0xCDCDCDCD, np.uint32)
 
@@ -22,5 +23,5 @@ def try_cancel(run: Run, op: launch.TryCancel, addr: Array, mbar: Array) -> None
     whose, addr, mbar = multicast(run, masks, addr, mbar)
     for barrier, part, at in barriers_at(run[whose], space, mbar):
         refusals = np.zeros((len(part), 16), np.uint8)
-        part.store(space, addr[at], refusals, barrier.manner)
+        part.store(shared_space(space, addr), addr[at], refusals, barrier.manner)
         barrier.complete(part, refusals.size)

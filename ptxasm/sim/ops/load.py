@@ -14,15 +14,19 @@ _READ_ONLY = Manner(is_stale=True)
 
 
 @executes(load.Ld, load.LdGlobalNc, load.LdReadonly, load.Ldu)
-def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array | list[Array]:
+def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Any:
     type, count = type_named(op.type), getattr(op, "vec", None)
     space = getattr(op, "space", "global")
-    manner = PLAIN if getattr(op, "sem", None) in (None, "weak") else STRONG
-    if isinstance(op, load.LdGlobalNc):
-        manner = _READ_ONLY
+    manner = _READ_ONLY
+    if isinstance(op, load.Ld):
+        manner = PLAIN if op.sem in (None, "weak") else STRONG
     # All threads read a kernel's parameter at one address, and then share the value.
     is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
     if is_fixed and not first(a != a[0]):
         run, a = run[:1], a[:1]
-    data = run.load(space, a, type.bits // 8 * (count or 1), manner)
+    size = type.bits // 8
+    if elements := run.beside_sinks("d", a, size):
+        loaded = {at: run.load(space, own, size, manner) for at, own in elements.items()}
+        return {at: from_bytes(data, dtype_of(type), None) for at, data in loaded.items()}
+    data = run.load(space, a, size * (count or 1), manner)
     return from_bytes(data, dtype_of(type), count)

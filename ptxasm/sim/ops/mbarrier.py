@@ -13,7 +13,7 @@ from ptxasm.sim.phases import Mbarrier, Uses
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, computes, executes
 from ptxasm.sim.shape import WARP
-from ptxasm.sim.spaces import in_ranks
+from ptxasm.sim.spaces import in_ranks, shared_space
 from ptxasm.sim.timeline import PLAIN, SETTING_UP, WAITS, Track
 
 #: In the bytes of every barrier, so that they are unlike any data that they replace.
@@ -47,9 +47,7 @@ def _column(run: Run, place: int) -> int:
 
 
 def _located(run: Run, space: str | None, addresses: Array) -> Access:
-    # With no space, ptxas takes a shared address in 32 bits too.
-    space = space or ("shared::cluster" if int(addresses.max()) < 1 << 32 else None)
-    access, *others = run.locate(space, addresses, 8)
+    access, *others = run.locate(shared_space(space, addresses), addresses, 8)
     if others or access.region.space != "shared":
         what = "names an mbarrier that is not in shared memory"
         run.fail("out-of-bounds", what, "give a shared address")
@@ -136,12 +134,13 @@ def signal(run: Run, op: Any, addr: Array, **given: Array) -> Array:
     drops = isinstance(op, mbarrier.ArriveDrop | mbarrier.ArriveDropExpectTx)
     whose, addr = multicast(run, given.get("cta_mask"), addr)
     for barrier, part, at in barriers_at(run[whose], op.space, addr):
-        states[whose[at]] = len(barrier.ends) << 32 | barrier.pending
+        own = counts[whose[at]].astype(int)
+        states[whose[at]] = len(barrier.ends) << 32 | barrier.pending - (own.cumsum() - own)
         if "tx_count" in given:
             counting = barrier.take_bytes if isinstance(op, mbarrier.CompleteTx) else barrier.expect
             counting(part, int(given["tx_count"][whose[at]].sum()))
         if not isinstance(op, mbarrier.ExpectTx):
-            arrivals = int(counts[whose[at]].sum())
+            arrivals = int(own.sum())
             if drops:
                 barrier.count -= arrivals
             if getattr(op, "no_complete", 0) and barrier.pending == arrivals and not barrier.bytes:

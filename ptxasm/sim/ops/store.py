@@ -4,22 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from ptxasm.model.operands import sink
 from ptxasm.ops import store
 from ptxasm.sim.ops.mbarrier import barriers_at, check_beside
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
+from ptxasm.sim.spaces import shared_space
 from ptxasm.sim.timeline import PLAIN, STRONG
 
 
 @executes(store.St, store.StAsyncRelease)
 def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -> None:
     sem = (op.sem or "weak") if isinstance(op, store.St) else "release"
-    parts = [(a, b)]
-    if any(atom is sink for atom in run.operation.atoms["b"]):
-        kept = (at for at, atom in enumerate(run.operation.atoms["b"]) if atom is not sink)
-        parts = [(a + at * b[0].itemsize, b[at]) for at in kept]
-    for addresses, values in parts:
+    elements = run.beside_sinks("b", a, b[0].itemsize)
+    for addresses, values in [(own, b[at]) for at, own in elements.items()] or [(a, b)]:
         data = to_bytes(values)
         for access in run.locate(op.space, addresses, data.shape[1]):
             access.write(data[access.at], PLAIN if sem == "weak" else STRONG)
@@ -38,7 +35,8 @@ def st_async(run: Run, op: store.StAsync, a: Array, b: Array | list[Array], mbar
 
 @executes(store.StBulk)
 def st_bulk(run: Run, op: store.StBulk, a: Array, size: Array, initval: Array) -> None:
+    space = shared_space(op.space, a)
     for at in np.flatnonzero(size).tolist():
-        run[at].locate(op.space, a[[at]] + size[[at]] - 8, 8)  # The end, before any work is done.
+        run[at].locate(space, a[[at]] + size[[at]] - 8, 8)  # The end, before any work is done.
         addresses = a[at] + np.arange(0, size[at], 8, dtype=np.uint64)
-        run[at].store(op.space, addresses, np.zeros((len(addresses), 8), np.uint8))
+        run[at].store(space, addresses, np.zeros((len(addresses), 8), np.uint8))

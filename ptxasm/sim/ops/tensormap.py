@@ -103,7 +103,7 @@ def replace(run: Run, op: Any, addr: Array, new_val: Array, ord: Array | None = 
     run.store(op.space, units(addr, USED_BYTES), data)
 
 
-@executes(tensormap.CpFenceproxy)
+@executes(tensormap.CpFenceproxy, together=WARP)
 def copy_and_release(run: Run, op: Any, dst: Array, src: Array, size: Array) -> None:
     """The warp meets, its first lane copies, and it meets again."""
     run.check_alignment(dst | src, _ALIGNMENT)

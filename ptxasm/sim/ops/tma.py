@@ -80,7 +80,7 @@ def _as_loaded(box: Box, data: Array, counts: Array) -> Array:
 @executes(tma.Store, tma.Reduce)
 def store(run: Run, op: Any, tensor_map: Array, coords: Any, src: Array, **hints: Array) -> None:
     """A unit that starts in the tensor is written whole, as on an H100."""
-    if isinstance(op, tma.Store):
+    if not isinstance(op, tma.Reduce):
         # CuTe DSL lets a whole warp run one store, of which ptxas makes a single copy.
         operands = np.array([run.threads // WARP, tensor_map, src, *coords], np.int64)
         new = np.append(True, np.diff(operands).any(0))

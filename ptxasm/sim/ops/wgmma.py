@@ -21,11 +21,7 @@ _WARPS = 4
 _GROUP = _WARPS * WARP
 
 executes(wgmma.Fence, together=_GROUP)(lambda run, op: run.state(Products).fence(run.threads))
-
-
-@executes(wgmma.CommitGroup, together=_GROUP)
-def commit_group(run: Run, op: wgmma.CommitGroup) -> None:
-    commit(run, Track.MMA)
+executes(wgmma.CommitGroup, together=_GROUP)(lambda run, op: commit(run, Track.MMA))
 
 
 @executes(wgmma.WaitGroup, together=_GROUP)

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from ptxasm.fragments import Fragment, fragments_of
-from ptxasm.sim.formats import split, unsigned
+from ptxasm.sim.formats import join, split, unsigned
 from ptxasm.sim.semantics import Array
 
 layouts_of = lru_cache(maxsize=1024)(fragments_of)
@@ -34,8 +34,7 @@ def elements_of(registers: list[Array], bits: int) -> Array:
 
 def registers_of(elements: Array, bits: int, threads: int) -> list[Array]:
     if bits < 8:
-        shifts = np.arange(0, 8, bits, dtype=np.uint8)
-        elements = (elements.reshape(-1, len(shifts)) << shifts).sum(1, np.uint8)
+        elements = join(elements.reshape(-1, 8 // bits), bits)
     words = elements.reshape(threads, -1).view(unsigned(max(bits, 32)))
     return list(np.ascontiguousarray(words.T))
 

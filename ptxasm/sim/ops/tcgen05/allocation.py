@@ -9,6 +9,7 @@ from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.run import HELD, Run, to_bytes
 from ptxasm.sim.semantics import Array, executes, refuse
 from ptxasm.sim.shape import WARP
+from ptxasm.sim.spaces import shared_space
 from ptxasm.sim.tensor.cells import LANES, TensorMemory, area, blocks_of
 from ptxasm.sim.timeline import SETTING_UP, Track
 
@@ -51,7 +52,8 @@ class _Turn:
             start = self._room()[0] * self._count
             memory.allocate(run, slice(start, start + self._count))
             data = to_bytes(np.full(WARP, start, np.uint32))
-            run.store(run.operation.op.space, self._address, data, SETTING_UP)
+            space = shared_space(run.operation.op.space, self._address)
+            run.store(space, self._address, data, SETTING_UP)
         run.machine.resume(threads)
 
     def _room(self) -> Array:

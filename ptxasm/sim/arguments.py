@@ -26,7 +26,8 @@ _PAGES, _PAGE = 4_194_301, 4096
 _DEPTH = 64
 _KINDS = (
     "give an array or None for a pointer, a number for a scalar, or a tuple for a struct, whose "
-    "numbers are NumPy's so that they have a type"
+    "numbers are NumPy's so that they have a type, and whose bytes(n) fill the gaps that a "
+    "vector or alignas leaves"
 )
 
 
@@ -103,10 +104,9 @@ class Memories:
         if isinstance(argument, SimulatedTensorMap) and size != MAP_BYTES:
             data, is_pointer = self._field([argument])[0], True
         else:
-            data = self._field(argument)[0]
+            # A tensor map is aligned to 128 bytes from CUDA 13 on, and so then is its struct.
+            data = self._field(argument, min(max(parameter.alignment, 64), MAP_BYTES))[0]
             is_pointer = argument is None or isinstance(argument, (np.ndarray, list))
-        if isinstance(argument, tuple):
-            data += bytes(-len(data) % parameter.alignment)
         if len(data) != size or (is_pointer and type.kind == "float"):
             given = "an array" if isinstance(argument, np.ndarray) else shown(argument)
             if isinstance(argument, tuple | bytes):
@@ -114,16 +114,16 @@ class Memories:
             raise OperandError(f"it has {size} bytes of {type}, and cannot take {given}", _KINDS)
         return data
 
-    def _field(self, value: Any) -> tuple[bytes, int]:
+    def _field(self, value: Any, map_alignment: int = 64) -> tuple[bytes, int]:
         """A value's bytes, and its alignment in a C struct."""
         if isinstance(value, tuple):
             data, most = bytearray(), 1
-            for own, alignment in map(self._field, value):
+            for own, alignment in (self._field(item, map_alignment) for item in value):
                 data += bytes(-len(data) % alignment) + own
                 most = max(most, alignment)
             return bytes(data) + bytes(-len(data) % most), most
         if isinstance(value, SimulatedTensorMap):
-            return value.encoded(self._addresses[id(value.array)]), 64
+            return value.encoded(self._addresses[id(value.array)]), map_alignment
         if isinstance(value, list):
             items = self._field(tuple(value))[0]
             table = self._allocate("a list", range(len(items)))

@@ -22,16 +22,16 @@ _DTYPES = {
 
 
 def fail_assertion(names: Sequence[str], run: Run, op: object) -> None:
-    message = _text(run, _pointers(run, names[0])[0])
+    (message,) = _texts(run[0], _pointers(run[0], names[0]))
     run.fail("trap", f"fails the assertion {message!r}", "see which check or assertion leads there")
 
 
 def print_formatted(names: Sequence[str], run: Run, op: object) -> None:
     """`vprintf`, which returns how many values it took."""
     result, formats, values = names
-    for address, at in each(_pointers(run, formats)):
+    for text, at in each(np.array(_texts(run, _pointers(run, formats)))):
         own = run[at]
-        format, columns = _in_python(own, _text(own, address), _pointers(own, values))
+        format, columns = _in_python(own, text, _pointers(own, values))
         own.store("local", _addresses(own, result), to_bytes(np.full(len(own), len(columns), "i4")))
         if not run.machine.launch.is_rerun:
             for thread in range(len(own)):
@@ -54,11 +54,7 @@ def _in_python(run: Run, format: str, addresses: Array) -> tuple[str, list[list[
         addresses = addresses + dtype.itemsize
         if letter == "c" or ("h" in length and dtype.itemsize == 4):
             values = values.astype(dtype.kind + ("2" if length == "h" else "1"))
-        if letter == "s":
-            texts = {start: _text(run[at], start) for start, at in each(values)}
-            columns.append([texts[start] for start in values.tolist()])
-        else:
-            columns.append(values.tolist())
+        columns.append(_texts(run, values) if letter == "s" else values.tolist())
         return f"%#{options}x" if letter == "p" else f"%{options}{letter}"
 
     return _CONVERSION.sub(convert, format), columns
@@ -72,9 +68,13 @@ def _pointers(run: Run, name: str) -> Array:
     return run.load("local", _addresses(run, name), 8).view(np.uint64)[:, 0]
 
 
-def _text(run: Run, address: int) -> str:
-    """A C string, as the first thread reads it."""
-    text, start = bytearray(), np.array([address], np.uint64)
-    while byte := run[0].load(None, start + len(text), 1)[0, 0]:
-        text.append(byte)
-    return text.decode(errors="replace")
+def _texts(run: Run, addresses: Array) -> list[str]:
+    """The C string of each thread."""
+    places: list[Array] = []
+    left = np.arange(len(run))
+    while len(left):
+        bytes = np.zeros(len(run), np.uint8)
+        bytes[left] = run[left].load(None, addresses[left] + len(places), 1)[:, 0]
+        places.append(bytes)
+        left = bytes.nonzero()[0]
+    return [row.tobytes().rstrip(b"\0").decode(errors="replace") for row in np.array(places).T]

@@ -33,12 +33,12 @@ def little_endian(number: int, bits: int) -> bytes:
 
 
 class Layout:
-    """`functions` are those that a pointer can name. Their addresses count from 1."""
+    """`functions` are those that a pointer can name. Their addresses are even, as C++ needs."""
 
     def __init__(self, variables: Sequence[Storage] = (), functions: Sequence[str] = ()) -> None:
         #: Each variable's address in its own space, and as `generic(name)`. Then its bytes from the
         #: start of that space.
-        self.addresses = {name: at for at, name in enumerate(functions, 1)}
+        self.addresses = {name: 2 * at for at, name in enumerate(functions, 1)}
         self.spans: dict[str, dict[str, range]] = {space: {} for space in STARTS}
         self.sizes = dict.fromkeys(STARTS, 0)
         self.spaces = {variable.name: variable.space for variable in variables}
@@ -76,7 +76,11 @@ class Layout:
             return int(text)
         if masked := re.fullmatch(r"0[xX]([fF]{2}0*)\((.*)\)", text):
             return self._number(masked[2], variable) >> 4 * (len(masked[1]) - 2) & 0xFF
-        if not (named := re.fullmatch(r"((?:generic\()?[A-Za-z_$][\w$]*\)?)(?:\+(\d+))?", text)):
+        if not (
+            named := re.fullmatch(
+                r"(?!WARP_SZ)((?:generic\()?[A-Za-z_$][\w$]*\)?)(?:\+(\d+))?", text
+            )
+        ):
             return content(parse_constant(Tokens(text), {}, set()), variable.type)
         # A kernel, or a function of another module, has no address.
         return self.addresses.get(named[1], 0) + int(named[2] or 0)

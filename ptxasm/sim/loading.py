@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 
 from ptxasm import limits
 from ptxasm.errors import LimitError, OperandError, ParseError, PtxError, did_you_mean, listed
@@ -25,6 +26,7 @@ from ptxasm.text.tokens import Tokens
 from ptxasm.types import generic_ptr, label, pred
 
 _CALL = re.compile(r"(?:\(([^()]*)\),)?([^,()]+)(?:,\(([^()]*)\))?(?:,[^,()]+)?")
+_USED_BYTES = re.compile(r'"used_bytes_mask\s+(0[xX][\da-fA-F]{1,8}|[1-9]\d{0,9})"')
 
 
 def _opaque(what: str) -> Statement:
@@ -94,15 +96,17 @@ class _Body:
         #: By its first token, each call's guard, callee or pointer, and arguments.
         self.calls: dict[int, tuple[Ref | None, str | Ref, list[Storage]]] = {}
         #: The lists of branch targets.
-        self.tables: dict[str, list[Entity | None]] = {}
+        self.tables: dict[Entity | None, list[Entity | None]] = {}
+        #: By its first token, the mask of each pragma for the load that follows.
+        self.used_bytes: dict[int, int] = {}
 
     def add(self) -> None:
         try:
             self.tokens = Tokens(self.text)
             self.parser = Parser(self.tokens, {}, self.resolve, self)
-            for line in self.parser.parse().lines:
+            for before, line in pairwise([Line("open", -1), *self.parser.parse().lines]):
                 try:
-                    self.add_line(line)
+                    self.add_line(line, self.used_bytes.get(before.at, -1))
                 except PtxError as error:
                     raise self.tokens.locate(error, line.at) from None
         except PtxError as error:
@@ -138,10 +142,12 @@ class _Body:
         if first.partition(".")[0] == "call" and (call := _CALL.fullmatch("".join(rest))):
             self.note_call(guard, *call.groups(""), at=tokens.start)
         elif first == ".branchtargets":
-            table = self.tokens.items[tokens.start - 2]
+            table = find(self.tokens.items[tokens.start - 2], tokens.start)
             self.tables[table] = [find(word, tokens.start) for word in rest if word != ","]
         elif first.split(".")[:2] in (["", "shared"], ["", "local"], ["", "param"]):
             self.declare(" ".join(words), tokens.start)
+        elif first == ".pragma" and (mask := _USED_BYTES.search("".join(rest))):
+            self.used_bytes[tokens.start] = int(mask[1], 0)
         elif first not in (".pragma", ".callprototype", ".calltargets"):
             raise error
         return ()
@@ -173,7 +179,7 @@ class _Body:
             is_static = variable.space == "shared"
             self.variables[entity] = variable.tagged(self.callers[-1], at) if is_static else own
 
-    def add_line(self, line: Line) -> None:
+    def add_line(self, line: Line, used_bytes: int) -> None:
         if len(self.program.operations) + len(self.program.labels) > 8 * limits.STATEMENTS:
             raise LimitError(f"a kernel has at most {8 * limits.STATEMENTS} statements, inlined")
         guard = None if line.guard is None else self.atom(line.guard)
@@ -191,7 +197,9 @@ class _Body:
         elif line.kind != "instruction":
             return
         elif root == "call":
-            self.call("".join(map(str, line.operands)), [], guard, line.at)
+            if [*map(type, line.operands)] != [Symbol]:
+                raise OperandError("a call names a function, and then its .param arguments in ( )")
+            self.call(str(line.operands[0]), [], guard, line.at)
         elif root == "ret":
             leave = Statement(JUMP, {"label": self.end}) if self.is_called else EXIT
             self.emit(leave, guard, line.at)
@@ -200,7 +208,8 @@ class _Body:
         elif root == "brx":
             self.branch_by_index(line, guard)
         else:
-            self.emit(self.statement(line), guard, line.at)
+            operation = self.emit(self.statement(line), guard, line.at)
+            operation.used_bytes = used_bytes if root == "ld" else -1
 
     def statement(self, line: Line) -> Statement:
         # A call's parameters lie in local memory.
@@ -218,7 +227,7 @@ class _Body:
 
     def branch_by_index(self, line: Line, guard: Ref | None) -> None:
         names = [operand for operand in line.operands if isinstance(operand, Name)]
-        table = self.tables.get(names[1].entity.name) if len(names) == 2 else None
+        table = self.tables.get(names[1].entity) if len(names) == 2 else None
         if not table or not all(entity and entity.kind == "label" for entity in table):
             raise OperandError("brx.idx takes a register and a list of .branchtargets")
         labels = [self.ref(entity) for entity in table if entity]
@@ -253,7 +262,7 @@ class _Body:
         for name in self.loader.functions:
             formal = self.module.routines[name].parameters
             fits = [own.size for own in formal] == [actual.size for actual in given]
-            labels.append(self.program.new_ref(label) if fits else wrong)
+            labels += wrong, self.program.new_ref(label) if fits else wrong
             if fits:
                 self.place(labels[-1])
                 self.call(name, given, None, at)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptxasm.model.effects import Effect
-from ptxasm.sim.grouping import first, grouped
+from ptxasm.sim.grouping import first, grouped, runs
 from ptxasm.sim.hazards import Hazard
 from ptxasm.sim.operation import Operation
 from ptxasm.sim.run import HELD, Run
@@ -19,6 +19,12 @@ def lane_bits(flags: Array) -> Array:
     return np.packbits(flags, bitorder="little").view(np.uint32)
 
 
+def _are_tiles(masks: Array, threads: Array) -> bool:
+    """The common case of several masks in a warp: each run of equal ones names just its lanes."""
+    starts = runs(threads // WARP << 32 | masks)
+    return not first(np.add.reduceat(1 << threads % WARP, starts) != masks[starts])
+
+
 def are_all_there(run: Run) -> bool:
     """If not, the threads sleep, and the collective is run for them when the last has come."""
     return run.state(_meeting_at, run.operation).arrive(run)
@@ -29,7 +35,9 @@ def _meeting_at(run: Run, operation: Operation) -> "Collective":
     is_in_one_place = own.needs_every_lane or Effect.ALIGNED in operation.effects
     if is_in_one_place and not operation.meaning.is_scattered:
         return own
-    return run.state(Collective, operation.op, *operation.readers)
+    return run.state(
+        Collective, operation.statement.form.opcode.replace(".cta", ""), *operation.readers
+    )
 
 
 class Collective:
@@ -57,7 +65,7 @@ class Collective:
             what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
             run[at].fail("collective", what, "name each lane that runs it")
         self._masks[threads] = masks
-        if is_ready and self.is_over(threads).all():
+        if is_ready and (_are_tiles(self._masks[threads], threads) or self.is_over(threads).all()):
             return True
         machine.scheduler.sleep(run, self)
         return False

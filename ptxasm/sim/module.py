@@ -195,4 +195,6 @@ def declared(text: str) -> Iterator[Storage]:
         counts = [int(n or len(values)) for n in re.findall(r"\[\s*(\d*)\s*\]", named[2])]
         if (total := size * prod(counts)) > limits.FILE_LENGTH:
             raise LimitError(f"a variable has at most {limits.FILE_LENGTH} bytes")
+        if ".extern" in match["linkage"] and match["space"] != "shared":
+            total = 0  # Its bytes are in another module.
         yield Storage(named[1], match["space"], type, total, alignment or size, values)

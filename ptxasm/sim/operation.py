@@ -35,6 +35,8 @@ class Operation:
         #: The labels to which it can jump, and for `brx.idx` the register that picks one.
         self.labels = [statement.jump.first] if statement.jump else []
         self.index: Reader | None = None
+        #: For a load that a compiler has widened, a bit for each byte that counts.
+        self.used_bytes = -1
         #: The registers of its guard and its index, as bits.
         self.deciders = guard.mask if guard else 0
 

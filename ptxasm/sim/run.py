@@ -139,12 +139,15 @@ class Run:
             what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
             self[at].fail("misaligned", what, "align the address, or access less at once")
 
-    def beside_sinks(self, name: str, addresses: Array, size: int) -> dict[int, Array]:
-        """If a vector has sinks, the addresses of its other elements, which alone are accessed."""
-        if sink not in (atoms := self.operation.atoms[name]):
-            return {}
-        self.check_alignment(addresses, size * len(atoms))
-        return {at: addresses + at * size for at, atom in enumerate(atoms) if atom is not sink}
+    def pieces(self, name: str, addresses: Array, size: int) -> list[tuple[Array, slice]]:
+        """If not all bytes of an operand are accessed: each piece's addresses, and its bytes."""
+        atoms, mask = self.operation.atoms[name], self.operation.used_bytes
+        if mask < 0 and sink not in atoms:
+            return []
+        self.check_alignment(addresses, whole := size * len(atoms))
+        used = [atoms[n // size] is not sink and mask >> n & 1 for n in range(whole)]
+        step = size if all(used[n] == used[n - n % size] for n in range(whole)) else 1
+        return [(addresses + n, slice(n, n + step)) for n in range(0, whole, step) if used[n]]
 
     def locate(self, space: Space, addresses: Array, size: int) -> list[Access]:
         """The accesses of `size` bytes, a power of two up to 32, in each memory that is named.

@@ -62,6 +62,16 @@ def test_records_are_changed_in_place():
     assert records.tolist() == [(2, 3), (-3, -6)] and other["charge"].tolist() == [2, 9]
 
 
+def test_an_input_does_not_come_back():
+    def kernel(given, out):
+        given[0, 1] += 1
+        out[0] = given[0, 1]
+
+    given, out = np.asfortranarray([[1, 2], [3, 4]]), np.zeros(1)
+    simulate(kernel)[1, 1](cuda.In(given), out)
+    assert (given[0, 1], out[0]) == (2, 3)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_what_numba_has_in_cpp_is_linked(dtype):
     def kernel(x):

@@ -64,6 +64,15 @@ def test_each_kind_of_argument():
     assert_array_equal(out, [1, -(2**40), np.float32(0.1), 1, 12, 0.25, 1.5])
 
 
+def test_a_bfloat16_argument_is_cut_as_by_the_launcher():
+    @triton.jit
+    def kernel(out, value: tl.bfloat16):
+        tl.store(out, value.to(tl.float32))
+
+    simulate(kernel)[(1,)](out := np.zeros(1, np.float32), 1 + 3 / 512)
+    assert out[0] == 1
+
+
 def test_the_first_configuration_that_is_left_runs_with_its_hook_and_heuristics():
     configs = [
         triton.Config({"BLOCK": block}, num_warps=1, pre_hook=lambda given: given["x"].zero_())

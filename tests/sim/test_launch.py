@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ptxasm import LimitError, PtxError
-from ptxasm.sim import Hazard, NotModelledError, launch
+from ptxasm.sim import Hazard, NotModelledError, launch, tensor_map
 from tools.nvrtc import compile_cpp
 from tools.ptxas import run_ptxas
 
@@ -141,6 +141,49 @@ def test_a_collective_waits_for_the_lanes_that_give_its_own_mask(is_first):
     assert a.tolist() == [*range(16, 32), *EACH[:16] ^ 1]
 
 
+def test_a_list_of_branch_targets_belongs_to_its_scope():
+    ways = """{ ways: .branchtargets even, odd; brx.idx i, ways;
+        even: add.u32 x, x, N; bra end; odd: add.u32 x, x, 2 * N; end: }"""
+    body = f"mov.u32 x, 0; {ways.replace('N', '1')} {ways.replace('N', '10')} st.u32 [at], x;"
+    launch(module(body), 1, 2, a := np.zeros(2, np.int32))
+    assert a.tolist() == [11, 22]
+
+
+def test_a_pointer_to_a_member_function():
+    before = """struct S {
+            int v; __device__ int add() { return v + 3; } __device__ int mul() { return v * 3; } };
+        __device__ __noinline__ int call(S& s, int (S::*member)()) { return (s.*member)(); }"""
+    ptx = kernel("int* a", "S s{10}; a[i] = call(s, i ? &S::add : &S::mul);", before)
+    launch(ptx, 1, 2, a := np.zeros(2, np.int32))
+    assert a.tolist() == [30, 13]
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("float4", "f4"), ("uchar4", "u1")])
+def test_the_bytes_by_which_a_compiler_widens_a_load_are_not_read(type, dtype):
+    ptx = kernel(f"{type}* a", "int j = (i + 33) % 64; a[i].w = a[j].x + a[j].y + a[j].z;")
+    a = (np.arange(256) % 50).astype(dtype).reshape(64, 4)
+    launch(ptx, 1, 64, a)
+    np.testing.assert_array_equal(a[:, 3], np.roll(a[:, :3].sum(1), -33))
+    with pytest.raises(Hazard, match="global-race"):
+        launch(ptx.replace("used_bytes_mask", "other"), 1, 64, a + 1)
+
+
+def test_first_values_and_a_variable_of_another_module():
+    before = ".global .u32 own = WARP_SZ; .extern .global .u32 other;"
+    body = "ld.global.u32 x, [NAME]; st.global.u32 [p], x;"
+    launch(module(body.replace("NAME", "own"), before), 1, 1, a := np.zeros(1, np.int32))
+    assert a[0] == 32
+    with pytest.raises(Hazard, match="byte 0 of other, which has 0"):
+        launch(module(body.replace("NAME", "other"), before), 1, 1, a)
+
+
+def test_a_barrier_is_the_same_with_and_without_cta():
+    body = """setp.lt.u32 q, i, 16; @q bra other; barrier.sync 0; bra end;
+        other: barrier.cta.sync 0; end: st.global.u32 [at], i;"""
+    launch(module(body), 1, 64, a := np.zeros(64, np.int32))
+    np.testing.assert_array_equal(a, EACH)
+
+
 def test_a_grid_can_count_clusters():
     head = "__block_size__((4, 1, 1), (2, 1, 1))"
     source = f'extern "C" __global__ void {head} k(int* a) {{ a[blockIdx.x] = gridDim.x; }}'
@@ -168,6 +211,24 @@ def test_a_tuple_is_a_struct_and_a_list_is_a_table():
     assert out.tolist() == [61.5, -118.5, 21.5]
     with pytest.raises(PtxError, match=r"48 bytes .* which has 40"):
         launch(kernel("All all", body, before), 1, 3, struct[:-1])
+
+
+def test_a_gap_that_a_tuple_does_not_show_must_be_given():
+    ptx = kernel("P p, float* a", "a[i] = p.v.x;", "struct P { int n; float4 v; };")
+    vector, a = tuple(np.float32([1, 2, 3, 4])), np.zeros(1, np.float32)
+    with pytest.raises(PtxError, match=r"32 bytes .* which has 20.*bytes\(n\)"):
+        launch(ptx, 1, 1, (np.int32(5), vector), a)
+    launch(ptx, 1, 1, (np.int32(5), bytes(12), vector), a)
+    assert a[0] == 1
+
+
+@pytest.mark.parametrize("alignment", [64, 128])
+def test_a_tensor_map_is_aligned_as_its_struct_is(alignment):
+    before = f"struct P {{ int first; alignas({alignment}) char map[128]; int last; }};"
+    a = np.zeros(4, np.int32)
+    struct = np.int32(5), tensor_map(a, (4,)), np.int32(7)
+    launch(kernel("P p, int* a", "a[i] = p.first * p.last;", before), 1, 1, struct, a)
+    assert a[0] == 35
 
 
 @pytest.mark.parametrize("given", [None, np.ones(1), np.array(1.0), [np.float64(1)]])
@@ -202,6 +263,12 @@ def test_printf_writes_as_c_does(capsys):
         "-1|even |-1099511627776|a|  0.00|0xff|-1|0x20|4294967295%",
         " 0|odd  |0|b|  0.25|0xff|-1|0x20|4294967295%",
     ]
+
+
+def test_each_thread_prints_its_own_string(capsys):
+    body = r"""char s[3] = {char('a' + i), char(i ? '!' : 0), 0}; printf("%s ", s);"""
+    launch(kernel("", body), 1, 3)
+    assert capsys.readouterr().out == "a b! c! "
 
 
 def test_printf_comes_out_once_and_before_a_hazard(capsys):
@@ -448,6 +515,7 @@ def test_a_long_loop_is_not_taken_for_an_endless_one():
         (module("@x ret;"), "a guard is a predicate"),
         (module("@x call f, ();", ".func f { ret; }"), "a guard is a predicate"),
         (module("call f, (x);", ".func f(.param .b32 n) { ret; }"), "line 8.* a .param, but not x"),
+        (module("call f, (1);", ".func f(.param .b32 n) { ret; }"), "then its .param arguments"),
         (module("mov.u64 p, g;", ".global .f32 g = 1;"), "the integer 1 is not a f32"),
         (module(".shared .b9 s;"), "line 8.*unknown type"),
         (module("", ".shared .b8 s[99999999999];"), "a variable has at most"),

@@ -22,7 +22,7 @@ from ptxasm.hosts.triton.hooks import compiled_without_driver
 from ptxasm.hosts.triton.tensors import ArrayTensor, as_tensor, descriptor_parameters
 
 _SCALARS = {
-    "i1": "bool", "u1": "bool", "bf16": "bfloat16",
+    "i1": "bool", "u1": "bool",
     **{f"fp{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
@@ -155,6 +155,8 @@ def _flattened(type: Any, value: Any, descriptors: Iterator[Any]) -> Iterator[ob
         yield from descriptor_parameters(value, _array_of(value.base), next(descriptors, None))
     elif type.startswith("*"):
         yield None if value is None else _array_of(value)
+    elif type == "bf16":  # Triton's launcher cuts the low bits off.
+        yield np.float32(value).tobytes()[2:]
     elif type != "constexpr":
         yield np.asarray(value).astype(_SCALARS[type]).tobytes()
 

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from ptxasm.ops import load
 from ptxasm.sim.grouping import first
 from ptxasm.sim.layout import STARTS
 from ptxasm.sim.run import Run, from_bytes
 from ptxasm.sim.semantics import Array, dtype_of, executes
+from ptxasm.sim.spaces import UNWRITTEN
 from ptxasm.sim.timeline import PLAIN, STRONG, Manner
 from ptxasm.types import type_named
 
@@ -14,7 +17,7 @@ _READ_ONLY = Manner(is_stale=True)
 
 
 @executes(load.Ld, load.LdGlobalNc, load.LdReadonly, load.Ldu)
-def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Any:
+def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array | list[Array]:
     type, count = type_named(op.type), getattr(op, "vec", None)
     space = getattr(op, "space", "global")
     manner = _READ_ONLY
@@ -24,9 +27,11 @@ def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Any:
     is_fixed = space and space.startswith(("param", "const")) and a[0] < STARTS["local"]
     if is_fixed and not first(a != a[0]):
         run, a = run[:1], a[:1]
-    size = type.bits // 8
-    if elements := run.beside_sinks("d", a, size):
-        loaded = {at: run.load(space, own, size, manner) for at, own in elements.items()}
-        return {at: from_bytes(data, dtype_of(type), None) for at, data in loaded.items()}
-    data = run.load(space, a, size * (count or 1), manner)
+    size = type.bits // 8 * (count or 1)
+    if pieces := run.pieces("d", a, type.bits // 8):
+        data = np.full((len(a), size), UNWRITTEN, np.uint8)
+        for addresses, own in pieces:
+            data[:, own] = run.load(space, addresses, own.stop - own.start, manner)
+    else:
+        data = run.load(space, a, size, manner)
     return from_bytes(data, dtype_of(type), count)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ptxasm.ops import store
+from ptxasm.sim.grouping import ALL
 from ptxasm.sim.ops.mbarrier import barriers_at, check_beside
 from ptxasm.sim.run import Run, to_bytes
 from ptxasm.sim.semantics import Array, executes
@@ -15,9 +16,11 @@ from ptxasm.sim.timeline import PLAIN, STRONG
 @executes(store.St, store.StAsyncRelease)
 def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -> None:
     sem = (op.sem or "weak") if isinstance(op, store.St) else "release"
-    elements = run.beside_sinks("b", a, b[0].itemsize)
-    for addresses, values in [(own, b[at]) for at, own in elements.items()] or [(a, b)]:
-        data = to_bytes(values)
+    whole = to_bytes(b)
+    for addresses, own in run.pieces("b", a, whole.shape[1] // (getattr(op, "vec", 0) or 1)) or [
+        (a, ALL)
+    ]:
+        data = whole[:, own]
         for access in run.locate(op.space, addresses, data.shape[1]):
             access.write(data[access.at], PLAIN if sem == "weak" else STRONG)
             if sem != "weak":

@@ -87,6 +87,8 @@ class SimulatedKernel:
                 type, value = extension.prepare_args(type, value, stream=0, retr=[])
             if isinstance(type, types.EnumMember):
                 type, value = type.dtype, value.value
+            if isinstance(value, cuda.In) and isinstance(value.value, np.ndarray):
+                value = value.value.copy("K")  # It does not come back from a device.
             if isinstance(type, types.BaseTuple):
                 yield from self._flattened(type, value)
             else:

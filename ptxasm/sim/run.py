@@ -139,12 +139,13 @@ class Run:
             what = f"accesses {size} bytes at {addresses[at]:#x}, which is no multiple of {size}"
             self[at].fail("misaligned", what, "align the address, or access less at once")
 
-    def pieces(self, name: str, addresses: Array, size: int) -> list[tuple[Array, slice]]:
-        """If not all bytes of an operand are accessed: each piece's addresses, and its bytes."""
+    def pieces(self, name: str, addresses: Array, whole: int) -> list[tuple[Array, slice]]:
+        """If not the `whole` size of an operand is accessed: each piece's addresses and bytes."""
         atoms, mask = self.operation.atoms[name], self.operation.used_bytes
         if mask < 0 and sink not in atoms:
             return []
-        self.check_alignment(addresses, whole := size * len(atoms))
+        self.check_alignment(addresses, whole)
+        size = whole // len(atoms)
         used = [atoms[n // size] is not sink and mask >> n & 1 for n in range(whole)]
         step = size if all(used[n] == used[n - n % size] for n in range(whole)) else 1
         return [(addresses + n, slice(n, n + step)) for n in range(0, whole, step) if used[n]]

@@ -136,5 +136,5 @@ def test_a_transposed_tile_of_half_a_unit_is_refused():
     ).encode()
     body = f"""mov.b64 a, {1 << 46 | 64};
         tcgen05.mma.cta_group::1.kind::f8f6f4 [x], a, a, {idesc}, 0;"""
-    with pytest.raises(NotModelledError, match="ends within 16 bytes"):
+    with pytest.raises(NotModelledError, match="part of 16 bytes"):
         run(body)

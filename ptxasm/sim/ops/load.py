@@ -28,7 +28,7 @@ def ld(run: Run, op: Any, a: Array, cache_policy: Array | None = None) -> Array 
     if is_fixed and not first(a != a[0]):
         run, a = run[:1], a[:1]
     size = type.bits // 8 * (count or 1)
-    if pieces := run.pieces("d", a, type.bits // 8):
+    if pieces := run.pieces("d", a, size):
         data = np.full((len(a), size), UNWRITTEN, np.uint8)
         for addresses, own in pieces:
             data[:, own] = run.load(space, addresses, own.stop - own.start, manner)

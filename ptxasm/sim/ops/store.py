@@ -17,9 +17,7 @@ from ptxasm.sim.timeline import PLAIN, STRONG
 def st(run: Run, op: Any, a: Array, b: Any, cache_policy: Array | None = None) -> None:
     sem = (op.sem or "weak") if isinstance(op, store.St) else "release"
     whole = to_bytes(b)
-    for addresses, own in run.pieces("b", a, whole.shape[1] // (getattr(op, "vec", 0) or 1)) or [
-        (a, ALL)
-    ]:
+    for addresses, own in run.pieces("b", a, whole.shape[1]) or [(a, ALL)]:
         data = whole[:, own]
         for access in run.locate(op.space, addresses, data.shape[1]):
             access.write(data[access.at], PLAIN if sem == "weak" else STRONG)

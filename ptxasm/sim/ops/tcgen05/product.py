@@ -103,9 +103,7 @@ class _Issue:
         return split(self.memory.cells[at], bits).reshape(len(self.run), _QUARTERS, self.height, -1)
 
     def _shared(self, name: str, type: str, rows: int, depth: int, is_transposed: bool) -> Array:
-        refuse(
-            "a transposed tile that ends within 16 bytes", is_transposed * rows * self.bits % 128
-        )
+        refuse("a transposed tile of part of 16 bytes", is_transposed and rows * self.bits % 128)
         tile = Tile(descriptors.SharedDescriptor, rows, depth, self.bits, is_transposed)
         data = read_tiles(self.run, tile, self.operands[name], self.blocks)
         data = unpadded(data, BITS[type]) if BITS[type] < self.bits else data

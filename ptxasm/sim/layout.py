@@ -21,6 +21,7 @@ RANK_SHIFT = 24
 RANK_BITS = 0xFF << RANK_SHIFT
 #: Bytes between two variables that belong to neither, so that an overrun shows.
 _GAPS = {"shared": 16, "global": 256, "const": 16}
+_ADDRESS = re.compile(r"(?!WARP_SZ)((?:generic\()?[A-Za-z_$][\w$]*\)?)(?:\+(\d+))?")
 
 DYNAMIC = "the dynamic part"
 #: Where cooperative groups keep the barriers of a block and of the grid.
@@ -76,11 +77,7 @@ class Layout:
             return int(text)
         if masked := re.fullmatch(r"0[xX]([fF]{2}0*)\((.*)\)", text):
             return self._number(masked[2], variable) >> 4 * (len(masked[1]) - 2) & 0xFF
-        if not (
-            named := re.fullmatch(
-                r"(?!WARP_SZ)((?:generic\()?[A-Za-z_$][\w$]*\)?)(?:\+(\d+))?", text
-            )
-        ):
+        if not (named := _ADDRESS.fullmatch(text)):
             return content(parse_constant(Tokens(text), {}, set()), variable.type)
         # A kernel, or a function of another module, has no address.
         return self.addresses.get(named[1], 0) + int(named[2] or 0)

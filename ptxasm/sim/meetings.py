@@ -35,9 +35,8 @@ def _meeting_at(run: Run, operation: Operation) -> "Collective":
     is_in_one_place = own.needs_every_lane or Effect.ALIGNED in operation.effects
     if is_in_one_place and not operation.meaning.is_scattered:
         return own
-    return run.state(
-        Collective, operation.statement.form.opcode.replace(".cta", ""), *operation.readers
-    )
+    opcode = operation.statement.form.opcode.replace(".cta", "")  # A barrier may leave it out.
+    return run.state(Collective, opcode, *operation.readers)
 
 
 class Collective:

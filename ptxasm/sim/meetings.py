@@ -58,7 +58,7 @@ class Collective:
         if self._mask:
             masks = run.operation.readers[self._mask](machine.registers, threads)
         is_ready = self not in machine.scheduler.sleepers and self._are_whole(threads)
-        if is_ready and not first(masks != _ALL_LANES):
+        if is_ready and not (self._mask and first(masks != _ALL_LANES)):
             return True
         for at in first(~masks >> run.lanes & 1):
             what = f"is not in its own mask, {masks[at % len(masks)]:#010x}"
